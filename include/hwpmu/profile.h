@@ -28,7 +28,9 @@ enum hwpmu_profile_flag {
 	HWPMU_PROFILE_STOPPED = 1 << 0, /**< Wait for hwpmu_profile_start(). */
 	HWPMU_PROFILE_USER_ONLY = 1 << 1, /**< Sample user space only. */
 	HWPMU_PROFILE_FLAT = 1 << 2, /**< Keep no callers. */
-	HWPMU_PROFILE_UNWIND = 1 << 3, /**< Find callers with DWARF, and not by frame pointers. */
+	HWPMU_PROFILE_UNWIND = 1 << 3, /**< Fail if stacks can't be unwound, as is the default. */
+	/** Copy no stacks, and find callers by frame pointers alone. */
+	HWPMU_PROFILE_FRAME_POINTERS = 1 << 4,
 };
 
 /** Options of hwpmu_profile_open(). */
@@ -38,7 +40,7 @@ struct hwpmu_profile_opts {
 	uint64_t period; /**< Events between samples. Give this or `frequency`. */
 	uint64_t frequency; /**< Samples a second; 1,000 if neither is given. */
 	uint32_t ring_bytes; /**< As in #hwpmu_sampler_opts. */
-	uint32_t stack_bytes; /**< How much stack #HWPMU_PROFILE_UNWIND copies; 16 KiB. */
+	uint32_t stack_bytes; /**< How much stack each sample copies; up to 32 KiB by default. */
 	struct hwpmu_target target; /**< What to sample; the calling process by default. */
 	/**
 	 * One event in perf's syntax; by default the best source here. With `stream`, the name of
@@ -92,6 +94,8 @@ struct hwpmu_profile_summary {
 	uint64_t ranges; /**< Runs of code between two branch records that were kept. */
 	uint64_t reversed_ranges; /**< Left out: they end before they start. */
 	uint64_t cross_module_ranges; /**< Left out: they start and end in different modules. */
+	/** Events of a live target that no sample stands for, with those of lost samples. */
+	uint64_t unsampled_events;
 };
 
 /** What a table ranks, and which rows it has. */

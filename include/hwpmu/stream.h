@@ -41,6 +41,11 @@ enum hwpmu_live_flag {
 	HWPMU_LIVE_NO_RECORDS = 1 << 4, /**< Track no mappings or threads: cheaper, but no names. */
 	HWPMU_LIVE_DATA_MAPS = 1 << 5, /**< Also report mappings that are not executable. */
 	HWPMU_LIVE_PER_THREAD = 1 << 6, /**< Insist on #HWPMU_ATTACH_PER_THREAD for a process. */
+	/**
+	 * Take what whole stacks need: the call chain and, where hwpmu can unwind, the registers
+	 * and a copy of the stack. By default the copy is 32 KiB, or less if the rings are small.
+	 */
+	HWPMU_LIVE_STACKS = 1 << 7,
 };
 
 /** How a live stream is attached to its target. */

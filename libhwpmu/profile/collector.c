@@ -135,3 +135,12 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 		rc = hwp_collector_add_branches(collector, sample, err);
 	return rc;
 }
+
+int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,
+			 struct hwpmu_error *err)
+{
+	(void)err;
+	if (record->kind == HWPMU_RECORD_EXIT)
+		hwp_regions_thread_exited(&collector->regions, record->tid, record->time);
+	return 0;
+}

@@ -28,6 +28,10 @@ void hwp_collector_reset(struct hwp_collector *collector);
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 		      struct hwpmu_error *err);
 
+/* Sees each record of the stream, after the resolver has. */
+int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,
+			 struct hwpmu_error *err);
+
 /* Names the sites of a report that was just made from the tally. */
 int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *report,
 		       enum hwp_detail detail, struct hwpmu_error *err);

@@ -46,10 +46,7 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 {
 	struct hwp_session *session = (struct hwp_session *)observer;
 
-	(void)err;
-	if (record->kind == HWPMU_RECORD_EXIT)
-		hwp_regions_thread_exited(&session->collector.regions, record->tid, record->time);
-	return 0;
+	return hwp_collector_record(&session->collector, record, err);
 }
 
 static void count_time(struct hwp_session *session)

@@ -8,8 +8,7 @@ static bool exists(const struct hwp_elf_file *file)
 	return file->path || file->image;
 }
 
-/* A file that can't be used is a note; only a shortage is a failure. */
-static int excuse(struct hwpmu_symbols *symbols, const struct hwp_module *module, int rc)
+int hwp_binary_excuse(struct hwpmu_symbols *symbols, const struct hwp_module *module, int rc)
 {
 	if (rc == 0 || hwp_is_shortage(rc))
 		return rc;
@@ -40,13 +39,15 @@ static int find_debug_file(struct hwpmu_symbols *symbols, struct hwp_binary *bin
 static int read_functions(struct hwpmu_symbols *symbols, struct hwp_module *module)
 {
 	struct hwp_binary *binary = module->binary;
-	int rc = excuse(symbols, module, hwp_elf_read_functions(&binary->file, &binary->functions));
+	int rc = hwp_binary_excuse(symbols, module,
+				   hwp_elf_read_functions(&binary->file, &binary->functions));
 
 	if (rc == 0 && !binary->file.has_symtab)
 		rc = find_debug_file(symbols, binary);
 	if (rc == 0 && binary->debug_file.has_symtab)
-		rc = excuse(symbols, module,
-			    hwp_elf_read_functions(&binary->debug_file, &binary->functions));
+		rc = hwp_binary_excuse(
+			symbols, module,
+			hwp_elf_read_functions(&binary->debug_file, &binary->functions));
 	hwp_functions_sort(&binary->functions);
 	return rc;
 }
@@ -118,7 +119,7 @@ int hwp_binary_load_dwarf(struct hwpmu_symbols *symbols, struct hwp_module *modu
 		rc = hwp_dwarf_open(file, &binary->dwarf);
 	if (binary->dwarf)
 		rc = attach_shared_file(symbols, module, file, binary->dwarf);
-	rc = excuse(symbols, module, rc);
+	rc = hwp_binary_excuse(symbols, module, rc);
 	binary->tried_dwarf = true;
 	if (rc < 0)
 		hwp_binary_drop_dwarf(binary);
@@ -130,24 +131,6 @@ void hwp_binary_drop_dwarf(struct hwp_binary *binary)
 	hwp_dwarf_close(binary->dwarf);
 	binary->dwarf = NULL;
 	binary->tried_dwarf = false;
-}
-
-int hwp_binary_load_cfi(struct hwpmu_symbols *symbols, struct hwp_module *module)
-{
-	struct hwp_binary *binary = module->binary;
-	int rc = hwp_binary_load(symbols, module);
-
-	if (rc == 0 && !binary->tried_cfi && exists(&binary->file))
-		rc = excuse(symbols, module, hwp_cfi_open(&binary->file, &binary->cfi));
-	binary->tried_cfi = rc == 0;
-	return rc;
-}
-
-void hwp_binary_drop_cfi(struct hwp_binary *binary)
-{
-	hwp_cfi_close(binary->cfi);
-	binary->cfi = NULL;
-	binary->tried_cfi = false;
 }
 
 bool hwp_binary_address(const struct hwp_binary *binary, uint64_t offset, uint64_t *address)
@@ -192,7 +175,7 @@ uint32_t hwp_symbols_local_rank(const struct hwpmu_symbols *symbols, uint64_t lo
 
 void hwp_binary_free(struct hwp_binary *binary)
 {
-	hwp_cfi_close(binary->cfi);
+	hwp_unwind_rules_free(&binary->rules);
 	hwp_dwarf_close(binary->dwarf);
 	hwp_functions_free(&binary->functions);
 	hwp_elf_file_free(&binary->debug_file);

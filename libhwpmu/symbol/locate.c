@@ -85,9 +85,9 @@ static bool locate_in_registry(struct hwpmu_symbols *symbols, uint32_t pid, uint
 			       symbols->provenance.monotonic ? time : HWP_LATEST);
 	if (!code)
 		return false;
-	*location =
-		hwp_location(symbols->registry_module, code->offset + (address - code->address));
-	symbols->last_registered = code;
+	*location = hwp_location(symbols->generated.registry_module,
+				 code->offset + (address - code->address));
+	symbols->generated.last_registered = code;
 	return true;
 }
 
@@ -107,7 +107,7 @@ int hwp_locate_slowly(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time
 	*location = address + window->shift;
 	if (!window->may_be_generated)
 		return 0;
-	symbols->latest_generated = HWP_MAX(symbols->latest_generated, time);
+	symbols->generated.latest_sample = HWP_MAX(symbols->generated.latest_sample, time);
 	return hwp_sources_locate(symbols, pid, time, address, location);
 }
 

@@ -4,11 +4,11 @@
 
 #include "os/file.h"
 #include "stream/observe.h"
-#include "symbol/code_reader.h"
 #include "symbol/demangle.h"
 #include "symbol/elf_file.h"
-#include "symbol/jit.h"
+#include "symbol/jit/sources.h"
 #include "symbol/kallsyms.h"
+#include "symbol/unwind/unwinder.h"
 
 #define HWP_WINDOWS 2048
 #define HWP_MAX_STACK_DEPTH 1024
@@ -28,8 +28,8 @@ struct hwp_binary {
 	struct hwp_elf_file file, debug_file;
 	struct hwp_functions functions;
 	struct hwp_dwarf *dwarf;
-	struct hwp_cfi *cfi;
-	bool loaded, tried_debug_file, tried_dwarf, tried_cfi;
+	struct hwp_unwind_rules rules;
+	bool loaded, tried_debug_file, tried_dwarf;
 };
 
 struct hwp_module {
@@ -52,19 +52,6 @@ struct hwp_window {
 	uint64_t generation;
 	uint32_t pid;
 	bool may_be_generated; /* tables of code come first */
-};
-
-/* A perf map or a jitdump of one process. */
-struct hwp_code_source {
-	const char *mapped_path; /* NULL for a perf map */
-	const char *path; /* NULL until the file is found */
-	uint32_t pid;
-	bool ever_read, broken;
-	uint64_t read_at;
-	struct hwp_code_table table;
-	struct hwp_code_reader reader;
-	struct hwp_module *module;
-	struct hwp_code_source *older; /* of the same process */
 };
 
 /* What the resolver knows of where its samples come from. */
@@ -100,19 +87,16 @@ struct hwpmu_symbols {
 
 	struct hwp_spaces spaces;
 	uint64_t next_rescan;
-	uint64_t latest_generated; /* the time of the latest sample that may be in generated code */
 	struct hwp_window windows[HWP_WINDOWS];
 
 	HWP_ARRAY(struct hwp_module *) modules; /* by number, less one */
 	struct hwp_map modules_by_hash;
-	struct hwp_module *registry_module;
-	const struct hwp_code *last_registered; /* the code last located, often described next */
-	struct hwp_map sources; /* from a process to its newest struct hwp_code_source */
+	struct hwp_generated generated;
 	struct hwp_kernel kernel;
 
 	struct hwp_pool pool;
 	struct hwp_map described[2]; /* from a location to its symbol, without and with lines */
-	struct hwp_map outermost; /* from a location to an enum of stack.c */
+	struct hwp_unwinder unwinder;
 	struct hwp_demangler demangler;
 	HWP_ARRAY(const char *) notes;
 
@@ -233,19 +217,6 @@ static inline bool hwp_mode_is_foreign(uint32_t mode)
 int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool missed,
 	       struct hwp_extent *extent);
 
-/* sources.c */
-
-/* Notices the mapping by which a runtime announces its jitdump. */
-int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *mapped_path);
-bool hwp_sources_has_jitdump(const struct hwpmu_symbols *symbols, uint32_t pid);
-/* Replaces the location if a jitdump of the process knows the address, or yet may. */
-int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
-		       uint64_t *location);
-/* The latest code at an address of the module's process, or NULL. */
-int hwp_sources_find(struct hwpmu_symbols *symbols, const struct hwp_module *module,
-		     uint64_t address, const struct hwp_code **out);
-void hwp_sources_free(struct hwpmu_symbols *symbols);
-
 /* find_file.c */
 
 /* These leave the file zeroed if there is none that fits. */
@@ -260,10 +231,10 @@ int hwp_find_debug_file(struct hwpmu_symbols *symbols, const struct hwp_build_id
 /* Each reads its part at the first call. What a binary lacks stays empty. */
 int hwp_binary_load(struct hwpmu_symbols *symbols, struct hwp_module *module);
 int hwp_binary_load_dwarf(struct hwpmu_symbols *symbols, struct hwp_module *module);
-int hwp_binary_load_cfi(struct hwpmu_symbols *symbols, struct hwp_module *module);
-/* After a failure in them; the next use loads them afresh. */
+/* Makes a note of a file that can't be used, and passes a shortage through. */
+int hwp_binary_excuse(struct hwpmu_symbols *symbols, const struct hwp_module *module, int rc);
+/* After a failure in it; the next use loads it afresh. */
 void hwp_binary_drop_dwarf(struct hwp_binary *binary);
-void hwp_binary_drop_cfi(struct hwp_binary *binary);
 /* From an offset in the file to the address that the binary gives it. */
 bool hwp_binary_address(const struct hwp_binary *binary, uint64_t offset, uint64_t *address);
 void hwp_binary_free(struct hwp_binary *binary);
@@ -278,13 +249,5 @@ int hwp_kernel_find(struct hwpmu_symbols *symbols, uint64_t address,
 
 int hwp_describe(struct hwpmu_symbols *symbols, uint64_t location, bool lines,
 		 const struct hwpmu_symbol **out);
-
-/* unwind.c */
-
-/* Whether the sample has what unwinding needs, and comes from a machine that we can unwind. */
-bool hwp_can_unwind(const struct hwpmu_sample *sample);
-/* Appends the user part of a sample's stack, and sets the flags. */
-int hwp_unwind(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
-	       struct hwp_stack *stack);
 
 #endif

@@ -55,11 +55,9 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 		symbols->provenance.misses_records = true;
 		symbols->spaces.generation++;
 	}
-	if (record->kind != HWPMU_RECORD_MAP)
-		return 0;
-	if (record->flags & HWPMU_RECORD_IS_KERNEL)
+	if (record->kind == HWPMU_RECORD_MAP && (record->flags & HWPMU_RECORD_IS_KERNEL))
 		hwp_kernel_record(&symbols->kernel, record);
-	return hwp_symbols_explain(hwp_sources_record(symbols, record->pid, record->name), err);
+	return hwp_symbols_explain(hwp_sources_observe(symbols, record), err);
 }
 
 static void on_closing(struct hwp_observer *observer)
@@ -129,8 +127,8 @@ static int set_registry(struct hwpmu_symbols *symbols, struct hwpmu_jit *jit,
 		return rc;
 	atomic_fetch_add(&jit->registry.references, 1);
 	symbols->jit = jit;
-	return hwp_symbols_explain(hwp_module_get(symbols, &module, &symbols->registry_module),
-				   err);
+	return hwp_symbols_explain(
+		hwp_module_get(symbols, &module, &symbols->generated.registry_module), err);
 }
 
 static int apply_opts(struct hwpmu_symbols *symbols, const struct hwpmu_symbols_opts *given,
@@ -286,7 +284,7 @@ void hwpmu_symbols_close(struct hwpmu_symbols *symbols)
 	hwp_map_free(&symbols->provenance.build_ids);
 	hwp_map_free(&symbols->described[false]);
 	hwp_map_free(&symbols->described[true]);
-	hwp_map_free(&symbols->outermost);
+	hwp_unwinder_free(&symbols->unwinder);
 	hwp_pool_free(&symbols->pool);
 	HWP_ARRAY_FREE(&symbols->notes);
 	HWP_ARRAY_FREE(&symbols->frames);

@@ -50,19 +50,4 @@ int hwp_dwarf_frames(struct hwp_dwarf *dwarf, uint64_t address,
 	return -ENOTSUP;
 }
 
-int hwp_cfi_open(const struct hwp_elf_file *file, struct hwp_cfi **out)
-{
-	return -ENOTSUP;
-}
-
-void hwp_cfi_close(struct hwp_cfi *cfi)
-{
-}
-
-int hwp_cfi_step(struct hwp_cfi *cfi, uint64_t address, const struct hwp_stack_copy *stack,
-		 struct hwp_frame *frame)
-{
-	return HWP_STEP_FAILED;
-}
-
 #endif

@@ -1,11 +1,11 @@
-#include "symbol/code_reader.h"
+#include "symbol/jit/code_reader.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "core/parse.h"
 #include "os/sys.h"
-#include "symbol/jitdump.h"
+#include "symbol/jit/jitdump.h"
 #include "symbol/registry.h"
 
 #define BUFFER_BYTES (512 << 10)

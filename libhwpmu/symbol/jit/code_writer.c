@@ -1,4 +1,4 @@
-#include "symbol/code_writer.h"
+#include "symbol/jit/code_writer.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "os/file.h"
-#include "symbol/jitdump.h"
+#include "symbol/jit/jitdump.h"
 
 #define MAX_WAITING_BYTES (1 << 20)
 #define MAX_DUMPS 1000

@@ -1,9 +1,9 @@
-#include "symbol/jitdump.h"
+#include "symbol/jit/jitdump.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "symbol/code_reader.h"
+#include "symbol/jit/code_reader.h"
 #include "symbol/registry.h"
 
 #define MAX_LINE_TABLE_BYTES (64 << 20)

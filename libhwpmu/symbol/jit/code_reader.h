@@ -1,8 +1,8 @@
 /* Reading a perf map or a jitdump into a table, bit by bit as its writer adds to it. */
-#ifndef HWP_SYMBOL_CODE_READER_H
-#define HWP_SYMBOL_CODE_READER_H
+#ifndef HWP_SYMBOL_JIT_CODE_READER_H
+#define HWP_SYMBOL_JIT_CODE_READER_H
 
-#include "symbol/code.h"
+#include "symbol/jit/code.h"
 
 /* Start with a zeroed one that has a table. */
 struct hwp_code_reader {

@@ -1,9 +1,9 @@
 /* Telling outside tools about generated code, through a perf map and a jitdump. */
-#ifndef HWP_SYMBOL_CODE_WRITER_H
-#define HWP_SYMBOL_CODE_WRITER_H
+#ifndef HWP_SYMBOL_JIT_CODE_WRITER_H
+#define HWP_SYMBOL_JIT_CODE_WRITER_H
 
 #include "core/text.h"
-#include "symbol/code.h"
+#include "symbol/jit/code.h"
 
 /* A file that is not wanted, or that failed, has the descriptor -1. */
 struct hwp_code_file {

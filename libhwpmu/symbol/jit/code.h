@@ -2,8 +2,8 @@
  * A table of generated code. Each placing of code at an address gets the next offsets of an
  * imaginary file, so that an offset tells both which code ran and where in it.
  */
-#ifndef HWP_SYMBOL_CODE_H
-#define HWP_SYMBOL_CODE_H
+#ifndef HWP_SYMBOL_JIT_CODE_H
+#define HWP_SYMBOL_JIT_CODE_H
 
 #include <hwpmu/jit.h>
 

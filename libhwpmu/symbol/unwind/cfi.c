@@ -1,4 +1,6 @@
 /* One step of unwinding: libdw finds a frame's rules, and this applies them to a stack's copy. */
+#include "symbol/unwind/cfi.h"
+
 #include "symbol/elfutils/open.h"
 
 #if HWP_HAVE_ELFUTILS
@@ -254,6 +256,27 @@ int hwp_cfi_step(struct hwp_cfi *cfi, uint64_t address, const struct hwp_stack_c
 		 struct hwp_frame *frame)
 {
 	return hwp_elfutils_run(take_step, &(struct step){ cfi, address, stack, frame });
+}
+
+#else
+
+#include <errno.h>
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+int hwp_cfi_open(const struct hwp_elf_file *file, struct hwp_cfi **out)
+{
+	return -ENOTSUP;
+}
+
+void hwp_cfi_close(struct hwp_cfi *cfi)
+{
+}
+
+int hwp_cfi_step(struct hwp_cfi *cfi, uint64_t address, const struct hwp_stack_copy *stack,
+		 struct hwp_frame *frame)
+{
+	return HWP_STEP_FAILED;
 }
 
 #endif

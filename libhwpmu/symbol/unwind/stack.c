@@ -53,14 +53,14 @@ static HWP_NOINLINE int learn_ending(struct hwpmu_symbols *symbols, uint64_t loc
 		ending = ENDS_AT_ROOT;
 	else if (!function && is_libc(&module->info))
 		ending = ENDS_UNNAMED_IN_LIBC;
-	return hwp_map_set(&symbols->outermost, location, ending) ? (int)ending : -ENOMEM;
+	return hwp_map_set(&symbols->unwinder.outermost, location, ending) ? (int)ending : -ENOMEM;
 }
 
 /* 1 if a chain of frame pointers stops before the start of its thread. */
 static int ends_early(struct hwpmu_symbols *symbols, const struct hwp_stack *stack)
 {
 	uint64_t last = stack->locations[stack->count - 1];
-	const uint64_t *known = hwp_map_find(&symbols->outermost, last);
+	const uint64_t *known = hwp_map_find(&symbols->unwinder.outermost, last);
 	int ending = ENDS_EARLY;
 
 	if (known)

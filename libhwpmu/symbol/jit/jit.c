@@ -1,11 +1,11 @@
-#include "symbol/jit.h"
+#include "symbol/jit/jit.h"
 
 #include <inttypes.h>
 #include <limits.h>
 
 #include "core/context.h"
 #include "core/opts.h"
-#include "symbol/code_reader.h"
+#include "symbol/jit/code_reader.h"
 
 #define WRITE_FLAGS (HWPMU_JIT_WRITE_PERF_MAP | HWPMU_JIT_WRITE_JITDUMP)
 

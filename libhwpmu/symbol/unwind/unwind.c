@@ -101,6 +101,29 @@ static enum hwp_step follow_frame_pointer(const struct architecture *cpu,
 	return frame->pc ? HWP_STEP_DONE : HWP_STEP_FAILED;
 }
 
+static int load_rules(struct hwpmu_symbols *symbols, struct hwp_module *module)
+{
+	struct hwp_binary *binary = module->binary;
+	int rc = hwp_binary_load(symbols, module);
+
+	if (rc == 0 && !binary->rules.tried && (binary->file.path || binary->file.image))
+		rc = hwp_binary_excuse(symbols, module,
+				       hwp_cfi_open(&binary->file, &binary->rules.cfi));
+	binary->rules.tried = rc == 0;
+	return rc;
+}
+
+void hwp_unwind_rules_free(struct hwp_unwind_rules *rules)
+{
+	hwp_cfi_close(rules->cfi);
+	*rules = (struct hwp_unwind_rules){ 0 };
+}
+
+void hwp_unwinder_free(struct hwp_unwinder *unwinder)
+{
+	hwp_map_free(&unwinder->outermost);
+}
+
 /* An enum hwp_step, or a negative errno. */
 static int step(struct hwpmu_symbols *symbols, const struct architecture *cpu,
 		const struct hwp_stack_copy *copy, uint64_t location, struct hwp_frame *frame)
@@ -110,17 +133,17 @@ static int step(struct hwpmu_symbols *symbols, const struct architecture *cpu,
 	uint64_t address;
 
 	if (module->role == HWP_ROLE_BINARY) {
-		int rc = hwp_binary_load_cfi(symbols, module);
+		int rc = load_rules(symbols, module);
 
 		if (rc == -ENOMEM)
 			return rc;
 		/* A guess in a binary that we can't read could skip callers unnoticed. */
-		if (rc < 0 || !module->binary->cfi ||
+		if (rc < 0 || !module->binary->rules.cfi ||
 		    !hwp_binary_address(module->binary, hwp_location_offset(location), &address))
 			return HWP_STEP_FAILED;
-		result = hwp_cfi_step(module->binary->cfi, address, copy, frame);
+		result = hwp_cfi_step(module->binary->rules.cfi, address, copy, frame);
 		if (result < 0)
-			hwp_binary_drop_cfi(module->binary);
+			hwp_unwind_rules_free(&module->binary->rules);
 	}
 	return result == HWP_STEP_NO_RULE ? (int)follow_frame_pointer(cpu, copy, frame) : result;
 }

@@ -1,7 +1,7 @@
-#ifndef HWP_SYMBOL_JIT_H
-#define HWP_SYMBOL_JIT_H
+#ifndef HWP_SYMBOL_JIT_JIT_H
+#define HWP_SYMBOL_JIT_JIT_H
 
-#include "symbol/code_writer.h"
+#include "symbol/jit/code_writer.h"
 #include "symbol/registry.h"
 
 struct hwpmu_jit {

@@ -1,4 +1,4 @@
-#include "symbol/code.h"
+#include "symbol/jit/code.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

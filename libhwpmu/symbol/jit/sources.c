@@ -27,7 +27,7 @@ static bool is_jitdump_name(const char *name)
 static struct hwp_code_source *source_of(struct hwpmu_symbols *symbols, uint32_t pid,
 					 const char *mapped_path)
 {
-	struct hwp_code_source *newest = hwp_map_pointer(&symbols->sources, pid);
+	struct hwp_code_source *newest = hwp_map_pointer(&symbols->generated.sources, pid);
 	const char *path = mapped_path ? hwp_pool_intern(&symbols->pool, mapped_path) : NULL;
 	struct hwp_code_source *source;
 
@@ -37,7 +37,7 @@ static struct hwp_code_source *source_of(struct hwpmu_symbols *symbols, uint32_t
 		if (source->mapped_path == path)
 			return source;
 	source = hwp_pool_take(&symbols->pool, sizeof(*source));
-	if (!source || !hwp_map_set(&symbols->sources, pid, (uintptr_t)source))
+	if (!source || !hwp_map_set(&symbols->generated.sources, pid, (uintptr_t)source))
 		return NULL;
 	source->mapped_path = path;
 	source->pid = pid;
@@ -55,9 +55,16 @@ int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *
 	return source_of(symbols, pid, mapped_path) ? 0 : -ENOMEM;
 }
 
+int hwp_sources_observe(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)
+{
+	if (record->kind != HWPMU_RECORD_MAP)
+		return 0;
+	return hwp_sources_record(symbols, record->pid, record->name);
+}
+
 bool hwp_sources_has_jitdump(const struct hwpmu_symbols *symbols, uint32_t pid)
 {
-	const struct hwp_code_source *source = hwp_map_pointer(&symbols->sources, pid);
+	const struct hwp_code_source *source = hwp_map_pointer(&symbols->generated.sources, pid);
 
 	while (source && !source->mapped_path)
 		source = source->older;
@@ -204,7 +211,7 @@ static int defer(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t address, 
 int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
 		       uint64_t *location)
 {
-	struct hwp_code_source *source = hwp_map_pointer(&symbols->sources, pid);
+	struct hwp_code_source *source = hwp_map_pointer(&symbols->generated.sources, pid);
 	bool is_anonymous = hwp_module_of(symbols, *location)->role == HWP_ROLE_ANONYMOUS;
 	bool awaited = false;
 
@@ -238,13 +245,14 @@ int hwp_sources_find(struct hwpmu_symbols *symbols, const struct hwp_module *mod
 		return 0;
 	if (!source_of(symbols, pid, NULL))
 		return -ENOMEM;
-	for (source = hwp_map_pointer(&symbols->sources, pid); source; source = source->older) {
+	for (source = hwp_map_pointer(&symbols->generated.sources, pid); source;
+	     source = source->older) {
 		const struct hwp_code *code;
 		int rc;
 
 		if (source->mapped_path && module->role != HWP_ROLE_AWAITED)
 			continue;
-		rc = refresh(symbols, source, symbols->latest_generated);
+		rc = refresh(symbols, source, symbols->generated.latest_sample);
 		code = hwp_code_find(&source->table, address, HWP_LATEST);
 		/* A writer that buffers may have added it long after the sample. */
 		if (rc == 0 && !code && source->path && !*out) {
@@ -261,8 +269,8 @@ int hwp_sources_find(struct hwpmu_symbols *symbols, const struct hwp_module *mod
 
 void hwp_sources_free(struct hwpmu_symbols *symbols)
 {
-	for (size_t i = 0; i < symbols->sources.capacity; i++) {
-		const struct hwp_map_slot *slot = &symbols->sources.slots[i];
+	for (size_t i = 0; i < symbols->generated.sources.capacity; i++) {
+		const struct hwp_map_slot *slot = &symbols->generated.sources.slots[i];
 		struct hwp_code_source *source = slot->used ? (void *)(uintptr_t)slot->value : NULL;
 
 		for (; source; source = source->older) {
@@ -270,5 +278,5 @@ void hwp_sources_free(struct hwpmu_symbols *symbols)
 			hwp_code_table_free(&source->table);
 		}
 	}
-	hwp_map_free(&symbols->sources);
+	hwp_map_free(&symbols->generated.sources);
 }

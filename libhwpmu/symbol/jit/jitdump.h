@@ -1,6 +1,6 @@
 /* The layout of a jitdump file, in its writer's byte order. */
-#ifndef HWP_SYMBOL_JITDUMP_H
-#define HWP_SYMBOL_JITDUMP_H
+#ifndef HWP_SYMBOL_JIT_JITDUMP_H
+#define HWP_SYMBOL_JIT_JITDUMP_H
 
 #include <stdint.h>
 
