@@ -24,12 +24,36 @@ static void set_build_id(struct hwp_module *module, const struct hwp_build_id *i
 	memcpy(module->info.build_id, id->bytes, sizeof(id->bytes));
 }
 
-static int find_debug_file(struct hwpmu_symbols *symbols, struct hwp_binary *binary)
+int hwp_binary_find(struct hwpmu_symbols *symbols, struct hwp_module *module)
 {
-	const struct hwp_elf_file *file = &binary->file;
-	int rc = 0;
+	struct hwp_binary *binary = module->binary;
+	int rc;
 
-	if (!binary->tried_debug_file)
+	if (binary->searched)
+		return 0;
+	rc = hwp_provenance_update(symbols);
+	if (rc == 0 && !module->info.build_id_size) {
+		struct hwp_build_id listed = hwp_provenance_build_id(symbols, module->info.path);
+
+		set_build_id(module, &listed);
+	}
+	if (rc == 0)
+		rc = hwp_find_binary(symbols, module, &binary->file);
+	if (rc < 0)
+		return rc;
+	set_build_id(module, &binary->file.build_id);
+	module->info.local_path = binary->file.path;
+	binary->searched = true;
+	return 0;
+}
+
+int hwp_binary_load_debug_file(struct hwpmu_symbols *symbols, struct hwp_module *module)
+{
+	struct hwp_binary *binary = module->binary;
+	const struct hwp_elf_file *file = &binary->file;
+	int rc = hwp_binary_find(symbols, module);
+
+	if (rc == 0 && !binary->tried_debug_file)
 		rc = hwp_find_debug_file(symbols, &file->build_id, file->path, file->debug_link,
 					 &binary->debug_file);
 	binary->tried_debug_file = rc == 0;
@@ -43,7 +67,7 @@ static int read_functions(struct hwpmu_symbols *symbols, struct hwp_module *modu
 				   hwp_elf_read_functions(&binary->file, &binary->functions));
 
 	if (rc == 0 && !binary->file.has_symtab)
-		rc = find_debug_file(symbols, binary);
+		rc = hwp_binary_load_debug_file(symbols, module);
 	if (rc == 0 && binary->debug_file.has_symtab)
 		rc = hwp_binary_excuse(
 			symbols, module,
@@ -59,24 +83,13 @@ int hwp_binary_load(struct hwpmu_symbols *symbols, struct hwp_module *module)
 
 	if (binary->loaded)
 		return 0;
-	rc = hwp_provenance_update(symbols);
-	if (rc == 0 && !module->info.build_id_size) {
-		struct hwp_build_id listed = hwp_provenance_build_id(symbols, module->info.path);
-
-		set_build_id(module, &listed);
-	}
-	if (rc == 0)
-		rc = hwp_find_binary(symbols, module, &binary->file);
+	rc = hwp_binary_find(symbols, module);
 	if (rc == 0 && exists(&binary->file))
 		rc = read_functions(symbols, module);
-	if (rc < 0) {
-		hwp_binary_free(binary);
-		return rc;
-	}
-	set_build_id(module, &binary->file.build_id);
-	module->info.local_path = binary->file.path;
-	binary->loaded = true;
-	return 0;
+	if (rc < 0)
+		hwp_functions_free(&binary->functions);
+	binary->loaded = rc == 0;
+	return rc;
 }
 
 /* dwz moves what several debug files have in common to one more file. */
@@ -112,7 +125,7 @@ int hwp_binary_load_dwarf(struct hwpmu_symbols *symbols, struct hwp_module *modu
 	if (binary->tried_dwarf)
 		return 0;
 	if (!file->has_dwarf) {
-		rc = find_debug_file(symbols, binary);
+		rc = hwp_binary_load_debug_file(symbols, module);
 		file = &binary->debug_file;
 	}
 	if (rc == 0 && file->has_dwarf)

@@ -29,7 +29,7 @@ struct hwp_binary {
 	struct hwp_functions functions;
 	struct hwp_dwarf *dwarf;
 	struct hwp_unwind_rules rules;
-	bool loaded, tried_debug_file, tried_dwarf;
+	bool searched, loaded, tried_debug_file, tried_dwarf;
 };
 
 struct hwp_module {
@@ -228,7 +228,12 @@ int hwp_find_debug_file(struct hwpmu_symbols *symbols, const struct hwp_build_id
 
 /* binary.c */
 
-/* Each reads its part at the first call. What a binary lacks stays empty. */
+/* Each reads its part, and those that it needs, at the first call. What is lacking stays empty. */
+/* `file`, with its segments and build id. */
+int hwp_binary_find(struct hwpmu_symbols *symbols, struct hwp_module *module);
+/* `debug_file`, even if the binary has symbols. */
+int hwp_binary_load_debug_file(struct hwpmu_symbols *symbols, struct hwp_module *module);
+/* `functions`. */
 int hwp_binary_load(struct hwpmu_symbols *symbols, struct hwp_module *module);
 int hwp_binary_load_dwarf(struct hwpmu_symbols *symbols, struct hwp_module *module);
 /* Makes a note of a file that can't be used, and passes a shortage through. */

@@ -9,11 +9,6 @@
 #include "core/text.h"
 #include "os/sys.h"
 
-/*
- * Smaller files are read, since a mapped one that is overwritten would kill the host by SIGBUS.
- * Larger ones are mapped, since their debug information may not fit in memory.
- */
-#define MAX_READ_BYTES (256 << 20)
 #define MAX_SEGMENTS 4096
 
 static int begin(const struct hwp_elf_file *file, struct hwp_open_elf *out, struct stat *status)
@@ -34,9 +29,8 @@ static int begin(const struct hwp_elf_file *file, struct hwp_open_elf *out, stru
 		rc = out->fd < 0 ? out->fd : hwp_sys_fstat(out->fd, status);
 		if (rc < 0)
 			return rc;
-		out->elf = elf_begin(
-			out->fd, status->st_size > MAX_READ_BYTES ? ELF_C_READ_MMAP : ELF_C_READ,
-			NULL);
+		/* A mapped file that is truncated would kill the host by SIGBUS. */
+		out->elf = elf_begin(out->fd, ELF_C_READ, NULL);
 	}
 	return out->elf && elf_kind(out->elf) == ELF_K_ELF ? 0 : -ENOEXEC;
 }
@@ -72,24 +66,9 @@ void hwp_elf_close(struct hwp_open_elf *open)
 	hwp_elf_detach(open);
 	elf_end(open->elf);
 	open->elf = NULL;
-}
-
-Elf_Scn *hwp_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-	Elf_Scn *section = NULL;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) != 0)
-		return NULL;
-	while ((section = elf_nextscn(elf, section))) {
-		const char *found = gelf_getshdr(section, header)
-					    ? elf_strptr(elf, names, header->sh_name)
-					    : NULL;
-
-		if (found && header->sh_type != SHT_NOBITS && strcmp(found, name) == 0)
-			return section;
-	}
-	return NULL;
+	for (size_t i = 0; i < open->unpacked.count; i++)
+		hwp_free(open->unpacked.items[i]);
+	HWP_ARRAY_FREE(&open->unpacked);
 }
 
 static bool has_section(Elf *elf, const char *name)

@@ -21,6 +21,7 @@ void hwp_elfutils_guard_dwarf(Dwarf *dwarf);
 struct hwp_open_elf {
 	Elf *elf;
 	int fd;
+	HWP_ARRAY(void *) unpacked; /* sections that libelf could not decompress */
 };
 
 /* Opens a file that was inspected. Sections are read when they are first asked for. */
@@ -32,6 +33,19 @@ void hwp_elf_close(struct hwp_open_elf *open);
 
 /* The section of that name and its header, or NULL. */
 Elf_Scn *hwp_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+struct hwp_section {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t address;
+};
+
+/*
+ * Reads a section and decompresses it; ".debug_x" also finds ".zdebug_x". Ask once for each, before
+ * detaching. The bytes last until the file is closed, and a missing section has none. Gives
+ * -ENOEXEC for a damaged one, and -ENOTSUP for a compression that this build lacks.
+ */
+int hwp_elf_read_section(struct hwp_open_elf *open, const char *name, struct hwp_section *out);
 
 /* Names code that has no symbol of its own; false when out of memory. */
 bool hwp_elf_add_plt(Elf *elf, uint32_t machine, struct hwp_functions *functions);
