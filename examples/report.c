@@ -17,13 +17,15 @@ static const char *const table_names[] = {
 	[HWPMU_TABLE_REGIONS] = "regions",     [HWPMU_TABLE_OBJECTS] = "objects",
 	[HWPMU_TABLE_FIELDS] = "fields",       [HWPMU_TABLE_ACCESSES] = "accesses",
 	[HWPMU_TABLE_BRANCHES] = "branches",   [HWPMU_TABLE_RANGES] = "ranges",
+	[HWPMU_TABLE_PROCESSES] = "processes", [HWPMU_TABLE_THREADS] = "threads",
+	[HWPMU_TABLE_MODULES] = "modules",
 };
 
 static _Noreturn void usage(void)
 {
 	fputs("usage: report [-e EVENT] [-s SEARCH_PATH] [-t TABLE] [-n ROWS] RECORDING\n"
 	      "       report [-e EVENT] [-s SEARCH_PATH] [-m MODULE] -o FILE RECORDING\n"
-	      "tables: functions lines accesses branches ranges\n",
+	      "tables: functions lines processes threads modules accesses branches ranges\n",
 	      stderr);
 	exit(2);
 }

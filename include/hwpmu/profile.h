@@ -108,6 +108,9 @@ enum hwpmu_table_kind {
 	HWPMU_TABLE_ACCESSES = 5, /**< Data rows: each field with each line that touches it. */
 	HWPMU_TABLE_BRANCHES = 6, /**< Branch rows: taken branches. */
 	HWPMU_TABLE_RANGES = 7, /**< Branch rows: runs of code without a taken branch. */
+	HWPMU_TABLE_PROCESSES = 8, /**< Code rows: processes, under each name that they had. */
+	HWPMU_TABLE_THREADS = 9, /**< Code rows: threads, likewise. */
+	HWPMU_TABLE_MODULES = 10, /**< Code rows: programs and libraries. */
 };
 
 /** What rows are ranked by, highest first. */
@@ -142,9 +145,15 @@ struct hwpmu_code_place {
 	uint32_t reserved; /**< Zero. */
 };
 
-/** A function, line or region. Its table owns it. */
+/**
+ * A function, line, region, process, thread or module. Its table owns it. The row whose `symbol` is
+ * "[not sampled]" has the summary's `unsampled_events`, and no samples.
+ */
 struct hwpmu_code_row {
-	/** The code. For a region, `symbol` is its path, or "[none]" for what is outside all. */
+	/**
+	 * The code. For a region, `symbol` is its path, or "[none]" for what is outside all. For a
+	 * process, thread or module it is the name, and a module's `file` is its path.
+	 */
 	struct hwpmu_code_place code;
 	uint64_t samples; /**< Samples in it. */
 	uint64_t total_samples; /**< With those in its callees or inner regions, each once. */
@@ -152,12 +161,15 @@ struct hwpmu_code_row {
 	uint64_t total_events; /**< The periods of `total_samples`. */
 	double share; /**< `events` as a part of the table's, from 0 to 1. */
 	double total_share; /**< The same for `total_events`. */
+	uint32_t pid; /**< Of a process or thread; else 0, as in a row that merges several. */
+	uint32_t tid; /**< Of a thread, likewise. */
+	const char *process; /**< The name of that process; else empty. */
 };
 
 /** An object or field. Its table owns it. Counts are of samples; page faults fill no level. */
 struct hwpmu_data_row {
 	struct hwpmu_code_place code; /**< The line that touches it most. */
-	const char *object; /**< Its name, or "[unattributed]". */
+	const char *object; /**< Its name, "[unattributed]" or "[not sampled]". */
 	const char *field; /**< Empty for a whole object, or outside its fields. */
 	uint64_t samples; /**< Sampled accesses, or page faults. */
 	uint64_t events; /**< Their periods. */
@@ -335,7 +347,7 @@ HWPMU_API int hwpmu_profile_export(struct hwpmu_profile *profile,
 HWPMU_API void hwpmu_profile_close(struct hwpmu_profile *profile);
 
 /**
- * Ranks code, data or branches. A table of code has no rows if there are no samples.
+ * Ranks code, data or branches. A table of code has no rows if the target did nothing.
  * One thread at a time.
  * @param profile The profile.
  * @param opts Options, or NULL for all functions.
@@ -367,6 +379,13 @@ HWPMU_API const struct hwpmu_branch_row *
 hwpmu_profile_table_branch(const struct hwpmu_profile_table *table, size_t index);
 
 /**
+ * A sentence if cut stacks or unsampled events make the table's totals lower bounds, or if its
+ * shares leave those events out; NULL if they are below 1%. The table owns it.
+ * Safe from any thread.
+ */
+HWPMU_API const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table);
+
+/**
  * Renders a table for people, under its source and losses. Safe from any thread.
  * @param table The table.
  * @param[out] out The text, to be freed with hwpmu_free(); NULL on failure.
@@ -378,6 +397,16 @@ HWPMU_API int hwpmu_profile_table_text(const struct hwpmu_profile_table *table, 
 
 /** Frees a table with its rows, or nothing for NULL. No other thread may be using it. */
 HWPMU_API void hwpmu_profile_table_close(struct hwpmu_profile_table *table);
+
+/**
+ * Shortens a function's name as text tables and flame graphs do: the template arguments of C++ and
+ * Rust become an ellipsis. Safe from any thread.
+ * @param name The name, demangled.
+ * @param[out] out The short name, to be freed with hwpmu_free(); NULL on failure.
+ * @param[out] err Optional.
+ * @return 0, -EINVAL or -ENOMEM.
+ */
+HWPMU_API int hwpmu_short_name(const char *name, char **out, struct hwpmu_error *err);
 
 #ifdef __cplusplus
 }

@@ -13,12 +13,16 @@ void hwp_collector_reset(struct hwp_collector *collector)
 	collector->site_of_location = (struct hwp_map){ 0 };
 	HWP_ARRAY_FREE(&collector->locations);
 	collector->first_time = collector->last_time = 0;
+	hwp_threads_sweep(&collector->threads);
+	collector->tasks_after_merge = 0;
+	collector->task_epoch++;
 }
 
 void hwp_collector_free(struct hwp_collector *collector)
 {
 	hwp_collector_reset(collector);
 	hwp_regions_free(&collector->regions);
+	hwp_threads_free(&collector->threads);
 	HWP_ARRAY_FREE(&collector->source.roles);
 	hwpmu_symbols_close(collector->symbols);
 	hwpmu_objects_close(collector->objects);
@@ -42,9 +46,9 @@ uint32_t hwp_collector_site(struct hwp_collector *collector, uint64_t location)
 	return site ? (uint32_t)*site : add_site(collector, location);
 }
 
-/* Fills in the sites of the collector's stack, and returns how many there are: at least one. */
+/* Fills in the collector's stack but for its region, and returns its depth: at least one. */
 static int locate_stack(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			bool *is_cut, struct hwpmu_error *err)
+			struct hwpmu_error *err)
 {
 	bool has_ip = sample->fields & HWPMU_FIELD_IP;
 	struct hwp_stack stack = { 0 };
@@ -62,7 +66,8 @@ static int locate_stack(struct hwp_collector *collector, const struct hwpmu_samp
 	if (rc < 0)
 		return rc;
 	depth = HWP_MIN(stack.count, collector->is_flat ? 1 : HWP_MAX_STACK);
-	*is_cut = !collector->is_flat && ((stack.flags & HWPMU_STACK_CUT) || depth < stack.count);
+	collector->stack.is_cut =
+		!collector->is_flat && ((stack.flags & HWPMU_STACK_CUT) || depth < stack.count);
 	for (uint32_t i = 0; i < depth; i++) {
 		collector->stack.sites[i] = hwp_collector_site(collector, stack.locations[i]);
 		if (collector->stack.sites[i] == HWP_NO_ID)
@@ -83,11 +88,11 @@ static uint32_t region_of(struct hwp_collector *collector, const struct hwpmu_sa
 {
 	if (~sample->fields & (HWPMU_FIELD_TID | HWPMU_FIELD_TIME))
 		return HWP_REGION_NONE;
-	return hwp_regions_at(&collector->regions, sample->tid, sample->time);
+	return hwp_regions_at(&collector->regions, sample->pid, sample->tid, sample->time);
 }
 
 static void count_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			 uint64_t period, bool is_cut)
+			 uint64_t period)
 {
 	struct hwp_tally *tally = &collector->tally;
 
@@ -95,7 +100,7 @@ static void count_sample(struct hwp_collector *collector, const struct hwpmu_sam
 		tally->first_period = period;
 	tally->periods_vary |= period != tally->first_period;
 	tally->summary.events += period;
-	tally->summary.cut_stacks += is_cut;
+	tally->summary.cut_stacks += collector->stack.is_cut;
 	if (sample->fields & HWPMU_FIELD_TIME) {
 		if (!collector->first_time || sample->time < collector->first_time)
 			collector->first_time = sample->time;
@@ -107,9 +112,9 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 		      struct hwpmu_error *err)
 {
 	const struct hwp_source *source = &collector->source;
-	uint64_t period = period_of(sample);
-	struct hwp_stack_sums *sums;
-	bool is_cut;
+	struct hwp_stack_sums one = { .samples = 1, .events = period_of(sample) };
+	struct hwp_stack_sums *of_task;
+	uint32_t stack;
 	int rc;
 
 	if (sample->origin->index >= source->roles.count ||
@@ -118,19 +123,20 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 		return 0;
 	}
 	collector->stack.region = region_of(collector, sample);
-	rc = locate_stack(collector, sample, &is_cut, err);
+	rc = locate_stack(collector, sample, err);
 	if (rc < 0)
 		return rc;
-	sums = hwp_intern_at(&collector->tally.stacks, &collector->stack,
-			     hwp_stack_key_size((size_t)rc));
-	if (!sums)
+	stack = hwp_intern_add(&collector->tally.stacks, &collector->stack,
+			       hwp_stack_key_size((size_t)rc));
+	of_task = stack == HWP_NO_ID ? NULL : hwp_collector_task_sums(collector, sample, stack);
+	if (!of_task)
 		return hwp_fail_memory(err);
-	sums->samples++;
-	sums->events += period;
-	count_sample(collector, sample, period, is_cut);
+	count_sample(collector, sample, one.events);
 	rc = 0;
 	if (sample->fields & (HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_RAW))
-		rc = hwp_collector_add_access(collector, sample, period, &sums->latency, err);
+		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
+	hwp_stack_sums_add(hwp_intern_value(&collector->tally.stacks, stack), &one);
+	hwp_stack_sums_add(of_task, &one);
 	if (rc == 0 && (sample->fields & HWPMU_FIELD_BRANCHES))
 		rc = hwp_collector_add_branches(collector, sample, err);
 	return rc;
@@ -139,8 +145,8 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,
 			 struct hwpmu_error *err)
 {
-	(void)err;
 	if (record->kind == HWPMU_RECORD_EXIT)
 		hwp_regions_thread_exited(&collector->regions, record->tid, record->time);
-	return 0;
+	collector->task_epoch++;
+	return hwp_threads_record(&collector->threads, record) ? 0 : hwp_fail_memory(err);
 }

@@ -4,7 +4,16 @@
 
 #include "profile/regions.h"
 #include "profile/source.h"
+#include "profile/threads.h"
 #include "symbol/locate.h"
+
+/* Saves most samples the search for their task. */
+struct hwp_recent_task {
+	uint32_t pid, tid;
+	uint32_t id;
+	uint64_t epoch;
+	struct hwp_span_of_time holds;
+};
 
 struct hwp_collector {
 	struct hwpmu_symbols *symbols;
@@ -12,7 +21,11 @@ struct hwp_collector {
 	bool is_flat;
 	struct hwp_source source;
 	struct hwp_regions regions;
+	struct hwp_threads threads;
 	struct hwp_tally tally;
+	uint32_t tasks_after_merge;
+	uint64_t task_epoch; /* rises whenever `recent_tasks` may have gone stale */
+	struct hwp_recent_task recent_tasks[256];
 	struct hwp_map site_of_location;
 	HWP_ARRAY(uint64_t) locations; /* by site */
 	uint64_t first_time, last_time;
@@ -22,7 +35,7 @@ struct hwp_collector {
 void hwp_collector_init(struct hwp_collector *collector);
 void hwp_collector_free(struct hwp_collector *collector);
 
-/* Forgets the samples, but not the regions that threads are in. */
+/* Forgets the samples and the dead threads, but not the names and regions of living ones. */
 void hwp_collector_reset(struct hwp_collector *collector);
 
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
@@ -41,6 +54,10 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 			     uint64_t period, uint64_t *latency, struct hwpmu_error *err);
 int hwp_collector_add_branches(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			       struct hwpmu_error *err);
+
+/* The sums of the sample's task in a stack; NULL when out of memory. */
+struct hwp_stack_sums *hwp_collector_task_sums(struct hwp_collector *collector,
+					       const struct hwpmu_sample *sample, uint32_t stack);
 
 /* The location's site; HWP_NO_ID when out of memory. */
 uint32_t hwp_collector_site(struct hwp_collector *collector, uint64_t location);

@@ -10,11 +10,12 @@ static const struct {
 	hwp_export_fn *write;
 	enum hwp_detail detail;
 	const char *endings[2];
+	bool shows_unsampled;
 } formats[] = {
-	[HWPMU_FORMAT_TEXT] = { hwp_export_text, HWP_DETAIL_FUNCTIONS, { ".txt" } },
-	[HWPMU_FORMAT_PPROF] = { hwp_export_pprof, HWP_DETAIL_LINES, { ".pb.gz", ".pprof" } },
-	[HWPMU_FORMAT_FOLDED] = { hwp_export_folded, HWP_DETAIL_LINES, { ".folded" } },
-	[HWPMU_FORMAT_SVG] = { hwp_export_svg, HWP_DETAIL_LINES, { ".svg" } },
+	[HWPMU_FORMAT_TEXT] = { hwp_export_text, HWP_DETAIL_FUNCTIONS, { ".txt" }, true },
+	[HWPMU_FORMAT_PPROF] = { hwp_export_pprof, HWP_DETAIL_LINES, { ".pb.gz", ".pprof" }, true },
+	[HWPMU_FORMAT_FOLDED] = { hwp_export_folded, HWP_DETAIL_LINES, { ".folded" }, true },
+	[HWPMU_FORMAT_SVG] = { hwp_export_svg, HWP_DETAIL_LINES, { ".svg" }, true },
 	[HWPMU_FORMAT_BOLT] = { hwp_export_bolt, HWP_DETAIL_FUNCTIONS, { ".preagg" } },
 	[HWPMU_FORMAT_BOLT_NO_BRANCHES] = { hwp_export_bolt_no_branches,
 					    HWP_DETAIL_ALL,
@@ -69,7 +70,7 @@ static int write_report(const struct hwp_report *report, const struct hwpmu_expo
 
 	if (rc < 0)
 		return rc;
-	if (view.sums.samples)
+	if (view.sums.samples || (view.unsampled.events && formats[opts->format].shows_unsampled))
 		rc = formats[opts->format].write(&view, opts, text, err);
 	else
 		rc = hwp_view_fail_no_samples(&view, err);

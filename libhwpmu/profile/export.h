@@ -1,4 +1,4 @@
-/* The writers of exports. Each is given a view with samples, and appends to `out`. */
+/* The writers of exports. Each is given a view that it can show, and appends to `out`. */
 #ifndef HWP_PROFILE_EXPORT_H
 #define HWP_PROFILE_EXPORT_H
 

@@ -17,6 +17,7 @@ enum {
 	PROFILE_LOCATION = 4,
 	PROFILE_FUNCTION = 5,
 	PROFILE_STRING = 6,
+	PROFILE_TIME = 9,
 	PROFILE_DURATION = 10,
 	PROFILE_PERIOD_TYPE = 11,
 	PROFILE_PERIOD = 12,
@@ -29,6 +30,7 @@ enum {
 	SAMPLE_LABEL = 3,
 	LABEL_KEY = 1,
 	LABEL_STRING = 2,
+	LABEL_NUMBER = 3,
 	MAPPING_ID = 1,
 	MAPPING_LIMIT = 3,
 	MAPPING_FILE = 5,
@@ -48,6 +50,20 @@ enum {
 	FUNCTION_FILE = 4,
 };
 
+enum label {
+	LABEL_REGION,
+	LABEL_MODULE,
+	LABEL_PROCESS,
+	LABEL_THREAD,
+	LABEL_PID,
+	LABEL_TID,
+};
+
+static const char *const label_keys[] = {
+	[LABEL_REGION] = "region", [LABEL_MODULE] = "module", [LABEL_PROCESS] = "process",
+	[LABEL_THREAD] = "thread", [LABEL_PID] = "pid",	      [LABEL_TID] = "tid",
+};
+
 struct function_key {
 	uint32_t name;
 	uint32_t file;
@@ -62,6 +78,8 @@ struct writer {
 	struct hwp_text part; /* a field of that */
 	struct hwp_intern functions;
 	uint32_t string_count;
+	uint32_t first_label_key;
+	uint32_t first_task_name; /* each task has two: of its process, and of its thread */
 };
 
 static void put_varint(struct hwp_text *out, uint64_t value)
@@ -128,7 +146,10 @@ static void put_description(struct writer *writer, uint32_t weight)
 	types[HWPMU_WEIGHT_DEFAULT] = types[HWPMU_WEIGHT_EVENTS];
 	put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, types[weight]);
 	put_value_type(writer, PROFILE_PERIOD_TYPE, summary->source, summary->unit);
-	put_number(profile, PROFILE_PERIOD, sums->events / sums->samples);
+	if (sums->samples)
+		put_number(profile, PROFILE_PERIOD, sums->events / sums->samples);
+	if (writer->report->tally.began_ns)
+		put_number(profile, PROFILE_TIME, writer->report->tally.began_ns);
 	put_number(profile, PROFILE_DURATION, summary->duration_ns);
 
 	hwp_view_print(writer->view, &writer->part, HWP_SYNTAX_PLAIN);
@@ -138,23 +159,71 @@ static void put_description(struct writer *writer, uint32_t weight)
 		put_number(profile, PROFILE_COMMENT, writer->report->notes.items[i]);
 }
 
-static void put_sample(struct writer *writer, const struct hwp_tally_stack *stack,
-		       uint32_t region_label)
+/* The location of a frame that stands for no code, by the id of its name. */
+static uint64_t placeholder_id(const struct writer *writer, uint32_t name)
 {
-	for (size_t i = 0; i < stack->depth; i++)
-		put_varint(&writer->part, stack->sites[i] + 1);
-	put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->part);
-	put_varint(&writer->part, stack->sums->samples);
-	put_varint(&writer->part, stack->sums->events);
+	return writer->report->sites.count + name;
+}
+
+/* `field` is LABEL_STRING or LABEL_NUMBER. */
+static void put_label(struct writer *writer, enum label label, unsigned field, uint32_t value)
+{
+	put_number(&writer->part, LABEL_KEY, writer->first_label_key + label);
+	put_number(&writer->part, field, value);
+	put_bytes(&writer->message, SAMPLE_LABEL, &writer->part);
+}
+
+static void put_task_labels(struct writer *writer, uint32_t id)
+{
+	const struct hwp_task *task = hwp_intern_key(&writer->report->tally.tasks, id);
+
+	if (*task->process.text)
+		put_label(writer, LABEL_PROCESS, LABEL_STRING, writer->first_task_name + 2 * id);
+	if (*task->thread.text)
+		put_label(writer, LABEL_THREAD, LABEL_STRING, writer->first_task_name + 2 * id + 1);
+	if (task->pid)
+		put_label(writer, LABEL_PID, LABEL_NUMBER, task->pid);
+	if (task->tid)
+		put_label(writer, LABEL_TID, LABEL_NUMBER, task->tid);
+}
+
+static void put_values(struct writer *writer, const struct hwp_stack_sums *sums)
+{
+	put_varint(&writer->part, sums->samples);
+	put_varint(&writer->part, sums->events);
 	if (writer->view->sums.latency)
-		put_varint(&writer->part, stack->sums->latency);
+		put_varint(&writer->part, sums->latency);
 	put_bytes(&writer->message, SAMPLE_VALUES, &writer->part);
-	if (stack->region != HWP_REGION_NONE) {
-		put_number(&writer->part, LABEL_KEY, region_label);
-		put_number(&writer->part, LABEL_STRING,
-			   writer->report->regions.items[stack->region].path);
-		put_bytes(&writer->message, SAMPLE_LABEL, &writer->part);
-	}
+}
+
+static void put_sample(struct writer *writer, uint32_t id)
+{
+	const struct hwp_report *report = writer->report;
+	const struct hwp_task_stack_key *key = hwp_intern_key(&report->tally.task_stacks, id);
+	struct hwp_tally_stack stack = hwp_tally_stack(&report->tally, key->stack);
+
+	if (!writer->view->includes[stack.region])
+		return;
+	for (size_t i = 0; i < stack.depth; i++)
+		put_varint(&writer->part, stack.sites[i] + 1);
+	if (stack.is_cut)
+		put_varint(&writer->part, placeholder_id(writer, HWP_STRING_CUT_STACK));
+	put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+	put_values(writer, hwp_intern_value(&report->tally.task_stacks, id));
+	if (stack.region != HWP_REGION_NONE)
+		put_label(writer, LABEL_REGION, LABEL_STRING,
+			  report->regions.items[stack.region].path);
+	put_label(writer, LABEL_MODULE, LABEL_STRING,
+		  hwp_report_module_of(report, stack.sites[0])->name);
+	put_task_labels(writer, key->task);
+	put_bytes(&writer->profile, PROFILE_SAMPLE, &writer->message);
+}
+
+static void put_unsampled(struct writer *writer)
+{
+	put_varint(&writer->part, placeholder_id(writer, HWP_STRING_NOT_SAMPLED));
+	put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+	put_values(writer, &writer->view->unsampled);
 	put_bytes(&writer->profile, PROFILE_SAMPLE, &writer->message);
 }
 
@@ -191,6 +260,23 @@ static void put_mappings(struct writer *writer)
 	}
 }
 
+static void put_line(struct writer *writer, struct function_key key, uint32_t line)
+{
+	uint32_t function = hwp_intern_add(&writer->functions, &key, sizeof(key));
+
+	writer->profile.failed |= function == HWP_NO_ID;
+	put_number(&writer->part, LINE_FUNCTION, function + 1);
+	put_number(&writer->part, LINE_NUMBER, line);
+	put_bytes(&writer->message, LOCATION_LINE, &writer->part);
+}
+
+static void put_placeholder(struct writer *writer, uint32_t name)
+{
+	put_number(&writer->message, LOCATION_ID, placeholder_id(writer, name));
+	put_line(writer, (struct function_key){ name, HWP_STRING_EMPTY }, 0);
+	put_bytes(&writer->profile, PROFILE_LOCATION, &writer->message);
+}
+
 static void put_location(struct writer *writer, uint32_t id)
 {
 	const struct hwp_report_site *site = &writer->report->sites.items[id];
@@ -201,15 +287,10 @@ static void put_location(struct writer *writer, uint32_t id)
 	for (uint32_t i = 0; i < site->frame_count; i++) {
 		const struct hwp_report_frame *frame = hwp_report_frame(writer->report, id, i);
 		struct function_key key = { frame->function, frame->file };
-		uint32_t function;
 
 		if (key.name == HWP_STRING_UNKNOWN)
 			key.name = hwp_report_module_of(writer->report, id)->label;
-		function = hwp_intern_add(&writer->functions, &key, sizeof(key));
-		writer->profile.failed |= function == HWP_NO_ID;
-		put_number(&writer->part, LINE_FUNCTION, function + 1);
-		put_number(&writer->part, LINE_NUMBER, frame->line);
-		put_bytes(&writer->message, LOCATION_LINE, &writer->part);
+		put_line(writer, key, frame->line);
 	}
 	put_bytes(&writer->profile, PROFILE_LOCATION, &writer->message);
 }
@@ -224,25 +305,42 @@ static void put_function(struct writer *writer, uint32_t id)
 	put_bytes(&writer->profile, PROFILE_FUNCTION, &writer->message);
 }
 
-static void put_profile(struct writer *writer, uint32_t weight)
+static void put_strings(struct writer *writer)
 {
 	const struct hwp_report *report = writer->report;
-	uint32_t region_label;
 
 	/* The report's strings come first, so that their ids hold in the file. */
 	for (uint32_t id = 0; id < hwp_intern_count(&report->strings); id++)
 		put_string(writer, hwp_report_string(report, id));
-	region_label = put_string(writer, "region");
-	put_description(writer, weight);
-	for (uint32_t id = 0; id < hwp_intern_count(&report->tally.stacks); id++) {
-		struct hwp_tally_stack stack = hwp_tally_stack(&report->tally, id);
+	writer->first_label_key = writer->string_count;
+	for (size_t i = 0; i < HWP_LENGTH(label_keys); i++)
+		put_string(writer, label_keys[i]);
+	writer->first_task_name = writer->string_count;
+	for (uint32_t id = 0; id < hwp_intern_count(&report->tally.tasks); id++) {
+		const struct hwp_task *task = hwp_intern_key(&report->tally.tasks, id);
 
-		if (writer->view->includes[stack.region])
-			put_sample(writer, &stack, region_label);
+		put_string(writer, task->process.text);
+		put_string(writer, task->thread.text);
 	}
+}
+
+static void put_profile(struct writer *writer, uint32_t weight)
+{
+	const struct hwp_report *report = writer->report;
+
+	put_strings(writer);
+	put_description(writer, weight);
+	for (uint32_t id = 0; id < hwp_intern_count(&report->tally.task_stacks); id++)
+		put_sample(writer, id);
+	if (writer->view->unsampled.events)
+		put_unsampled(writer);
 	put_mappings(writer);
 	for (uint32_t id = 0; id < report->sites.count; id++)
 		put_location(writer, id);
+	if (writer->view->cut_events)
+		put_placeholder(writer, HWP_STRING_CUT_STACK);
+	if (writer->view->unsampled.events)
+		put_placeholder(writer, HWP_STRING_NOT_SAMPLED);
 	for (uint32_t id = 0; id < hwp_intern_count(&writer->functions); id++)
 		put_function(writer, id);
 }

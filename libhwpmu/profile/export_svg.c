@@ -7,6 +7,7 @@
 #include "core/map.h"
 #include "profile/export.h"
 #include "profile/print.h"
+#include "profile/short_name.h"
 #include "profile/svg_assets.h"
 #include "profile/tree.h"
 
@@ -39,6 +40,8 @@ static const struct {
 	[HWP_NODE_KERNEL] = { "kernel", 200, 18, 70, 76 },
 	[HWP_NODE_GENERATED] = { "generated", 130, 30, 50, 72 },
 	[HWP_NODE_UNKNOWN] = { "no name", 30, 1, 8, 80 },
+	[HWP_NODE_CUT] = { "callers missing", 345, 1, 30, 74 },
+	[HWP_NODE_UNSAMPLED] = { "not sampled", 200, 1, 14, 68 },
 };
 
 struct graph {
@@ -107,6 +110,27 @@ static void write_tooltip(const struct graph *graph, const struct hwp_node *node
 	hwp_text_puts(out, "</title>");
 }
 
+/* The script takes a label from the tooltip, unless it is a shorter name. */
+static void write_label(struct hwp_text *out, const struct hwp_node *node, const char *name,
+			double room)
+{
+	struct hwp_text label = { 0 };
+
+	if (node->kind != HWP_NODE_REGION)
+		hwp_shorten_name(&label, name);
+	out->failed |= label.failed;
+	if (label.length && strcmp(label.data, name) != 0) {
+		name = label.data;
+		hwp_text_puts(out, " data-label=\"");
+		hwp_print_name(out, name, HWP_SYNTAX_XML);
+		hwp_text_puts(out, "\"");
+	}
+	hwp_text_puts(out, ">");
+	if (room >= 3)
+		hwp_print_name_within(out, name, (size_t)room, HWP_SYNTAX_XML);
+	hwp_text_free(&label);
+}
+
 static void write_frame(const struct graph *graph, const struct hwp_node *node)
 {
 	struct hwp_text *out = graph->out;
@@ -127,25 +151,39 @@ static void write_frame(const struct graph *graph, const struct hwp_node *node)
 	write_fill(out, node->kind, name);
 	hwp_text_printf(out, "/><text y=\"%u\"", y + 14);
 	write_number(out, "x", x + LABEL_INSET);
-	hwp_text_puts(out, ">");
-	if (room >= 3)
-		hwp_print_name_within(out, name, (size_t)room, HWP_SYNTAX_XML);
+	write_label(out, node, name, room);
 	hwp_text_puts(out, "</text></g>\n");
+}
+
+/* With a height of its own, a graph that is taller than the window scrolls. */
+static void write_page(const struct graph *graph)
+{
+	struct hwp_text *out = graph->out;
+	unsigned height = graph_bottom(graph) + FOOTER_HEIGHT;
+
+	hwp_text_printf(out,
+			"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"hwpmu-flame\" "
+			"width=\"%d\" height=\"%u\" preserveAspectRatio=\"xMidYMin\" "
+			"viewBox=\"0 0 %d %u\" data-margin=\"%d\" data-inset=\"%d\"",
+			PAGE_WIDTH, height, PAGE_WIDTH, height, MARGIN, LABEL_INSET);
+	write_number(out, "data-character", CHARACTER_WIDTH);
+	hwp_text_printf(out, ">\n<style>%s</style>\n", hwp_svg_style);
+	hwp_text_printf(out, "<rect class=\"page\" width=\"%d\" height=\"%u\"/>\n", PAGE_WIDTH,
+			height);
+}
+
+/* The header and the footer each start with a bar, and the script keeps them in the window. */
+static void begin_bar(struct hwp_text *out, const char *name, unsigned y, unsigned height)
+{
+	hwp_text_printf(out, "<rect class=\"page %s\" y=\"%u\" width=\"%d\" height=\"%u\"/>\n",
+			name, y, PAGE_WIDTH, height);
 }
 
 static void write_header(const struct graph *graph, const char *title)
 {
 	struct hwp_text *out = graph->out;
 
-	hwp_text_printf(out,
-			"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"hwpmu-flame\" "
-			"preserveAspectRatio=\"xMidYMin\" "
-			"viewBox=\"0 0 %d %u\" data-margin=\"%d\" data-inset=\"%d\"",
-			PAGE_WIDTH, graph_bottom(graph) + FOOTER_HEIGHT, MARGIN, LABEL_INSET);
-	write_number(out, "data-character", CHARACTER_WIDTH);
-	hwp_text_printf(out, ">\n<style>%s</style>\n", hwp_svg_style);
-	hwp_text_printf(out, "<rect class=\"page\" width=\"%d\" height=\"%u\" rx=\"6\"/>\n",
-			PAGE_WIDTH, graph_bottom(graph) + FOOTER_HEIGHT);
+	begin_bar(out, "header", 0, HEADER_HEIGHT - 8);
 	hwp_text_printf(out, "<text class=\"heading\" x=\"%d\" y=\"32\">", MARGIN);
 	hwp_print_name_within(out, title ? title : "Flame graph", TITLE_CHARACTERS, HWP_SYNTAX_XML);
 	hwp_text_printf(out, "</text>\n<text class=\"source\" x=\"%d\" y=\"54\">", MARGIN);
@@ -163,6 +201,7 @@ static void write_footer(const struct graph *graph)
 	unsigned y = graph_bottom(graph) + 42;
 	size_t x = MARGIN;
 
+	begin_bar(out, "footer", graph_bottom(graph), FOOTER_HEIGHT);
 	hwp_text_printf(out, "<text class=\"detail\" x=\"%d\" y=\"%u\">Widths are in %s.</text>\n",
 			MARGIN, y - 22, graph->tree.unit);
 	for (unsigned kind = HWP_NODE_REGION; kind < HWP_LENGTH(palette); kind++) {
@@ -189,12 +228,13 @@ int hwp_export_svg(const struct hwp_view *view, const struct hwpmu_export_opts *
 
 	if (rc == 0) {
 		measure(&graph);
-		write_header(&graph, opts->title);
+		write_page(&graph);
 		do {
 			if (is_drawn(&graph, hwp_tree_node(&graph.tree, id)))
 				write_frame(&graph, hwp_tree_node(&graph.tree, id));
 			id = hwp_tree_next(&graph.tree, id);
 		} while (id);
+		write_header(&graph, opts->title);
 		write_footer(&graph);
 	}
 	hwp_tree_free(&graph.tree);

@@ -8,7 +8,7 @@
 /* A longer name pushes its own row out of line, and not every row. */
 #define MAX_ALIGNED_WIDTH 48
 
-static void end_cell(struct hwp_grid *grid)
+void hwp_grid_end_cell(struct hwp_grid *grid)
 {
 	hwp_text_add(&grid->cells, "", 1);
 }
@@ -32,13 +32,13 @@ void hwp_grid_text(struct hwp_grid *grid, const char *format, ...)
 	va_start(args, format);
 	hwp_text_vprintf(&grid->cells, format, args);
 	va_end(args);
-	end_cell(grid);
+	hwp_grid_end_cell(grid);
 }
 
 void hwp_grid_count(struct hwp_grid *grid, uint64_t count)
 {
 	hwp_print_count(&grid->cells, count);
-	end_cell(grid);
+	hwp_grid_end_cell(grid);
 }
 
 void hwp_grid_percent(struct hwp_grid *grid, double share)
@@ -47,7 +47,7 @@ void hwp_grid_percent(struct hwp_grid *grid, double share)
 		hwp_text_puts(&grid->cells, "-");
 	else
 		hwp_print_percent(&grid->cells, share);
-	end_cell(grid);
+	hwp_grid_end_cell(grid);
 }
 
 void hwp_grid_number(struct hwp_grid *grid, double number, int decimals)
@@ -58,7 +58,7 @@ void hwp_grid_number(struct hwp_grid *grid, double number, int decimals)
 		hwp_print_count(&grid->cells, (uint64_t)number);
 	else
 		hwp_text_double(&grid->cells, number, decimals);
-	end_cell(grid);
+	hwp_grid_end_cell(grid);
 }
 
 static void print_cells(const struct hwp_grid *grid, const size_t *widths, struct hwp_text *out)

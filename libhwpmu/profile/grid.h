@@ -17,6 +17,8 @@ struct hwp_grid {
 void hwp_grid_number_column(struct hwp_grid *grid, const char *heading);
 void hwp_grid_name_column(struct hwp_grid *grid, const char *heading);
 
+/* Each of these ends a cell, which may have been begun by adding to `cells`. */
+void hwp_grid_end_cell(struct hwp_grid *grid);
 void hwp_grid_text(struct hwp_grid *grid, const char *format, ...) HWP_PRINTF(2, 3);
 void hwp_grid_count(struct hwp_grid *grid, uint64_t count);
 

@@ -26,7 +26,8 @@ struct hwp_thread_moves {
 
 void hwp_regions_init(struct hwp_regions *regions)
 {
-	*regions = (struct hwp_regions){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	*regions = (struct hwp_regions){ .lock = PTHREAD_MUTEX_INITIALIZER,
+					 .pid = (uint32_t)hwp_sys_getpid() };
 }
 
 void hwp_regions_free(struct hwp_regions *regions)
@@ -219,13 +220,13 @@ void hwp_regions_trim(struct hwp_regions *regions)
 	pthread_mutex_unlock(&regions->lock);
 }
 
-uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t tid, uint64_t time)
+uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t pid, uint32_t tid, uint64_t time)
 {
 	const struct hwp_thread_moves *thread;
 	uint32_t region = HWP_REGION_NONE;
 	size_t count;
 
-	if (!atomic_load(&regions->used))
+	if (!atomic_load(&regions->used) || pid != regions->pid)
 		return region;
 	pthread_mutex_lock(&regions->lock);
 	thread = find_thread(regions, tid);

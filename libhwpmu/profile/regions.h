@@ -15,6 +15,7 @@ struct hwp_thread_moves;
 struct hwp_regions {
 	pthread_mutex_t lock;
 	atomic_bool used;
+	uint32_t pid; /* of the threads; a worker may get the id of one that ended unseen */
 	struct hwp_intern names;
 	struct hwp_intern paths; /* the key at N is the parent and name of region N + 1 */
 	struct hwp_map thread_index; /* from a thread id to its place in `threads` */
@@ -36,7 +37,7 @@ void hwp_regions_thread_exited(struct hwp_regions *regions, uint32_t tid, uint64
 /* Forgets the moves before the previous trim. Deliver the pending samples first. */
 void hwp_regions_trim(struct hwp_regions *regions);
 
-uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t tid, uint64_t time);
+uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t pid, uint32_t tid, uint64_t time);
 
 /* Fills in the report's regions; false when out of memory. */
 bool hwp_regions_name(struct hwp_regions *regions, struct hwp_report *report);

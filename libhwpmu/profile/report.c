@@ -1,5 +1,20 @@
 #include "profile/report.h"
 
+static bool add_first_strings(struct hwp_report *report)
+{
+	static const char *const strings[] = {
+		[HWP_STRING_EMPTY] = "",
+		[HWP_STRING_UNKNOWN] = "[unknown]",
+		[HWP_STRING_NOT_SAMPLED] = "[not sampled]",
+		[HWP_STRING_CUT_STACK] = "[cut stack]",
+	};
+
+	for (uint32_t id = 0; id < HWP_LENGTH(strings); id++)
+		if (hwp_intern_string(&report->strings, strings[id]) != id)
+			return false;
+	return true;
+}
+
 struct hwp_report *hwp_report_new(const struct hwp_tally *tally)
 {
 	struct hwp_report *report = hwp_calloc(1, sizeof(*report));
@@ -7,9 +22,7 @@ struct hwp_report *hwp_report_new(const struct hwp_tally *tally)
 	if (!report)
 		return NULL;
 	atomic_init(&report->references, 1);
-	if (!hwp_tally_freeze(&report->tally, tally) ||
-	    hwp_intern_string(&report->strings, "") != HWP_STRING_EMPTY ||
-	    hwp_intern_string(&report->strings, "[unknown]") != HWP_STRING_UNKNOWN) {
+	if (!hwp_tally_freeze(&report->tally, tally) || !add_first_strings(report)) {
 		hwp_report_release(report);
 		return NULL;
 	}

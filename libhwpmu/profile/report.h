@@ -11,6 +11,8 @@
 enum {
 	HWP_STRING_EMPTY,
 	HWP_STRING_UNKNOWN,
+	HWP_STRING_NOT_SAMPLED,
+	HWP_STRING_CUT_STACK,
 };
 
 /* How much is looked up for each site. */
@@ -50,6 +52,7 @@ struct hwp_report_frame {
 
 struct hwp_report_site {
 	uint32_t module;
+	uint32_t first_alike; /* the first site at this instruction, in any copy of its code */
 	uint32_t first_frame; /* innermost; the last is the function that was not inlined */
 	uint32_t frame_count;
 	uint32_t linkage_name;
@@ -105,6 +108,14 @@ static inline const struct hwp_report_module *hwp_report_module_of(const struct 
 	return &report->modules.items[report->sites.items[site].module];
 }
 
+/* Tells apart functions of one name in a module. Generated code has only its name to go by. */
+static inline uint64_t hwp_report_function_key(const struct hwp_report *report, uint32_t site)
+{
+	if (hwp_report_module_of(report, site)->kind == HWP_CODE_GENERATED)
+		return 0;
+	return report->sites.items[site].function_address;
+}
+
 /* The site as one of its frames sees it. */
 struct hwpmu_code_place hwp_report_place(const struct hwp_report *report, uint32_t site,
 					 uint32_t frame);
@@ -114,8 +125,30 @@ struct hwp_view {
 	const struct hwp_report *report;
 	const char *region; /* or NULL for all */
 	bool *includes; /* by region id */
-	struct hwp_stack_sums sums;
+	struct hwp_stack_sums sums; /* of its samples */
+	uint64_t cut_events;
+	/*
+	 * What was not sampled, with the samples and latency that it would have had at the mean.
+	 * Nothing in a region, since no one knows where it fell.
+	 */
+	struct hwp_stack_sums unsampled;
 };
+
+/* What shares are shares of. */
+static inline uint64_t hwp_view_events(const struct hwp_view *view)
+{
+	return view->sums.events + view->unsampled.events;
+}
+
+static inline double hwp_share(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}
+
+static inline double hwp_summary_unsampled_share(const struct hwpmu_profile_summary *summary)
+{
+	return hwp_share(summary->unsampled_events, summary->events + summary->unsampled_events);
+}
 
 int hwp_view_open(struct hwp_view *view, const struct hwp_report *report, const char *region,
 		  struct hwpmu_error *err);

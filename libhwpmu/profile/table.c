@@ -19,20 +19,31 @@ struct hwpmu_profile_table {
 
 static const struct {
 	const char *name;
+	const char *row_name;
 	enum hwp_row_type row_type;
 	enum hwp_detail detail;
 	uint32_t orders;
 } kinds[] = {
-	[HWPMU_TABLE_FUNCTIONS] = { "functions", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS, CODE_ORDERS },
-	[HWPMU_TABLE_LINES] = { "lines", HWP_ROW_CODE, HWP_DETAIL_LINES, CODE_ORDERS },
-	[HWPMU_TABLE_REGIONS] = { "regions", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS, CODE_ORDERS },
-	[HWPMU_TABLE_OBJECTS] = { "objects", HWP_ROW_DATA, HWP_DETAIL_LINES, DATA_ORDERS },
-	[HWPMU_TABLE_FIELDS] = { "fields", HWP_ROW_DATA, HWP_DETAIL_LINES, DATA_ORDERS },
-	[HWPMU_TABLE_ACCESSES] = { "accesses", HWP_ROW_DATA, HWP_DETAIL_LINES, DATA_ORDERS },
-	[HWPMU_TABLE_BRANCHES] = { "branches", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
+	[HWPMU_TABLE_FUNCTIONS] = { "functions", "function", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				    CODE_ORDERS },
+	[HWPMU_TABLE_LINES] = { "lines", "line", HWP_ROW_CODE, HWP_DETAIL_LINES, CODE_ORDERS },
+	[HWPMU_TABLE_REGIONS] = { "regions", "region", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				  CODE_ORDERS },
+	[HWPMU_TABLE_OBJECTS] = { "objects", "object", HWP_ROW_DATA, HWP_DETAIL_LINES,
+				  DATA_ORDERS },
+	[HWPMU_TABLE_FIELDS] = { "fields", "field", HWP_ROW_DATA, HWP_DETAIL_LINES, DATA_ORDERS },
+	[HWPMU_TABLE_ACCESSES] = { "accesses", "field", HWP_ROW_DATA, HWP_DETAIL_LINES,
+				   DATA_ORDERS },
+	[HWPMU_TABLE_BRANCHES] = { "branches", "branch", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
 				   ANY_ORDERS | 1U << HWPMU_BY_MISPREDICTIONS },
-	[HWPMU_TABLE_RANGES] = { "ranges", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
+	[HWPMU_TABLE_RANGES] = { "ranges", "range", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
 				 ANY_ORDERS | 1U << HWPMU_BY_CYCLES },
+	[HWPMU_TABLE_PROCESSES] = { "processes", "process", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				    CODE_ORDERS },
+	[HWPMU_TABLE_THREADS] = { "threads", "thread", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				  CODE_ORDERS },
+	[HWPMU_TABLE_MODULES] = { "modules", "module", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				  CODE_ORDERS },
 };
 
 static const char *const order_names[] = {
@@ -47,12 +58,17 @@ enum hwp_row_type hwp_table_row_type(const struct hwp_table *table)
 	return kinds[table->kind].row_type;
 }
 
+const char *hwp_table_row_name(const struct hwp_table *table)
+{
+	return kinds[table->kind].row_name;
+}
+
 struct hwp_line_key hwp_line_key(const struct hwp_report *report, uint32_t site, uint32_t frame)
 {
 	const struct hwp_report_frame *named = hwp_report_frame(report, site, frame);
 
 	return (struct hwp_line_key){
-		.function_address = named->line ? 0 : report->sites.items[site].function_address,
+		.function_address = named->line ? 0 : hwp_report_function_key(report, site),
 		.module = report->sites.items[site].module,
 		.function = named->function,
 		.file = named->file,
@@ -82,12 +98,20 @@ static int build(struct hwp_table *table, struct hwpmu_error *err)
 	};
 	int rc = add_rows[hwp_table_row_type(table)](table, err);
 
+	if (rc == 0)
+		rc = hwp_table_add_caveat(table, err);
 	if (rc < 0 || !table->rows.count)
 		return rc;
 	for (size_t i = 0; i < table->rows.count; i++)
 		table->rows.items[i].arrival = i;
 	qsort(table->rows.items, table->rows.count, sizeof(*table->rows.items), by_rank);
 	return 0;
+}
+
+static void free_table(struct hwp_table *table)
+{
+	HWP_ARRAY_FREE(&table->rows);
+	hwp_free(table->caveat);
 }
 
 int hwp_export_text(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
@@ -99,7 +123,7 @@ int hwp_export_text(const struct hwp_view *view, const struct hwpmu_export_opts 
 	(void)opts;
 	if (rc == 0)
 		hwp_table_print(&table, out);
-	HWP_ARRAY_FREE(&table.rows);
+	free_table(&table);
 	return rc;
 }
 
@@ -198,6 +222,11 @@ const struct hwpmu_branch_row *hwpmu_profile_table_branch(const struct hwpmu_pro
 	return row ? &row->branch : NULL;
 }
 
+const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table)
+{
+	return table ? table->table.caveat : NULL;
+}
+
 int hwpmu_profile_table_text(const struct hwpmu_profile_table *table, char **out,
 			     struct hwpmu_error *err)
 {
@@ -215,7 +244,7 @@ void hwpmu_profile_table_close(struct hwpmu_profile_table *table)
 {
 	if (!table)
 		return;
-	HWP_ARRAY_FREE(&table->table.rows);
+	free_table(&table->table);
 	hwp_view_close(&table->view);
 	hwp_report_release(table->report);
 	hwp_free(table->region);

@@ -27,6 +27,8 @@ struct hwp_table {
 	enum hwpmu_table_kind kind;
 	enum hwpmu_table_order order;
 	HWP_ARRAY(struct hwp_table_row) rows;
+	bool has_unsampled_row;
+	char *caveat; /* or NULL */
 };
 
 /* Each appends rows in any order. */
@@ -35,6 +37,17 @@ int hwp_table_add_data(struct hwp_table *table, struct hwpmu_error *err);
 int hwp_table_add_branches(struct hwp_table *table, struct hwpmu_error *err);
 
 enum hwp_row_type hwp_table_row_type(const struct hwp_table *table);
+
+static inline bool hwp_table_has_tasks(const struct hwp_table *table)
+{
+	return table->kind == HWPMU_TABLE_PROCESSES || table->kind == HWPMU_TABLE_THREADS;
+}
+
+/* What one row is, such as "function". */
+const char *hwp_table_row_name(const struct hwp_table *table);
+
+/* Words the caveat of a table that has its rows, if it needs one. */
+int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err);
 void hwp_table_print(const struct hwp_table *table, struct hwp_text *out);
 
 #define HWP_NO_PLACE ((struct hwpmu_code_place){ .symbol = "", .module = "", .file = "" })
@@ -49,10 +62,5 @@ struct hwp_line_key {
 };
 
 struct hwp_line_key hwp_line_key(const struct hwp_report *report, uint32_t site, uint32_t frame);
-
-static inline double hwp_share(uint64_t part, uint64_t whole)
-{
-	return whole ? (double)part / (double)whole : 0;
-}
 
 #endif

@@ -1,4 +1,4 @@
-/* Tables of functions, lines and regions. */
+/* Tables of functions, lines, modules, regions, processes and threads. */
 #include "profile/table.h"
 
 struct group {
@@ -35,7 +35,7 @@ static bool count_function(struct builder *builder, uint32_t site, bool is_self)
 	const struct hwp_report_site *named = &builder->report->sites.items[site];
 	uint32_t outermost = named->frame_count - 1;
 	struct hwp_line_key key = {
-		.function_address = named->function_address,
+		.function_address = hwp_report_function_key(builder->report, site),
 		.module = named->module,
 		.function = hwp_report_frame(builder->report, site, outermost)->function,
 	};
@@ -65,6 +65,45 @@ static bool count_lines(struct builder *builder, uint32_t site, bool is_self)
 	return true;
 }
 
+static bool count_module(struct builder *builder, uint32_t site, bool is_self)
+{
+	const struct hwp_report_module *module = hwp_report_module_of(builder->report, site);
+	const uint32_t *id = &builder->report->sites.items[site].module;
+	struct group *group = count(builder, id, sizeof(*id), is_self);
+
+	if (group && !group->row.code.symbol) {
+		group->row.code.symbol = hwp_report_string(builder->report, module->name);
+		group->row.code.module = group->row.code.symbol;
+		group->row.code.file = hwp_report_string(builder->report, module->path);
+	}
+	return group;
+}
+
+static const char *name_of(const struct builder *builder, const struct hwp_task_name *name)
+{
+	return *name->text ? name->text : hwp_report_string(builder->report, HWP_STRING_UNKNOWN);
+}
+
+static bool count_task(struct builder *builder, const struct hwp_task *task, bool by_thread)
+{
+	struct hwp_task key = *task;
+	struct group *group;
+
+	if (!by_thread) {
+		key.tid = 0;
+		key.thread = (struct hwp_task_name){ 0 };
+	}
+	group = count(builder, &key, sizeof(key), true);
+	if (!group)
+		return false;
+	group->row.code = HWP_NO_PLACE;
+	group->row.code.symbol = name_of(builder, by_thread ? &task->thread : &task->process);
+	group->row.process = name_of(builder, &task->process);
+	group->row.pid = key.pid;
+	group->row.tid = key.tid;
+	return true;
+}
+
 static bool count_regions(struct builder *builder)
 {
 	uint32_t id = builder->stack.region;
@@ -91,22 +130,56 @@ static bool count_stack(struct builder *builder, enum hwpmu_table_kind kind)
 	for (size_t i = 0; ok && i < builder->stack.depth; i++) {
 		if (kind == HWPMU_TABLE_LINES)
 			ok = count_lines(builder, builder->stack.sites[i], i == 0);
+		else if (kind == HWPMU_TABLE_MODULES)
+			ok = count_module(builder, builder->stack.sites[i], i == 0);
 		else
 			ok = count_function(builder, builder->stack.sites[i], i == 0);
 	}
 	return ok;
 }
 
-static bool add_row(struct hwp_table *table, const struct hwpmu_code_row *code)
+static bool count_stacks(struct builder *builder, const struct hwp_table *table)
+{
+	const struct hwp_tally *tally = &builder->report->tally;
+	bool ok = true;
+
+	for (; ok && builder->stack_id < hwp_intern_count(&tally->stacks); builder->stack_id++) {
+		builder->stack = hwp_tally_stack(tally, builder->stack_id);
+		if (table->view->includes[builder->stack.region])
+			ok = count_stack(builder, table->kind);
+	}
+	return ok;
+}
+
+static bool count_tasks(struct builder *builder, const struct hwp_table *table)
+{
+	const struct hwp_tally *tally = &builder->report->tally;
+	const struct hwp_intern *parts = &tally->task_stacks;
+	bool ok = true;
+
+	for (; ok && builder->stack_id < hwp_intern_count(parts); builder->stack_id++) {
+		const struct hwp_task_stack_key *key = hwp_intern_key(parts, builder->stack_id);
+
+		builder->stack = hwp_tally_stack(tally, key->stack);
+		builder->stack.sums = hwp_intern_value(parts, builder->stack_id);
+		if (table->view->includes[builder->stack.region])
+			ok = count_task(builder, hwp_intern_key(&tally->tasks, key->task),
+					table->kind == HWPMU_TABLE_THREADS);
+	}
+	return ok;
+}
+
+static bool add_row(struct hwp_table *table, const struct hwpmu_code_row *code, uint64_t count)
 {
 	struct hwp_table_row row = { .name = code->code.symbol, .code = *code };
 
-	row.code.share = hwp_share(code->events, table->view->sums.events);
-	row.code.total_share = hwp_share(code->total_events, table->view->sums.events);
+	row.code.process = code->process ? code->process : "";
+	row.code.share = hwp_share(code->events, hwp_view_events(table->view));
+	row.code.total_share = hwp_share(code->total_events, hwp_view_events(table->view));
 	row.ranks[0] = code->events;
 	row.ranks[1] = code->total_events;
 	if (table->order == HWPMU_BY_COUNT) {
-		row.ranks[0] = code->samples;
+		row.ranks[0] = count;
 	} else if (table->order == HWPMU_BY_TOTAL) {
 		row.ranks[0] = code->total_events;
 		row.ranks[1] = code->events;
@@ -114,23 +187,33 @@ static bool add_row(struct hwp_table *table, const struct hwpmu_code_row *code)
 	return HWP_PUSH(&table->rows, row);
 }
 
+/* It has no samples, but ranks as if it had. */
+static bool add_unsampled_row(struct hwp_table *table)
+{
+	const struct hwp_view *view = table->view;
+	struct hwpmu_code_row row = { .code = HWP_NO_PLACE,
+				      .events = view->unsampled.events,
+				      .total_events = view->unsampled.events };
+
+	row.code.symbol = hwp_report_string(view->report, HWP_STRING_NOT_SAMPLED);
+	table->has_unsampled_row = true;
+	return add_row(table, &row, view->unsampled.samples);
+}
+
 int hwp_table_add_code(struct hwp_table *table, struct hwpmu_error *err)
 {
-	const struct hwp_tally *tally = &table->view->report->tally;
 	struct builder builder = { .report = table->view->report,
 				   .groups = HWP_INTERN_OF(struct group) };
-	bool ok = true;
+	bool ok = hwp_table_has_tasks(table) ? count_tasks(&builder, table)
+					     : count_stacks(&builder, table);
 
-	for (; ok && builder.stack_id < hwp_intern_count(&tally->stacks); builder.stack_id++) {
-		builder.stack = hwp_tally_stack(tally, builder.stack_id);
-		if (table->view->includes[builder.stack.region])
-			ok = count_stack(&builder, table->kind);
-	}
 	for (uint32_t id = 0; ok && id < hwp_intern_count(&builder.groups); id++) {
 		const struct group *group = hwp_intern_value(&builder.groups, id);
 
-		ok = add_row(table, &group->row);
+		ok = add_row(table, &group->row, group->row.samples);
 	}
+	if (ok && table->view->unsampled.events)
+		ok = add_unsampled_row(table);
 	hwp_intern_clear(&builder.groups);
 	return ok ? 0 : hwp_fail_memory(err);
 }

@@ -37,6 +37,7 @@ struct builder {
 	HWP_ARRAY(uint32_t) group_of_access; /* HWP_NO_ID outside the view */
 	HWP_ARRAY(struct bar) bars;
 	struct hwp_access_sums total;
+	uint64_t events; /* what shares are shares of */
 };
 
 static void add_sums(struct hwp_access_sums *total, const struct hwp_access_sums *more)
@@ -158,7 +159,7 @@ static struct hwpmu_data_row make_row(const struct builder *builder, uint32_t id
 		.field = key->field == HWP_NO_ID ? "" : hwp_intern_key(names, key->field),
 		.samples = sums->samples,
 		.events = sums->events,
-		.share = hwp_share(sums->events, builder->total.events),
+		.share = hwp_share(sums->events, builder->events),
 		.loads = sums->loads,
 		.stores = sums->stores,
 		.l1 = sums->levels[HWP_LEVEL_L1],
@@ -188,6 +189,40 @@ static bool add_row(struct builder *builder, uint32_t id)
 		row.ranks[0] = group->sums.samples;
 	else if (builder->table->order == HWPMU_BY_TLB_MISSES)
 		row.ranks[0] = group->sums.tlb_misses;
+	return HWP_PUSH(&builder->table->rows, row);
+}
+
+/*
+ * Where every event has an address, as page faults do, the unsampled ones touched data too.
+ * Otherwise no one knows how many of them did.
+ */
+static bool add_unsampled_row(struct builder *builder)
+{
+	const struct hwp_view *view = builder->table->view;
+	const char *name = hwp_report_string(view->report, HWP_STRING_NOT_SAMPLED);
+	struct hwp_table_row row = {
+		.ranks = { view->unsampled.latency, view->unsampled.events },
+		.name = name,
+		.data = { .code = HWP_NO_PLACE,
+			  .object = name,
+			  .field = "",
+			  .events = view->unsampled.events,
+			  .share = hwp_share(view->unsampled.events, hwp_view_events(view)),
+			  .latency_total = NAN,
+			  .latency_p50 = NAN,
+			  .latency_p90 = NAN,
+			  .latency_p99 = NAN },
+	};
+
+	builder->events = builder->total.events;
+	if (!view->unsampled.events || builder->total.samples < view->sums.samples)
+		return true;
+	builder->events = hwp_view_events(view);
+	builder->table->has_unsampled_row = true;
+	if (builder->table->order == HWPMU_BY_COUNT)
+		row.ranks[0] = view->unsampled.samples;
+	else if (builder->table->order == HWPMU_BY_TLB_MISSES)
+		row.ranks[0] = 0;
 	return HWP_PUSH(&builder->table->rows, row);
 }
 
@@ -222,6 +257,8 @@ int hwp_table_add_data(struct hwp_table *table, struct hwpmu_error *err)
 	int rc = count_accesses(&builder) ? check_content(&builder, err) : hwp_fail_memory(err);
 
 	if (rc == 0 && builder.group_of_access.count && !find_percentiles(&builder))
+		rc = hwp_fail_memory(err);
+	if (rc == 0 && !add_unsampled_row(&builder))
 		rc = hwp_fail_memory(err);
 	for (uint32_t id = 0; rc == 0 && id < hwp_intern_count(&builder.groups); id++)
 		if (!add_row(&builder, id))

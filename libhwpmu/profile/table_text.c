@@ -4,46 +4,84 @@
 
 #include "profile/grid.h"
 #include "profile/print.h"
+#include "profile/short_name.h"
 #include "profile/table.h"
+
+/* Less than this part of a profile changes no conclusion. */
+#define NOTABLE_SHARE 0.01
 
 static void add_line(struct hwp_grid *grid, const struct hwpmu_code_place *place)
 {
+	hwp_shorten_name(&grid->cells, place->symbol);
 	if (place->line)
-		hwp_grid_text(grid, "%s %s:%" PRIu32, place->symbol, hwp_file_name(place->file),
-			      place->line);
+		hwp_grid_text(grid, " %s:%" PRIu32, hwp_file_name(place->file), place->line);
 	else
-		hwp_grid_text(grid, "%s", place->symbol);
+		hwp_grid_end_cell(grid);
 }
 
 static void add_instruction(struct hwp_grid *grid, const struct hwpmu_code_place *place)
 {
-	if (place->line)
+	if (place->line) {
 		add_line(grid, place);
-	else
-		hwp_grid_text(grid, "%s %s@0x%" PRIx64, place->symbol, place->module,
-			      place->address);
+		return;
+	}
+	hwp_shorten_name(&grid->cells, place->symbol);
+	hwp_grid_text(grid, " %s@0x%" PRIx64, place->module, place->address);
 }
 
 static void add_code(struct hwp_grid *grid, const struct hwp_table *table)
 {
 	bool is_regions = table->kind == HWPMU_TABLE_REGIONS;
+	bool is_modules = table->kind == HWPMU_TABLE_MODULES;
 
 	hwp_grid_number_column(grid, "self");
 	hwp_grid_number_column(grid, "total");
 	hwp_grid_number_column(grid, "samples");
-	if (table->kind == HWPMU_TABLE_LINES)
-		hwp_grid_name_column(grid, "line");
-	else
-		hwp_grid_name_column(grid, is_regions ? "region" : "function");
-	hwp_grid_name_column(grid, is_regions ? "" : "module");
+	hwp_grid_name_column(grid, hwp_table_row_name(table));
+	hwp_grid_name_column(grid, is_regions ? "" : is_modules ? "path" : "module");
 	for (size_t i = 0; i < table->rows.count; i++) {
 		const struct hwpmu_code_row *row = &table->rows.items[i].code;
 
 		hwp_grid_percent(grid, row->share);
 		hwp_grid_percent(grid, row->total_share);
 		hwp_grid_count(grid, row->samples);
-		add_line(grid, &row->code);
-		hwp_grid_text(grid, "%s", row->code.module);
+		if (is_regions || is_modules)
+			hwp_grid_text(grid, "%s", row->code.symbol);
+		else
+			add_line(grid, &row->code);
+		hwp_grid_text(grid, "%s", is_modules ? row->code.file : row->code.module);
+	}
+}
+
+static void add_id(struct hwp_grid *grid, uint32_t id)
+{
+	if (id)
+		hwp_grid_text(grid, "%" PRIu32, id);
+	else
+		hwp_grid_text(grid, "-");
+}
+
+static void add_tasks(struct hwp_grid *grid, const struct hwp_table *table)
+{
+	bool is_threads = table->kind == HWPMU_TABLE_THREADS;
+
+	hwp_grid_number_column(grid, "share");
+	hwp_grid_number_column(grid, "samples");
+	hwp_grid_number_column(grid, "pid");
+	if (is_threads)
+		hwp_grid_number_column(grid, "tid");
+	hwp_grid_name_column(grid, hwp_table_row_name(table));
+	hwp_grid_name_column(grid, is_threads ? "process" : "");
+	for (size_t i = 0; i < table->rows.count; i++) {
+		const struct hwpmu_code_row *row = &table->rows.items[i].code;
+
+		hwp_grid_percent(grid, row->share);
+		hwp_grid_count(grid, row->samples);
+		add_id(grid, row->pid);
+		if (is_threads)
+			add_id(grid, row->tid);
+		hwp_grid_text(grid, "%s", row->code.symbol);
+		hwp_grid_text(grid, "%s", is_threads ? row->process : "");
 	}
 }
 
@@ -75,7 +113,7 @@ static void add_data(struct hwp_grid *grid, const struct hwp_table *table)
 	hwp_grid_number_column(grid, is_faults ? "page faults" : "samples");
 	for (size_t i = 0; !is_faults && i < HWP_LENGTH(memory_headings); i++)
 		hwp_grid_number_column(grid, memory_headings[i]);
-	hwp_grid_name_column(grid, table->kind == HWPMU_TABLE_OBJECTS ? "object" : "field");
+	hwp_grid_name_column(grid, hwp_table_row_name(table));
 	hwp_grid_name_column(grid, table->kind == HWPMU_TABLE_ACCESSES ? "from" : "mostly from");
 	hwp_grid_name_column(grid, "module");
 	for (size_t i = 0; i < table->rows.count; i++) {
@@ -137,6 +175,42 @@ static void print_rejects(const struct hwpmu_profile_summary *summary, struct hw
 	}
 }
 
+static void word_lower_bounds(struct hwp_text *text, double cut, double unsampled)
+{
+	hwp_text_puts(text, "totals are lower bounds: ");
+	if (cut > 0) {
+		hwp_print_percent(text, cut);
+		hwp_text_puts(text,
+			      unsampled > 0 ? " is in cut stacks, and " : " is in cut stacks");
+	}
+	if (unsampled > 0) {
+		hwp_print_percent(text, unsampled);
+		hwp_text_puts(text, " was not sampled");
+	}
+}
+
+int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
+{
+	const struct hwp_view *view = table->view;
+	const struct hwpmu_profile_summary *summary = &view->report->tally.summary;
+	bool counts_callers = hwp_table_row_type(table) == HWP_ROW_CODE &&
+			      table->kind != HWPMU_TABLE_REGIONS && !hwp_table_has_tasks(table);
+	double cut = counts_callers ? hwp_share(view->cut_events, hwp_view_events(view)) : 0;
+	double unsampled = hwp_summary_unsampled_share(summary);
+	double in_a_row = table->has_unsampled_row ? unsampled : 0;
+	struct hwp_text text = { 0 };
+
+	if (cut + in_a_row >= NOTABLE_SHARE)
+		word_lower_bounds(&text, cut, in_a_row);
+	if (!table->has_unsampled_row && unsampled >= NOTABLE_SHARE) {
+		hwp_text_printf(&text,
+				"%sshares are of the samples alone: ", text.length ? "; " : "");
+		hwp_print_percent(&text, unsampled);
+		hwp_text_puts(&text, " of the profile was not sampled");
+	}
+	return text.length || text.failed ? hwp_text_finish(&text, &table->caveat, err) : 0;
+}
+
 static void print_heading(const struct hwp_table *table, struct hwp_text *out)
 {
 	const struct hwpmu_profile_summary *summary = &table->view->report->tally.summary;
@@ -149,6 +223,8 @@ static void print_heading(const struct hwp_table *table, struct hwp_text *out)
 		hwp_print_count(out, summary->data_samples);
 		hwp_text_puts(out, " of the samples have a data address\n");
 	}
+	if (table->caveat)
+		hwp_text_printf(out, "%s\n", table->caveat);
 	hwp_text_puts(out, "\n");
 }
 
@@ -158,7 +234,9 @@ void hwp_table_print(const struct hwp_table *table, struct hwp_text *out)
 	struct hwp_grid grid = { 0 };
 
 	print_heading(table, out);
-	if (hwp_table_row_type(table) == HWP_ROW_CODE)
+	if (hwp_table_has_tasks(table))
+		add_tasks(&grid, table);
+	else if (hwp_table_row_type(table) == HWP_ROW_CODE)
 		add_code(&grid, table);
 	else if (hwp_table_row_type(table) == HWP_ROW_DATA)
 		add_data(&grid, table);

@@ -13,6 +13,7 @@
 
 struct hwp_stack_key {
 	uint32_t region;
+	uint32_t is_cut; /* it lacks its outer frames */
 	uint32_t sites[HWP_MAX_STACK]; /* innermost first; the key ends after the last */
 };
 
@@ -20,6 +21,36 @@ struct hwp_stack_sums {
 	uint64_t samples;
 	uint64_t events;
 	uint64_t latency;
+};
+
+static inline void hwp_stack_sums_add(struct hwp_stack_sums *total,
+				      const struct hwp_stack_sums *more)
+{
+	total->samples += more->samples;
+	total->events += more->events;
+	total->latency += more->latency;
+}
+
+/* The kernel's limit, with the NUL. */
+#define HWP_TASK_NAME_SIZE 16
+
+struct hwp_task_name {
+	uint64_t born; /* tells apart those that had the same id */
+	char text[HWP_TASK_NAME_SIZE]; /* padded with NULs; empty if unknown */
+};
+
+/* A thread, while it and its process had these names. An id is 0 if unknown, or for a group. */
+struct hwp_task {
+	uint32_t pid;
+	uint32_t tid;
+	struct hwp_task_name process;
+	struct hwp_task_name thread;
+};
+
+/* One task's part of a stack; its value is a struct hwp_stack_sums. */
+struct hwp_task_stack_key {
+	uint32_t task;
+	uint32_t stack;
 };
 
 /* The accesses of one instruction to one field. */
@@ -77,6 +108,8 @@ struct hwp_tally {
 	uint64_t first_period;
 	bool periods_vary;
 	struct hwp_intern stacks;
+	struct hwp_intern tasks;
+	struct hwp_intern task_stacks;
 	struct hwp_intern data_names;
 	struct hwp_intern accesses;
 	struct hwp_intern latencies;
@@ -94,11 +127,12 @@ void hwp_tally_clear(struct hwp_tally *tally);
 
 static inline size_t hwp_stack_key_size(size_t depth)
 {
-	return (1 + depth) * sizeof(uint32_t);
+	return offsetof(struct hwp_stack_key, sites) + depth * sizeof(uint32_t);
 }
 
 struct hwp_tally_stack {
 	uint32_t region;
+	bool is_cut;
 	size_t depth;
 	const uint32_t *sites;
 	const struct hwp_stack_sums *sums;
@@ -110,8 +144,9 @@ static inline struct hwp_tally_stack hwp_tally_stack(const struct hwp_tally *tal
 
 	return (struct hwp_tally_stack){
 		.region = key[0],
-		.depth = hwp_intern_key_size(&tally->stacks, id) / sizeof(*key) - 1,
-		.sites = key + 1,
+		.is_cut = key[1],
+		.depth = hwp_intern_key_size(&tally->stacks, id) / sizeof(*key) - 2,
+		.sites = key + 2,
 		.sums = hwp_intern_value(&tally->stacks, id),
 	};
 }

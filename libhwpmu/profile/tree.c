@@ -74,11 +74,22 @@ static bool add_stack(struct builder *builder, const struct hwp_tally_stack *sta
 {
 	builder->at = HWP_NO_ID;
 	if (!descend(builder, HWP_STRING_EMPTY, HWP_NODE_ROOT) ||
-	    !descend_regions(builder, stack->region))
+	    !descend_regions(builder, stack->region) ||
+	    (stack->is_cut && !descend(builder, HWP_STRING_CUT_STACK, HWP_NODE_CUT)))
 		return false;
 	for (size_t i = stack->depth; i--;)
 		if (!descend_site(builder, stack->sites[i]))
 			return false;
+	hwp_tree_node(builder->tree, builder->at)->self += builder->weight;
+	return true;
+}
+
+static bool add_unsampled(struct builder *builder)
+{
+	builder->at = HWP_NO_ID;
+	if (!descend(builder, HWP_STRING_EMPTY, HWP_NODE_ROOT) ||
+	    !descend(builder, HWP_STRING_NOT_SAMPLED, HWP_NODE_UNSAMPLED))
+		return false;
 	hwp_tree_node(builder->tree, builder->at)->self += builder->weight;
 	return true;
 }
@@ -152,7 +163,8 @@ int hwp_tree_build(struct hwp_tree *tree, const struct hwp_view *view, uint32_t 
 	struct builder builder = { .tree = tree, .report = view->report };
 
 	if (weight == HWPMU_WEIGHT_DEFAULT)
-		weight = tally->periods_vary ? HWPMU_WEIGHT_EVENTS : HWPMU_WEIGHT_SAMPLES;
+		weight = tally->periods_vary || !view->sums.samples ? HWPMU_WEIGHT_EVENTS
+								    : HWPMU_WEIGHT_SAMPLES;
 	tree->nodes = HWP_INTERN_OF(struct hwp_node);
 	tree->unit = unit_of(tally, weight);
 	for (uint32_t id = 0; id < hwp_intern_count(&tally->stacks); id++) {
@@ -162,6 +174,9 @@ int hwp_tree_build(struct hwp_tree *tree, const struct hwp_view *view, uint32_t 
 		if (view->includes[stack.region] && builder.weight && !add_stack(&builder, &stack))
 			return hwp_fail_memory(err);
 	}
+	builder.weight = tree->unsampled = weight_of(&view->unsampled, weight);
+	if (builder.weight && !add_unsampled(&builder))
+		return hwp_fail_memory(err);
 	if (!hwp_intern_count(&tree->nodes) && weight == HWPMU_WEIGHT_LATENCY)
 		return hwp_view_fail_no_latency(view, err);
 	if (!hwp_intern_count(&tree->nodes) || !hwp_tree_node(tree, 0)->total)

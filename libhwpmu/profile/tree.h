@@ -12,6 +12,8 @@ enum hwp_node_kind {
 	HWP_NODE_KERNEL,
 	HWP_NODE_GENERATED,
 	HWP_NODE_UNKNOWN,
+	HWP_NODE_CUT, /* stands in for the callers that a stack lacks */
+	HWP_NODE_UNSAMPLED,
 };
 
 struct hwp_node {
@@ -29,6 +31,7 @@ struct hwp_node {
 struct hwp_tree {
 	struct hwp_intern nodes;
 	const char *unit;
+	uint64_t unsampled; /* the weight of that node, if there is one */
 };
 
 /* `weight` is an hwpmu_profile_weight. Free the tree after a failure too. */

@@ -29,6 +29,23 @@ static int select_region(struct hwp_view *view, struct hwpmu_error *err)
 	return -ENOENT;
 }
 
+/* As much of `amount` again as the unsampled events are of the sampled; at least one. */
+static uint64_t in_proportion(const struct hwp_view *view, uint64_t amount)
+{
+	double scaled = (double)amount * hwp_share(view->unsampled.events, view->sums.events);
+
+	return scaled < 1 ? 1 : (uint64_t)HWP_MIN(scaled + 0.5, 0x1p62);
+}
+
+static void weigh_unsampled(struct hwp_view *view)
+{
+	view->unsampled.events = view->region ? 0 : view->report->tally.summary.unsampled_events;
+	if (!view->unsampled.events)
+		return;
+	view->unsampled.samples = in_proportion(view, view->sums.samples);
+	view->unsampled.latency = view->sums.latency ? in_proportion(view, view->sums.latency) : 0;
+}
+
 int hwp_view_open(struct hwp_view *view, const struct hwp_report *report, const char *region,
 		  struct hwpmu_error *err)
 {
@@ -47,10 +64,10 @@ int hwp_view_open(struct hwp_view *view, const struct hwp_report *report, const 
 
 		if (!view->includes[stack.region])
 			continue;
-		view->sums.samples += stack.sums->samples;
-		view->sums.events += stack.sums->events;
-		view->sums.latency += stack.sums->latency;
+		hwp_stack_sums_add(&view->sums, stack.sums);
+		view->cut_events += stack.is_cut ? stack.sums->events : 0;
 	}
+	weigh_unsampled(view);
 	return 0;
 }
 
@@ -141,6 +158,11 @@ void hwp_view_print(const struct hwp_view *view, struct hwp_text *text, enum hwp
 		hwp_text_puts(text, "at least ");
 	hwp_print_count(text, summary->lost);
 	hwp_text_puts(text, " lost");
+	if (summary->unsampled_events) {
+		hwp_text_puts(text, ", ");
+		hwp_print_percent(text, hwp_summary_unsampled_share(summary));
+		hwp_text_puts(text, " not sampled");
+	}
 	add_if_any(text, summary->throttles, "throttles");
 	add_if_any(text, summary->cut_stacks, "with cut stacks");
 	add_if_any(text, summary->lost_records, "records of mappings lost");

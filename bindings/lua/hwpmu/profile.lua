@@ -67,9 +67,9 @@ end
 local SUMMARY_FLAGS =
   names.set("HWPMU_SUMMARY_", "simulated user_only precise page_faults truncated lost_at_least")
 local summary_fields = convert.fields [[
-  source unit samples events lost throttles lost_records other_samples cut_stacks duration_ns
-  data_samples branches empty_branches unmapped_branches wrong_path_branches ranges reversed_ranges
-  cross_module_ranges]]
+  source unit samples events unsampled_events lost throttles lost_records other_samples cut_stacks
+  duration_ns data_samples branches empty_branches unmapped_branches wrong_path_branches ranges
+  reversed_ranges cross_module_ranges]]
 
 local function summary(struct)
   return SUMMARY_FLAGS:spread(summary_fields(struct), struct.flags)
@@ -133,6 +133,7 @@ local OPTIONS = options.merge(target.OPTIONS, {
   user_only = options.flag "HWPMU_PROFILE_USER_ONLY",
   flat = options.flag "HWPMU_PROFILE_FLAT",
   unwind = options.flag "HWPMU_PROFILE_UNWIND",
+  frame_pointers = options.flag "HWPMU_PROFILE_FRAME_POINTERS",
   stream = handle.option "Stream",
   jit = handle.option "Jit",
   objects = handle.option "Objects",
@@ -165,7 +166,7 @@ local function open_for_luajit(context, opts, given)
   end
   opts.jit = traces:_raw()
   -- Traces keep no frame pointer, so their callers would be made up.
-  if given.flat == nil and not given.unwind then
+  if given.flat == nil and not given.unwind and not given.frame_pointers then
     options.set_bit(opts, "flags", native.HWPMU_PROFILE_FLAT)
   end
   local profile, open_err = open(context, opts, given, traces)

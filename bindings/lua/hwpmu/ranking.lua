@@ -10,7 +10,8 @@ local ranking = {}
 local Table = handle.class "Ranking"
 
 local place = convert.fields "symbol module file? line? address?"
-local code_fields = convert.fields "samples share total_samples total_share events total_events"
+local code_fields = convert.fields [[
+  samples share total_samples total_share events total_events pid? tid? process?]]
 
 local function code_row(struct)
   return code_fields(struct, place(struct.code))
@@ -46,6 +47,9 @@ ranking.KINDS = {
   top = { native.HWPMU_TABLE_FUNCTIONS, CODE },
   lines = { native.HWPMU_TABLE_LINES, CODE },
   regions = { native.HWPMU_TABLE_REGIONS, CODE },
+  processes = { native.HWPMU_TABLE_PROCESSES, CODE },
+  threads = { native.HWPMU_TABLE_THREADS, CODE },
+  modules = { native.HWPMU_TABLE_MODULES, CODE },
   objects = { native.HWPMU_TABLE_OBJECTS, DATA },
   fields = { native.HWPMU_TABLE_FIELDS, DATA },
   accesses = { native.HWPMU_TABLE_ACCESSES, DATA },
@@ -74,6 +78,7 @@ function ranking.rank(profile, call, ...)
   end
   local list = convert.all(rows.at, ranked:_raw(), rows.make)
   local text, text_err = ranked:_get(nil, native.hwpmu_profile_table_text)
+  local caveat = native.hwpmu_profile_table_caveat(ranked:_raw())
   ranked:close()
   local summary, summary_err = profile:summary()
   if not (text and summary) then
@@ -81,7 +86,7 @@ function ranking.rank(profile, call, ...)
   end
   return setmetatable(list, {
     __name = "hwpmu.Ranking",
-    __index = { summary = summary },
+    __index = { summary = summary, caveat = caveat },
     __tostring = function()
       return (text:gsub("\n$", ""))
     end,

@@ -64,6 +64,7 @@ target.LIVE_OPTIONS = options.merge(target.OPTIONS, {
   start = options.unless "HWPMU_LIVE_STOPPED",
   user_only = options.flag "HWPMU_LIVE_USER_ONLY",
   kernel_only = options.flag "HWPMU_LIVE_KERNEL_ONLY",
+  stacks = options.flag "HWPMU_LIVE_STACKS",
   records = options.unless "HWPMU_LIVE_NO_RECORDS",
   data_maps = options.flag "HWPMU_LIVE_DATA_MAPS",
   per_thread = options.flag "HWPMU_LIVE_PER_THREAD",

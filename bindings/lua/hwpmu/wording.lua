@@ -4,6 +4,8 @@ local IN_LUA = {
   ["hwpmu_(open_%l+)%(%)"] = "hwpmu.%s()",
   ["HWPMU_CQM_([%u_]+)"] = "%s = true",
   ["HWPMU_PROFILE_([%u_]+)"] = "%s = true",
+  ["HWPMU_LIVE_(STACKS)"] = "%s = true",
+  ["HWPMU_TARGET_([%u_]+)"] = "%s = true",
   ["HWPMU_FIELD_([%u_]+)"] = 'the field "%s"',
   ["HWPMU_IBS_(%u+)"] = '"%s"',
   ["HWPMU_LOG_(DEBUG)"] = 'the level "%s"',

@@ -35,6 +35,7 @@ IN_PYTHON = {
     r"hwpmu_event_iter\(\)": "hwpmu.events()",
     r"hwpmu_(open_[a-z]+)\(\)": "hwpmu.{}()",
     r"HWPMU_(?:CQM|PROFILE)_([A-Z_]+)": "{}=True",
+    r"HWPMU_(?:LIVE_(?=STACKS)|TARGET_)([A-Z_]+)": "{}=True",
     r"HWPMU_FIELD_([A-Z_]+)": 'the field "{}"',
     r"HWPMU_IBS_(OP|FETCH)": '"{}"',
     r"HWPMU_LOG_(DEBUG)": 'the level "{}"',

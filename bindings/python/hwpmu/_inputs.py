@@ -127,12 +127,23 @@ def task_id(name: str, value: object) -> int:
     return number
 
 
+def target_scopes() -> dict[str, int]:
+    return {k: v for k, v in constants("SCOPE").items() if v <= c.HWPMU_SCOPE_MACHINE}
+
+
+def is_process(target: Mapping[str, Any]) -> bool:
+    """Whether the keywords of `Target` name a process, and not a thread, a cgroup or CPUs."""
+    scope = choose("scope", target.get("scope"), target_scopes())
+    is_other = any(target.get(name) is not None for name in ("tid", "cgroup", "cpus"))
+    return scope in (c.HWPMU_SCOPE_DEFAULT, c.HWPMU_SCOPE_PROCESS) and not is_other
+
+
 def target_of(options: Mapping[str, Any]) -> dict[str, object]:
     """The fields of a hwpmu_target, for the keywords of `Target`."""
     refuse_unknown(options, Target.__annotations__)
     if options.get("pid") is not None and options.get("tid") is not None:
         raise bad_input("a target is a process or a thread: give pid or tid, not both")
-    scopes = {k: v for k, v in constants("SCOPE").items() if v <= c.HWPMU_SCOPE_MACHINE}
+    scopes = target_scopes()
     scope, task = choose("scope", options.get("scope"), scopes), None
     for name, its_scope in ("pid", "process"), ("tid", "thread"):
         if options.get(name) is not None:

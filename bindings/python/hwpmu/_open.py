@@ -37,6 +37,7 @@ PLAIN_OPTIONS = (
     *("period", "frequency", "ring_bytes", "max_descriptors"),
     *("stack_bytes", "max_callchain", "regs_mask"),
 )
+PLAIN_FLAGS = ("user_only", "kernel_only", "stacks", "data_maps", "per_thread")
 BRANCH_KINDS = (
     *("any", "calls", "returns", "conditional", "call_stack"),
     *("direct_calls", "indirect_calls", "indirect_jumps"),
@@ -57,6 +58,7 @@ class Sampling(Target, total=False):
     order: Order
     user_only: bool
     kernel_only: bool
+    stacks: bool
     records: bool
     data_maps: bool
     per_thread: bool
@@ -75,7 +77,7 @@ def sampling_of(options: Mapping[str, Any]) -> dict[str, object]:
         stopped=not rest.pop("start", True),
         no_records=not rest.pop("records", True),
         time_order=order == c.HWPMU_ORDER_TIME,
-        **{n: rest.pop(n, False) for n in ("user_only", "kernel_only", "data_maps", "per_thread")},
+        **{n: rest.pop(n, False) for n in PLAIN_FLAGS},
     )
     fields = choose_all("field", rest.pop("fields", ()), constants("FIELD"))
     plain = {name: rest.pop(name, None) for name in PLAIN_OPTIONS}
@@ -99,8 +101,9 @@ class StreamCalls(Calls):
         """Samples events in perf's syntax; by default CPU time, 1,000 times a second.
 
         Give `period` or `frequency`. `fields` adds to ip, tid, time and period, as in
-        `fields=["addr", "callchain"]`. The target is the calling process unless `pid`, `tid`,
-        `cgroup`, `cpus` or `scope` says otherwise. With `start=False` it waits for `start()`.
+        `fields=["addr", "callchain"]`; `stacks=True` adds all that whole stacks need. The target is
+        the calling process unless `pid`, `tid`, `cgroup`, `cpus` or `scope` says otherwise. With
+        `start=False` it waits for `start()`.
         """
         opts = make(c.hwpmu_sampler_opts, event=joined(events), **sampling_of(options))
         return self._open_stream(c.hwpmu_open_sampler, opts)

@@ -7,8 +7,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from . import _native as c
 from ._counters import Counters, counters
 from ._error import Error
+from ._inputs import encode
 from ._ranking import ProfileSummary
 from ._reading import Value
 
@@ -44,6 +46,11 @@ def _visible(letter: str) -> str:
     if "\udc80" <= letter <= "\udcff":
         return f"\\x{ord(letter) & 0xFF:02x}"
     return ascii(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cs") else letter
+
+
+def short_name(function: str) -> str:
+    """A function's name without its template arguments, as the library's own tables show it."""
+    return str(c.hwpmu_short_name(encode(function)))
 
 
 def number(value: float) -> str:
@@ -84,6 +91,9 @@ def caveats(summary: ProfileSummary) -> list[str]:
         "user space only": summary.user_only,
         "truncated recording": summary.truncated,
     }
+    unsampled = summary.unsampled_events
+    if unsampled:
+        marks[f"{percent(unsampled / (summary.events + unsampled))} not sampled"] = True
     return [
         *(mark for mark, holds in marks.items() if holds),
         *(f"{count:,} {what}" for what, count in counts.items() if count),

@@ -19,6 +19,7 @@ from ._inputs import (
     choose,
     constants,
     encode,
+    is_process,
     make,
     path_of,
     search_path_of,
@@ -28,7 +29,7 @@ from ._ranking import BranchRow, CodeRow, DataRow, ProfileSummary, Ranking
 from ._registry import Jit, Objects, RegistryCalls
 from ._stream import Stream
 from ._struct import Struct, indexed
-from ._trampoline import lacks_frame_pointers, trampoline
+from ._trampoline import trampoline
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -169,7 +170,8 @@ class Profile(Measuring, Shown):
         owner = Handle("table", pointer, c.hwpmu_profile_table_close, immutable=True)
         with owner as table:
             rows = map(row_type._of, indexed(ROW_READERS[row_type], table))
-            return Ranking(rows, row_type, self.summary(), c.hwpmu_profile_table_text(table))
+            text, caveat = c.hwpmu_profile_table_text(table), c.hwpmu_profile_table_caveat(table)
+            return Ranking(rows, row_type, self.summary(), text, kind, caveat)
 
     def top(
         self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
@@ -188,6 +190,24 @@ class Profile(Measuring, Shown):
     ) -> Ranking[CodeRow]:
         """The regions, each with its path as `symbol`."""
         return self._rank(CodeRow, "regions", limit, by, region)
+
+    def processes(
+        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
+    ) -> Ranking[CodeRow]:
+        """The busiest processes, each with its name as `symbol`, and its `pid`."""
+        return self._rank(CodeRow, "processes", limit, by, region)
+
+    def threads(
+        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
+    ) -> Ranking[CodeRow]:
+        """The busiest threads, each with its name as `symbol`, its `tid`, `pid` and `process`."""
+        return self._rank(CodeRow, "threads", limit, by, region)
+
+    def modules(
+        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
+    ) -> Ranking[CodeRow]:
+        """The hottest programs and libraries, each with its path as `file`."""
+        return self._rank(CodeRow, "modules", limit, by, region)
 
     def objects(
         self, limit: int | None = None, *, by: DataOrder | None = None, region: str | None = None
@@ -319,24 +339,33 @@ class ProfileCalls(RegistryCalls):
         user_only: bool = False,
         flat: bool = False,
         unwind: bool = False,
+        frame_pointers: bool = False,
         search_path: Path | Iterable[Path] | None = None,
         kallsyms: Path | None = None,
         ring_bytes: int | None = None,
         stack_bytes: int | None = None,
         **target: Unpack[Target],
     ) -> Profile:
-        """Starts a profile: by default of this whole process, with the best source here.
+        """Starts a profile: by default of this process and its workers, with the best source here.
 
+        `children=False` leaves out the child processes, both present and future.
         `stream` takes the samples from one that has not delivered yet, such as `replay(path)`.
         `objects`, such as `{"grid": array}`, samples memory and ranks those arrays. `python` names
-        Python functions, from CPython 3.12. `unwind` finds callers by DWARF, not frame pointers.
+        Python functions, from CPython 3.12. Stacks are unwound where that is possible: `unwind`
+        fails where it is not, and `frame_pointers` follows those alone, which costs less.
         For another machine's recording, `kallsyms` is a copy of its /proc/kallsyms.
         """
         registry = self.objects(objects) if isinstance(objects, Mapping) else objects
-        unwind = unwind or (python and not stream and lacks_frame_pointers())
+        if stream is None and target.get("children") is None and is_process(target):
+            target["children"] = True
         plain = {
             "flags": bits(
-                "PROFILE", stopped=not start, user_only=user_only, flat=flat, unwind=unwind
+                "PROFILE",
+                stopped=not start,
+                user_only=user_only,
+                flat=flat,
+                unwind=unwind,
+                frame_pointers=frame_pointers,
             ),
             "event": event,
             "period": period,

@@ -15,12 +15,16 @@ T = TypeVar("T", bound=Struct)
 
 
 class ProfileSummary(Struct):
-    """What a profile holds, and what it lacks. `events` is the sum of the periods, in `unit`."""
+    """What a profile holds, and what it lacks. `events` is the sum of the periods, in `unit`.
+
+    `unsampled_events` are those of a live target that no sample stands for.
+    """
 
     source: str
     unit: str
     samples: int
     events: int
+    unsampled_events: int
     lost: int
     throttles: int
     lost_records: int
@@ -54,7 +58,10 @@ class CodePlace(Struct):
 
 
 class CodeRow(Struct):
-    """A function, line or region. Totals include callees, and shares are from 0 to 1."""
+    """A function, line, region, process, thread or module, whose whole name is `symbol`.
+
+    Totals include callees, and shares are from 0 to 1.
+    """
 
     symbol: str = renamed("code.symbol")
     module: str = renamed("code.module")
@@ -67,6 +74,9 @@ class CodeRow(Struct):
     file: str | None = unless("code.file", "")
     line: int | None = unless("code.line", 0)
     address: int | None = unless("code.address", 0)
+    pid: int | None = unless("pid", 0)
+    tid: int | None = unless("tid", 0)
+    process: str | None = unless("process", "")
 
 
 def where_known(name: str) -> Any:
@@ -119,18 +129,30 @@ class BranchRow(Struct):
 
 
 class Ranking(Rows[T]):
-    """A profile's rows, highest first, with its `summary`."""
+    """A profile's rows, highest first, with its `summary`.
+
+    `kind` is such as "functions". `caveat` is None, or a sentence on how cut stacks or unsampled
+    events limit the figures.
+    """
 
     def __init__(
-        self, rows: Iterable[T], row_type: type[T], summary: ProfileSummary, text: str
+        self,
+        rows: Iterable[T],
+        row_type: type[T],
+        summary: ProfileSummary,
+        text: str,
+        kind: str = "functions",
+        caveat: str | None = None,
     ) -> None:
         super().__init__(rows, row_type)
         self.summary = summary
+        self.kind = kind
+        self.caveat = caveat
         self._text = text
         self._as_ranked = list(self)
 
     def _metadata(self) -> Mapping[str, object]:
-        names = ("source", "samples", "lost", "throttles", "simulated")
+        names = ("source", "samples", "lost", "unsampled_events", "throttles", "simulated")
         return {name: getattr(self.summary, name) for name in names}
 
     def __repr__(self) -> str:

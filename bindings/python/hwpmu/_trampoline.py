@@ -4,14 +4,9 @@ from __future__ import annotations
 
 import errno
 import sys
-import sysconfig
 import threading
 
 from ._error import Error
-
-
-def lacks_frame_pointers() -> bool:
-    return "-fno-omit-frame-pointer" not in (sysconfig.get_config_var("CFLAGS") or "")
 
 
 def unavailable(why: str) -> Error:

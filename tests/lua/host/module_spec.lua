@@ -11,6 +11,7 @@ local function files(folder, pattern)
 end
 
 local NOT_BOUND = {
+  hwpmu_short_name = "a ranking prints as the library renders it, with short names",
   hwpmu_stream_run = "run is a loop in Lua, so that callbacks never run inside the library",
   hwpmu_stream_background_begin = "a Lua state belongs to one thread",
   hwpmu_stream_background_end = "a Lua state belongs to one thread",

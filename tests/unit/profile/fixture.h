@@ -10,6 +10,9 @@ void alpha(void);
 void beta(void);
 void delta(void);
 
+/* A chain that ends elsewhere counts as cut. */
+int main(int argc, char **argv);
+
 #define AT(function, offset) ((uint64_t)(uintptr_t)(function) + (offset))
 
 /* Mapped as well: a library that does not exist, and memory for generated code. */

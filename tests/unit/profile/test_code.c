@@ -39,10 +39,10 @@ TEST(self_and_total_with_recursion_counted_once)
 	ck_assert_ptr_null(hwpmu_profile_table_code(table, 2));
 	ck_assert_ptr_null(hwpmu_profile_table_data(table, 0));
 	ck_assert_str_eq(EXPORT(profile, .format = HWPMU_FORMAT_FOLDED),
-			 "delta;[libgone.so] 2\n"
-			 "delta;alpha 4\n"
-			 "delta;beta 3\n"
-			 "delta;beta;beta;alpha 1\n");
+			 "[cut stack];delta;[libgone.so] 2\n"
+			 "[cut stack];delta;alpha 4\n"
+			 "[cut stack];delta;beta 3\n"
+			 "[cut stack];delta;beta;beta;alpha 1\n");
 }
 
 TEST(a_flat_profile_ignores_callers)

@@ -9,7 +9,7 @@
 
 static struct hwpmu_error err;
 
-/* One sample in generated code of this name, called from alpha. */
+/* One sample in generated code of this name, called from main. */
 static struct hwpmu_profile *profile_of_name(const char *name)
 {
 	HWPMU_OPTS(hwpmu_jit_code, code, .name = name, .address = IN_GENERATED, .length = 16,
@@ -21,7 +21,7 @@ static struct hwpmu_profile *profile_of_name(const char *name)
 	ASSERT_OK(hwpmu_jit_open(NULL, NULL, &jit, &err));
 	ASSERT_OK(hwpmu_jit_add(jit, &code, &err));
 	fixture_map(&r);
-	FIXTURE_STACK(&r, 1, IN_GENERATED, AT(alpha, 4));
+	FIXTURE_STACK(&r, 1, IN_GENERATED, AT(main, 4));
 	profile = FIXTURE_PROFILE(&r, .jit = jit);
 	hwpmu_jit_close(jit);
 	return profile;
@@ -36,7 +36,7 @@ TEST(a_name_cannot_break_out_of_its_format)
 	ASSERT_CONTAINS(svg, ">&lt;/svg&gt;</text>");
 	ck_assert_ptr_null(strstr(svg, "<script>a"));
 	ck_assert_str_eq(EXPORT(profile, .format = HWPMU_FORMAT_FOLDED),
-			 "alpha;<script>a:b\uFFFD&\"\uFFFD 1\n");
+			 "main;<script>a:b\uFFFD&\"\uFFFD 1\n");
 }
 
 static const struct {
@@ -83,7 +83,7 @@ TEST(a_full_disk_leaves_the_old_file)
 	ck_assert_int_eq(hwpmu_profile_save(profile, path, NULL, &err), -ENOSPC);
 	ASSERT_CONTAINS(err.message, path);
 	ck_assert_int_gt(hwp_file_read_line(path, content, sizeof(content)), 0);
-	ck_assert_str_eq(content, "alpha;old 1");
+	ck_assert_str_eq(content, "main;old 1");
 	ck_assert(hwp_dir_list(folder, &files) >= 0 && files.count == 1);
 	hwp_names_free(&files);
 }
@@ -230,7 +230,7 @@ TEST(exports_survive_every_fault)
 				     test_format("%s/a.txt", test_folder()) };
 
 	expected.texts[HWPMU_FORMAT_SVG] = EXPORT(expected.profile, .format = HWPMU_FORMAT_SVG);
-	expected.texts[HWPMU_FORMAT_FOLDED] = "alpha;any 1\n";
+	expected.texts[HWPMU_FORMAT_FOLDED] = "main;any 1\n";
 	expected.texts[HWPMU_FORMAT_TEXT] = EXPORT(expected.profile);
 	inject_faults(export_scenario, &expected);
 }

@@ -117,10 +117,13 @@ TEST(threads_that_are_gone_leave_nothing_behind)
 	fake_sys.gettid = get_pretend_tid;
 	for (pretend_tid = 1; pretend_tid <= 100; pretend_tid++) {
 		ASSERT_OK(hwp_regions_begin(&regions, "never ended", &err));
-		ck_assert_uint_ne(hwp_regions_at(&regions, pretend_tid, UINT64_MAX),
+		ck_assert_uint_ne(hwp_regions_at(&regions, getpid(), pretend_tid, UINT64_MAX),
+				  HWP_REGION_NONE);
+		/* As if a worker process had got the id, after an exit whose record was lost. */
+		ck_assert_uint_eq(hwp_regions_at(&regions, getpid() + 1, pretend_tid, UINT64_MAX),
 				  HWP_REGION_NONE);
 		hwp_regions_thread_exited(&regions, pretend_tid, hwp_sys_now());
-		ck_assert_uint_eq(hwp_regions_at(&regions, pretend_tid, UINT64_MAX),
+		ck_assert_uint_eq(hwp_regions_at(&regions, getpid(), pretend_tid, UINT64_MAX),
 				  HWP_REGION_NONE);
 	}
 	hwp_regions_trim(&regions);

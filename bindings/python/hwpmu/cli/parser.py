@@ -12,6 +12,9 @@ from .values import duration, not_empty, whole_number, word
 TABLES = {
     "functions": ("count", "total"),
     "lines": ("count", "total"),
+    "processes": ("count",),
+    "threads": ("count",),
+    "modules": ("count", "total"),
     "accesses": ("count", "latency", "tlb-misses"),
     "branches": ("count", "mispredictions"),
     "ranges": ("count", "cycles"),
@@ -109,8 +112,6 @@ def _choose_table(args: argparse.Namespace) -> None:
         if args.table in needed and source != needed[args.table]:
             remedy = f"Add --{needed[args.table]}."
             raise UsageError(f"these samples would give no table of {args.table}", remedy)
-        if source and args.unwind:
-            raise UsageError(f"--{source} and --unwind don't go together", "Give only one.")
     args.table = args.table or {"memory": "accesses", "branches": "branches"}.get(source or "")
     args.table = args.table or "functions"
     if args.sort and args.sort not in TABLES[args.table]:
@@ -229,8 +230,12 @@ def _add_profile(parser: Parser) -> None:
     rate.add_argument("-F", "--frequency", type=count, metavar="HZ", help="samples a second (1000)")
     rate.add_argument("-c", "--period", type=count, metavar="N", help="events between samples")
     group.add_argument("--user-only", action="store_true", help="leave the kernel out")
-    group.add_argument(
-        "--unwind", action="store_true", help="find callers by DWARF, for want of frame pointers"
+    stacks = group.add_mutually_exclusive_group()
+    stacks.add_argument(
+        "--unwind", action="store_true", help="fail if stacks can't be unwound, as is the default"
+    )
+    stacks.add_argument(
+        "--frame-pointers", action="store_true", help="find callers by those alone; it costs less"
     )
     _add_results(parser)
 

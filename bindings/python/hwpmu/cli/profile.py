@@ -23,10 +23,12 @@ def profile(args: Namespace) -> int:
 
 def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
     sampling = {"period": args.period, "frequency": args.frequency, "user_only": args.user_only}
+    naming = {"unwind": args.unwind, "search_path": args.search_path}
     if args.source is None:
         return open_profile(
-            args.event, unwind=args.unwind, search_path=args.search_path, **sampling, **target
+            args.event, frame_pointers=args.frame_pointers, **naming, **sampling, **target
         )
     open_stream = open_lbr if args.source == "branches" else open_memory
-    stream = stack.enter_context(open_stream(**sampling, **target))
-    return open_profile(stream=stream, search_path=args.search_path)
+    stacks: dict[str, Any] = {"fields": "callchain"} if args.frame_pointers else {"stacks": True}
+    stream = stack.enter_context(open_stream(**stacks, **sampling, **target))
+    return open_profile(stream=stream, **naming)

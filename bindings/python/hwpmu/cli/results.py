@@ -69,7 +69,7 @@ class Results:
     def _json(self) -> str:
         rows = self._rank(None)
         about = {"summary": rows.summary, "notes": self._profile.notes, "table": self._args.table}
-        return to_json({**self._facts, **about, "rows": rows})
+        return to_json({**self._facts, **about, "caveat": rows.caveat, "rows": rows})
 
     def _print(self) -> None:
         if self._args.json:

@@ -11,7 +11,14 @@ SIZE = re.compile(r'viewBox="0 0 (\d+) (\d+)"')
 FRAME = re.compile(r'data-total="(\d+)" data-depth="(\d+)">.*?<rect y="(\d+)"', re.DOTALL)
 TRUNK_SHARE = 0.95
 LONGEST_TRUNK = 12
-TRUNK_PIXELS = 70
+TRUNK_PIXELS = 140  # With the root and the legend, which stay in sight below it.
+MOST_PIXELS = 800
+# A frame that is made while its output is hidden gets its size later.
+SCROLL = """<script>new ResizeObserver((_, observer) => {{
+  if (!innerHeight) return;
+  observer.disconnect();
+  scrollTo(0, document.body.scrollHeight * {bottom} - innerHeight);
+}}).observe(document.body)</script>"""
 
 
 def flame_graph(
@@ -29,15 +36,19 @@ def flame_graph(
     # An interpreter's own frames can fill a screen below the code of interest.
     depth, top = _trunk(svg)
     is_folded = depth > LONGEST_TRUNK
-    scrolling = "auto" if is_folded else "hidden"
+    bottom = top + TRUNK_PIXELS if is_folded else height
+    shown = min(bottom, MOST_PIXELS)
+    scrolling = "auto" if shown < height else "hidden"
+    script = SCROLL.format(bottom=bottom / height)
     # A document of its own keeps its script, styles and keys apart from the page and other graphs.
     graph = tag(
         "iframe",
         title="Flame graph",
         sandbox="allow-scripts",
         style=f"display: block; border: 0; width: 100%; max-width: {width}px; "
-        f"aspect-ratio: {width} / {top + TRUNK_PIXELS if is_folded else height}",
-        srcdoc=f'<!DOCTYPE html><body style="margin: 0; overflow: {scrolling}">{svg}</body>',
+        f"aspect-ratio: {width} / {shown}",
+        srcdoc=f'<!DOCTYPE html><body style="margin: 0; overflow: {scrolling}">'
+        f"{svg}{script if shown < height else ''}</body>",
     )
     hint = quiet(f"Scroll the graph for the {depth} frames that nearly all stacks start with.")
     return join([graph, tag("p", hint)]) if is_folded else graph

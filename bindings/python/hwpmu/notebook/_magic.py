@@ -22,6 +22,11 @@ from ._markup import Html, block, join, notes
 from ._rankings import PROFILE_ROWS, profile_html, ranking_html
 from ._values import values_html
 
+PROFILE_ONLY = (
+    *("frequency", "period", "limit", "native", "objects"),
+    *("unwind", "frame-pointers", "no-children"),
+)
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -42,7 +47,9 @@ def build_parser() -> Parser:
     group.add_argument("-F", "--frequency", type=int, metavar="HZ", help="samples a second")
     group.add_argument("-c", "--period", type=int, metavar="N", help="events between samples")
     group.add_argument("-n", "--limit", type=int, metavar="ROWS", help="the most rows to show")
-    group.add_argument("--unwind", action="store_true", help="find callers by DWARF")
+    group.add_argument("--unwind", action="store_true", help="fail if stacks can't be unwound")
+    group.add_argument("--frame-pointers", action="store_true", help="follow those alone")
+    group.add_argument("--no-children", action="store_true", help="leave worker processes out")
     group.add_argument("--native", action="store_true", help="don't name Python functions")
     group.add_argument("--objects", metavar="NAMES", help="rank these arrays, split by commas")
     return parser
@@ -55,8 +62,8 @@ def parse(line: str) -> argparse.Namespace:
         raise UsageError(f"can't read the options: {error}") from None
     if args.into is not None and not args.into.isidentifier():
         raise UsageError(f"--into takes a variable's name, not {args.into!r}")
-    for name in ("frequency", "period", "limit", "unwind", "native", "objects"):
-        value = getattr(args, name)
+    for name in PROFILE_ONLY:
+        value = getattr(args, name.replace("-", "_"))
         if args.verb == "stat" and value is not None and value is not False:
             raise UsageError(f"--{name} is for a profile: write %%hwpmu profile")
         if type(value) is int and value < 1:
@@ -118,7 +125,8 @@ def open_profile(args: argparse.Namespace, shell: Any) -> tuple[Profile, list[st
         "period": args.period,
         "frequency": args.frequency,
         "unwind": args.unwind,
-        "flat": bool(args.objects) and not args.unwind,
+        "frame_pointers": args.frame_pointers,
+        "children": not args.no_children,
         "objects": args.objects and arrays_named(args.objects, shell.user_ns),
     }
     try:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._error import Error
-from .._presenting import caveats, number, percent
+from .._presenting import caveats, number, percent, printable, short_name
 from .._profile import Profile
 from .._ranking import BranchRow, CodePlace, CodeRow, DataRow, ProfileSummary, Ranking
 from ._flame import flame_graph
@@ -15,7 +15,10 @@ from ._markup import MOST_ROWS, Html, caveat, join, notes, quiet, table, tag
 from ._values import ABSENT
 
 PROFILE_ROWS = 10
-NAME_COLUMNS = {"name", "line", "module", "object", "field", "mostly from", "from", "to"}
+NAME_COLUMNS = {
+    *("name", "line", "module", "path", "process"),
+    *("object", "field", "mostly from", "from", "to"),
+}
 
 
 def _share(share: float) -> Html:
@@ -26,18 +29,44 @@ def _line(place: CodePlace | CodeRow) -> str | None:
     return f"{os.path.basename(place.file)}:{place.line}" if place.file and place.line else None
 
 
+def _function(name: str) -> object:
+    short = short_name(name)
+    return name if short == name else tag("span", short, title=printable(name))
+
+
 def _place(place: CodePlace) -> Html:
     offset = "" if place.address is None else f"@{place.address:#x}"
-    return join([place.symbol, quiet(_line(place) or place.module + offset)], " ")
+    return join([_function(place.symbol), quiet(_line(place) or place.module + offset)], " ")
 
 
-# A column in which no row has a value is left out.
-COLUMNS: dict[type, dict[str, Callable[[Any], object]]] = {
+def _id(number: int | None) -> str | None:
+    return None if number is None else str(number)
+
+
+Columns = dict[str, Callable[[Any], object]]
+
+NAMED_COLUMNS: Columns = {
+    "self": lambda row: _share(row.share),
+    "total": lambda row: percent(row.total_share),
+    "samples": lambda row: row.samples,
+    "name": lambda row: row.symbol,
+}
+TASK_COLUMNS: Columns = {
+    "share": lambda row: _share(row.share),
+    "samples": lambda row: row.samples,
+    "pid": lambda row: _id(row.pid),
+    "tid": lambda row: _id(row.tid),
+    "name": lambda row: row.symbol,
+}
+# By the kind of table, or else by the type of row. A column without any value is left out.
+COLUMNS: dict[str | type, Columns] = {
+    "regions": NAMED_COLUMNS,
+    "modules": {**NAMED_COLUMNS, "path": lambda row: row.file and quiet(row.file)},
+    "processes": TASK_COLUMNS,
+    "threads": {**TASK_COLUMNS, "process": lambda row: row.process and quiet(row.process)},
     CodeRow: {
-        "self": lambda row: _share(row.share),
-        "total": lambda row: percent(row.total_share),
-        "samples": lambda row: row.samples,
-        "name": lambda row: row.symbol,
+        **NAMED_COLUMNS,
+        "name": lambda row: _function(row.symbol),
         "line": _line,
         "module": lambda row: quiet(row.module) if row.module else None,
     },
@@ -83,10 +112,12 @@ def _rows_html(ranking: Ranking[Any]) -> Html:
     if not ranking:
         return tag("p", "There are no rows.")
     shown = ranking[:MOST_ROWS]
-    columns = {name: list(map(get, shown)) for name, get in COLUMNS[type(shown[0])].items()}
+    getters = COLUMNS.get(ranking.kind) or COLUMNS[type(shown[0])]
+    columns = {name: list(map(get, shown)) for name, get in getters.items()}
     filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
     rows = zip(*(map(_cell, cells) for cells in filled.values()), strict=True)
-    return table(list(filled), rows, filled.keys() - NAME_COLUMNS, len(ranking))
+    whole = table(list(filled), rows, filled.keys() - NAME_COLUMNS, len(ranking))
+    return join([tag("p", caveat(ranking.caveat)), whole]) if ranking.caveat else whole
 
 
 def _summary_html(summary: ProfileSummary) -> Html:
