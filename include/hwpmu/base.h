@@ -92,7 +92,7 @@ enum hwpmu_scope {
 
 /** Bits of hwpmu_target::flags. */
 enum hwpmu_target_flag {
-	/** Also follow the processes that a process starts from now on. */
+	/** Also follow a process's descendants: those that it has, and those yet to come. */
 	HWPMU_TARGET_CHILDREN = 1 << 0,
 	/** Begin at the target's next exec, for a command that is forked and waiting. */
 	HWPMU_TARGET_ON_EXEC = 1 << 1,

@@ -175,15 +175,15 @@ static void detach_threads(void *user)
 static int open_on_process(struct opener *opener, struct hwpmu_error *err)
 {
 	const struct hwp_thread_attacher attacher = { attach_threads, detach_threads, opener };
-	int rc = hwp_attach_threads(opener->counters->ctx, opener->target.pid, &attacher, err);
+	int rc = hwp_attach_threads(opener->counters->ctx, &opener->target, &attacher, err);
 
 	/* A thread that inherits half a group makes it unreadable, so have no needless groups. */
 	if ((rc == 0 || hwp_may_be_thread_race(rc)) && opener->events.count > 1) {
 		detach_threads(opener);
 		opener->keeps_apart = true;
-		rc = hwp_attach_threads(opener->counters->ctx, opener->target.pid, &attacher, err);
+		rc = hwp_attach_threads(opener->counters->ctx, &opener->target, &attacher, err);
 	}
-	opener->counters->misses_parts = rc == 0;
+	opener->counters->misses_parts = rc == 0 || opener->target.forbidden;
 	return rc;
 }
 
@@ -310,8 +310,8 @@ static void report_fallbacks(const struct hwpmu_counters *counters)
 			"5.13");
 	if (counters->misses_parts)
 		hwp_log(counters->ctx, HWPMU_LOG_WARNING,
-			"threads kept starting while the counters were opened; some may be "
-			"missing");
+			"some threads may be missing: they kept starting while the counters were "
+			"opened, or their process may not be measured");
 }
 
 int hwpmu_counters_open(struct hwpmu_context *ctx, const struct hwpmu_counters_opts *given,

@@ -6,6 +6,7 @@
 #include "core/opts.h"
 #include "core/parse.h"
 #include "os/cpu.h"
+#include "os/family.h"
 
 #define ATTACH_TRIES 16
 
@@ -157,12 +158,40 @@ void hwp_target_release(struct hwp_target *target)
 	target->cgroup_fd = -1;
 }
 
-static int list_threads(const struct hwpmu_context *ctx, int pid, struct hwp_ids *out,
-			struct hwpmu_error *err)
+int hwp_target_processes(const struct hwpmu_context *ctx, struct hwp_target *target,
+			 struct hwp_ids *out)
 {
-	int rc = hwp_process_threads(ctx, pid, out);
+	size_t kept = 0;
+	int rc;
 
-	return rc < 0 ? hwp_fail_system(err, rc, "can't list the threads of process %d", pid) : 0;
+	out->count = 0;
+	rc = HWP_PUSH(out, target->pid) ? 0 : -ENOMEM;
+	if (rc == 0 && hwp_target_has_descendants(target))
+		rc = hwp_family_add_descendants(ctx, out);
+	for (size_t i = 0; i < out->count; i++)
+		if (out->items[i] == target->pid || !hwp_perf_is_forbidden(out->items[i]))
+			out->items[kept++] = out->items[i];
+	target->forbidden = out->count - kept;
+	out->count = kept;
+	return rc;
+}
+
+int hwp_target_threads(const struct hwpmu_context *ctx, struct hwp_target *target,
+		       struct hwp_ids *out, struct hwpmu_error *err)
+{
+	struct hwp_ids processes = { 0 };
+	int rc = hwp_target_has_descendants(target) ? hwp_target_processes(ctx, target, &processes)
+						    : 0;
+	size_t count = HWP_MAX(processes.count, 1);
+
+	if (rc == 0)
+		rc = count > 1 ? hwp_family_threads(ctx, &processes, out)
+			       : hwp_process_threads(ctx, target->pid, out);
+	HWP_ARRAY_FREE(&processes);
+	if (rc < 0)
+		return hwp_fail_system(err, rc, "can't list the threads of process %d",
+				       target->pid);
+	return (int)count;
 }
 
 static bool has_newcomer(const struct hwp_ids *before, const struct hwp_ids *after)
@@ -173,25 +202,25 @@ static bool has_newcomer(const struct hwp_ids *before, const struct hwp_ids *aft
 	return false;
 }
 
-int hwp_attach_threads(const struct hwpmu_context *ctx, int pid,
+int hwp_attach_threads(const struct hwpmu_context *ctx, struct hwp_target *target,
 		       const struct hwp_thread_attacher *attacher, struct hwpmu_error *err)
 {
 	struct hwp_ids before = { 0 }, after = { 0 };
 	bool settled = false;
 	int rc = 0;
 
-	for (int try = 0; rc == 0 && !settled && try < ATTACH_TRIES; try++) {
+	for (int try = 0; rc >= 0 && !settled && try < ATTACH_TRIES; try++) {
 		if (try)
 			attacher->undo(attacher->user);
-		rc = list_threads(ctx, pid, &before, err);
-		if (rc == 0)
+		rc = hwp_target_threads(ctx, target, &before, err);
+		if (rc >= 0)
 			rc = attacher->attach(&before, attacher->user, err);
 		if (hwp_may_be_thread_race(rc) && try + 1 < ATTACH_TRIES) {
 			rc = 0;
 			continue;
 		}
 		if (rc == 0)
-			rc = list_threads(ctx, pid, &after, err);
+			rc = hwp_target_threads(ctx, target, &after, err);
 		settled = !has_newcomer(&before, &after);
 	}
 	HWP_ARRAY_FREE(&before);

@@ -12,6 +12,8 @@ struct hwp_target {
 	uint32_t flags;
 	int pid; /* thread and process scopes */
 	int tid; /* thread scope */
+	bool skips_descendants; /* those that exist already, since they are too many */
+	size_t forbidden; /* the descendants that were left out of the last list of threads */
 	int cgroup_fd; /* cgroup scope, else -1 */
 	struct hwp_cpuset cpus; /* cgroup, CPU and machine scopes: online CPUs only */
 };
@@ -28,6 +30,18 @@ static inline bool hwp_target_is_task(const struct hwp_target *target)
 {
 	return target->scope == HWPMU_SCOPE_THREAD || target->scope == HWPMU_SCOPE_PROCESS;
 }
+
+static inline bool hwp_target_has_descendants(const struct hwp_target *target)
+{
+	return (target->flags & HWPMU_TARGET_CHILDREN) && !target->skips_descendants;
+}
+
+/* A process, with the descendants that it includes and that we may measure. Gives a bare errno. */
+int hwp_target_processes(const struct hwpmu_context *ctx, struct hwp_target *target,
+			 struct hwp_ids *out);
+/* Replaces `out` with their threads, and returns how many processes there are. */
+int hwp_target_threads(const struct hwpmu_context *ctx, struct hwp_target *target,
+		       struct hwp_ids *out, struct hwpmu_error *err);
 
 /* The folder of a cgroup, named from its mount or in full. */
 int hwp_cgroup_find(const struct hwpmu_context *ctx, const char *name, struct hwp_path *out,
@@ -51,11 +65,11 @@ static inline bool hwp_may_be_thread_race(int refusal)
 }
 
 /*
- * Covers each thread of a process exactly once. A thread born meanwhile may or may not have
+ * Covers each thread of a process target exactly once. A thread born meanwhile may or may not have
  * inherited the events, so then all is undone and tried again. Returns 1 once that has settled; 0,
  * with the last try kept, if threads never stopped coming, so that some may be missing.
  */
-int hwp_attach_threads(const struct hwpmu_context *ctx, int pid,
+int hwp_attach_threads(const struct hwpmu_context *ctx, struct hwp_target *target,
 		       const struct hwp_thread_attacher *attacher, struct hwpmu_error *err);
 
 #endif

@@ -104,7 +104,8 @@ bool hwp_await_whole_group(int try)
 	return true;
 }
 
-static bool is_exiting(int tid)
+/* 0, or why the plainest of events is refused. */
+static int try_task(int tid)
 {
 	struct hwp_attr dummy = { .type = HWP_TYPE_SOFTWARE,
 				  .size = HWP_ATTR_SIZE_FIRST,
@@ -115,7 +116,14 @@ static bool is_exiting(int tid)
 	int fd = hwp_sys_perf_event_open(&dummy, tid, -1, -1, 0);
 
 	hwp_sys_close(fd);
-	return fd == -ESRCH;
+	return HWP_MIN(fd, 0);
+}
+
+bool hwp_perf_is_forbidden(int tid)
+{
+	int rc = try_task(tid);
+
+	return rc == -EACCES || rc == -EPERM;
 }
 
 int hwp_perf_open(const struct hwpmu_context *ctx, const struct hwp_attr *attr,
@@ -137,7 +145,7 @@ int hwp_perf_open(const struct hwpmu_context *ctx, const struct hwp_attr *attr,
 	}
 	/* Newer kernels answer so when the thread has exited since its leader was opened. */
 	if (fd == -ENODEV && group_fd >= 0 && place.pid > 0 && !place.is_cgroup &&
-	    is_exiting(place.pid))
+	    try_task(place.pid) == -ESRCH)
 		fd = -ESRCH;
 	if (hwp_log_wanted(ctx, HWPMU_LOG_DEBUG))
 		log_open(ctx, attr, place, group_fd, fd);

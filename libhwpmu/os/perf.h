@@ -22,6 +22,21 @@ int hwp_perf_open(const struct hwpmu_context *ctx, const struct hwp_attr *attr,
  */
 bool hwp_await_whole_group(int try);
 
+/* Whether this process may not measure that task, such as one that has changed its user. */
+bool hwp_perf_is_forbidden(int tid);
+
+static inline bool hwp_attr_is_clock(const struct hwp_attr *attr)
+{
+	return attr->type == HWP_TYPE_SOFTWARE && attr->config <= HWP_SW_TASK_CLOCK;
+}
+
+/* Whether the kernel's code counts it one by one. */
+static inline bool hwp_attr_is_counted_in_software(const struct hwp_attr *attr)
+{
+	return (attr->type == HWP_TYPE_SOFTWARE && !hwp_attr_is_clock(attr)) ||
+	       attr->type == HWP_TYPE_TRACEPOINT || attr->type == HWP_TYPE_BREAKPOINT;
+}
+
 /* Whether it happens in the kernel, so that narrowed to user space it would be a false zero. */
 bool hwp_attr_needs_kernel(const struct hwp_attr *attr);
 

@@ -52,6 +52,12 @@ static int compare_ids(const void *a, const void *b)
 	return *(const int *)a - *(const int *)b;
 }
 
+void hwp_ids_sort(struct hwp_ids *ids)
+{
+	if (ids->count)
+		qsort(ids->items, ids->count, sizeof(*ids->items), compare_ids);
+}
+
 bool hwp_ids_has(const struct hwp_ids *ids, int id)
 {
 	return ids->count && bsearch(&id, ids->items, ids->count, sizeof(id), compare_ids);

@@ -16,6 +16,7 @@ struct hwp_ids {
 int hwp_process_threads(const struct hwpmu_context *ctx, int pid, struct hwp_ids *out);
 int hwp_process_list(const struct hwpmu_context *ctx, struct hwp_ids *out);
 
+void hwp_ids_sort(struct hwp_ids *ids);
 /* For ids in rising order. */
 bool hwp_ids_has(const struct hwp_ids *ids, int id);
 

@@ -3,6 +3,7 @@
 
 #include "core/opts.h"
 #include "profile/session.h"
+#include "profile/source.h"
 
 struct hwpmu_profile {
 	struct hwp_session *session;
@@ -11,7 +12,7 @@ struct hwpmu_profile {
 
 #define KNOWN_FLAGS                                                             \
 	(HWPMU_PROFILE_STOPPED | HWPMU_PROFILE_USER_ONLY | HWPMU_PROFILE_FLAT | \
-	 HWPMU_PROFILE_UNWIND)
+	 HWPMU_PROFILE_UNWIND | HWPMU_PROFILE_FRAME_POINTERS)
 
 /* The first option that is set, of those that a stream has settled already. */
 static const char *sampling_option(const struct hwpmu_profile_opts *opts)
@@ -27,16 +28,6 @@ static const char *sampling_option(const struct hwpmu_profile_opts *opts)
 	return opts->flags & HWPMU_PROFILE_USER_ONLY ? "HWPMU_PROFILE_USER_ONLY" : NULL;
 }
 
-static bool copies_stacks(const struct hwpmu_stream *stream)
-{
-	const struct hwpmu_origin *origin;
-
-	for (size_t i = 0; (origin = hwpmu_stream_origin(stream, i)); i++)
-		if (!(~origin->fields & (HWPMU_FIELD_USER_REGS | HWPMU_FIELD_USER_STACK)))
-			return true;
-	return false;
-}
-
 static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile_opts *given,
 		     struct hwpmu_error *err)
 {
@@ -50,14 +41,19 @@ static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile
 	unwinds = opts->flags & HWPMU_PROFILE_UNWIND;
 	if (unwinds && (opts->flags & HWPMU_PROFILE_FLAT))
 		return hwp_fail_input(err, "a flat profile has no callers to unwind");
+	if (unwinds && (opts->flags & HWPMU_PROFILE_FRAME_POINTERS))
+		return hwp_fail_input(err, "ask for unwinding or for frame pointers, and not both");
 	if (opts->stream && sampling_option(opts))
 		return hwp_fail_input(err, "%s can't be set for a stream that is open already",
 				      sampling_option(opts));
-	if (opts->stream && unwinds && !copies_stacks(opts->stream))
+	if (opts->stream && unwinds && !hwp_source_copies_stacks(opts->stream))
 		return hwp_fail_input(err, "unwinding needs a stream with HWPMU_FIELD_USER_REGS "
 					   "and HWPMU_FIELD_USER_STACK");
-	if (opts->stack_bytes && !unwinds)
-		return hwp_fail_input(err, "stack_bytes needs HWPMU_PROFILE_UNWIND");
+	if (opts->stack_bytes &&
+	    (opts->flags & (HWPMU_PROFILE_FLAT | HWPMU_PROFILE_FRAME_POINTERS)))
+		return hwp_fail_input(err,
+				      "stack_bytes is of no use: a profile copies no stacks if "
+				      "it is flat, or goes by frame pointers");
 	return 0;
 }
 

@@ -1,8 +1,11 @@
 #include "profile/session.h"
 
+#include "os/clock.h"
 #include "os/owner.h"
+#include "profile/account.h"
 #include "profile/collector.h"
 #include "stream/observe.h"
+#include "symbol/relay.h"
 
 struct hwp_session {
 	struct hwp_observer observer; /* first, so that its callbacks find the session */
@@ -13,13 +16,13 @@ struct hwp_session {
 	bool owns_stream;
 	bool takes_regions;
 	bool is_running;
+	bool ignores_copies; /* of the stack */
 	const char *wanted_event; /* only while opening */
 	struct hwpmu_error failure; /* what ended the draining, if its code is set */
 	uint32_t flags; /* hwpmu_summary_flag bits */
-	uint64_t running_since;
-	uint64_t duration_ns;
-	struct hwpmu_stream_stats stats;
-	struct hwpmu_stream_stats stats_at_reset;
+	struct hwp_account account;
+	struct hwp_backlog backlog;
+	struct hwp_observer *resolver; /* for a live stream, whose records go by the backlog */
 	struct hwp_intern notes;
 	struct hwp_collector collector;
 };
@@ -32,13 +35,38 @@ static int choose_event(struct hwp_session *session, struct hwpmu_error *err)
 				 err);
 }
 
+static int take_sample(void *user, const struct hwpmu_sample *sample, struct hwpmu_error *err)
+{
+	struct hwp_session *session = user;
+	struct hwpmu_sample without_copy;
+
+	if (!session->ignores_copies || !(sample->fields & HWPMU_FIELD_USER_STACK))
+		return hwp_collector_add(&session->collector, sample, err);
+	without_copy = *sample;
+	without_copy.fields &= ~(uint64_t)HWPMU_FIELD_USER_STACK;
+	return hwp_collector_add(&session->collector, &without_copy, err);
+}
+
+static int take_record(void *user, const struct hwpmu_record *record, struct hwpmu_error *err)
+{
+	struct hwp_session *session = user;
+	int rc = session->resolver ? session->resolver->record(session->resolver, record, err) : 0;
+
+	return rc < 0 ? rc : hwp_collector_record(&session->collector, record, err);
+}
+
 /* A pipe names its events late, so a recording's event is chosen at its first sample. */
-static int on_sample(const struct hwpmu_sample *sample, void *user)
+static int on_recorded_sample(const struct hwpmu_sample *sample, void *user)
 {
 	struct hwp_session *session = user;
 
 	return session->failure.code || choose_event(session, &session->failure) < 0 ||
-	       hwp_collector_add(&session->collector, sample, &session->failure) < 0;
+	       take_sample(session, sample, &session->failure) < 0;
+}
+
+static int on_live_sample(const struct hwpmu_sample *sample, void *user)
+{
+	return !hwp_backlog_add_sample(&((struct hwp_session *)user)->backlog, sample);
 }
 
 static int on_record(struct hwp_observer *observer, const struct hwpmu_record *record,
@@ -46,37 +74,45 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 {
 	struct hwp_session *session = (struct hwp_session *)observer;
 
-	return hwp_collector_record(&session->collector, record, err);
+	if (!session->resolver)
+		return take_record(session, record, err);
+	/* The backlog keeps the true cause, which is reported in place of this one. */
+	return hwp_backlog_add_record(&session->backlog, record) ? 0 : hwp_fail_memory(err);
 }
 
-static void count_time(struct hwp_session *session)
+static void on_delivered(struct hwp_observer *observer)
 {
-	uint64_t now = hwp_sys_now();
+	struct hwp_session *session = (struct hwp_session *)observer;
 
-	if (session->is_running)
-		session->duration_ns += now - session->running_since;
-	session->running_since = now;
+	if (session->resolver)
+		hwp_backlog_announce(&session->backlog);
 }
 
 static int read_stream_totals(struct hwp_session *session, struct hwpmu_error *err)
 {
+	int rc = hwp_account_update(&session->account, session->stream, &session->collector.source,
+				    hwp_backlog_get_losses(&session->backlog), err);
 	const char *note;
 
-	for (size_t i = 0; (note = hwpmu_stream_note(session->stream, i)); i++)
+	for (size_t i = 0; rc == 0 && (note = hwpmu_stream_note(session->stream, i)); i++)
 		if (hwp_intern_string(&session->notes, note) == HWP_NO_ID)
 			return hwp_fail_memory(err);
-	session->stats.size = sizeof(session->stats);
-	return hwpmu_stream_get_stats(session->stream, &session->stats, err);
+	return rc;
 }
 
 static void on_closing(struct hwp_observer *observer)
 {
 	struct hwp_session *session = (struct hwp_session *)observer;
 
-	if (hwp_owner_is_caller(&session->owner) && read_stream_totals(session, NULL) < 0)
-		session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
-	count_time(session);
-	session->is_running = false;
+	if (session->is_running && hwp_owner_is_caller(&session->owner)) {
+		hwp_account_stop(&session->account, session->stream);
+		hwp_backlog_end(&session->backlog, &session->failure);
+		session->is_running = false;
+		if (read_stream_totals(session, NULL) < 0)
+			session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+	}
+	if (session->resolver)
+		session->resolver->closing(session->resolver);
 	session->stream = NULL;
 }
 
@@ -84,7 +120,7 @@ static int read_recording(struct hwp_session *session, struct hwpmu_error *err)
 {
 	struct hwpmu_stream *stream = session->stream;
 	struct hwpmu_error why;
-	int64_t count = hwpmu_stream_run(stream, on_sample, session, &why);
+	int64_t count = hwpmu_stream_run(stream, on_recorded_sample, session, &why);
 	int rc;
 
 	if (session->failure.code)
@@ -96,12 +132,27 @@ static int read_recording(struct hwp_session *session, struct hwpmu_error *err)
 				"reading the recording was interrupted before its end");
 	if (count < 0)
 		session->flags |= HWPMU_SUMMARY_TRUNCATED;
-	session->duration_ns = session->collector.last_time - session->collector.first_time;
+	session->account.now.duration_ns =
+		session->collector.last_time - session->collector.first_time;
 	rc = choose_event(session, err);
 	if (rc == 0)
 		rc = read_stream_totals(session, err);
 	hwp_stream_unobserve(stream, &session->observer);
 	session->stream = NULL;
+	return rc;
+}
+
+static int start_stream(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int rc = hwpmu_stream_background_begin(session->stream, on_live_sample, session, err);
+
+	if (rc < 0 || hwp_stream_starts_at_exec(session->stream))
+		return rc;
+	rc = hwpmu_stream_start(session->stream, err);
+	if (rc < 0) {
+		hwpmu_stream_stop(session->stream, NULL);
+		hwpmu_stream_background_end(session->stream, NULL);
+	}
 	return rc;
 }
 
@@ -114,37 +165,38 @@ static int start(struct hwp_session *session, struct hwpmu_error *err)
 				"the profile has no live stream to start");
 	if (session->is_running)
 		return 0;
-	rc = hwpmu_stream_background_begin(session->stream, on_sample, session, err);
+	if (!session->collector.tally.began_ns)
+		session->collector.tally.began_ns = hwp_time_of_day();
+	rc = hwp_backlog_begin(&session->backlog, err);
 	if (rc < 0)
 		return rc;
-	if (!hwp_stream_starts_at_exec(session->stream))
-		rc = hwpmu_stream_start(session->stream, err);
+	hwp_stream_leave_out_thread(session->stream, rc);
+	hwp_account_start(&session->account, session->stream);
+	rc = start_stream(session, err);
 	if (rc < 0) {
-		hwpmu_stream_stop(session->stream, NULL);
-		hwpmu_stream_background_end(session->stream, NULL);
+		session->account.running_since = 0;
+		hwp_backlog_end(&session->backlog, NULL);
 		return rc;
 	}
-	count_time(session);
 	session->is_running = true;
 	return 0;
 }
 
 static int stop(struct hwp_session *session, struct hwpmu_error *err)
 {
-	int stopped;
-	int rc;
+	struct hwpmu_error why;
+	int stopped, rc;
 
 	if (!session->is_running)
 		return 0;
 	stopped = hwpmu_stream_stop(session->stream, err);
-	count_time(session);
+	hwp_account_stop(&session->account, session->stream);
 	session->is_running = false;
 	rc = hwpmu_stream_background_end(session->stream, stopped < 0 ? NULL : err);
 	if (stopped < 0)
 		rc = stopped;
-	if (session->failure.code)
-		rc = hwp_error_copy(err, &session->failure);
-	session->failure.code = 0;
+	if (hwp_backlog_end(&session->backlog, &why) < 0)
+		rc = hwp_error_copy(err, &why);
 	if (rc == 0)
 		rc = read_stream_totals(session, err);
 	else
@@ -165,6 +217,7 @@ static int attach(struct hwp_session *session, struct hwpmu_stream *stream,
 		return rc;
 	session->stream = stream;
 	session->collector.objects = hwp_objects_hold(opts->objects);
+	session->ignores_copies = opts->flags & HWPMU_PROFILE_FRAME_POINTERS;
 	session->collector.is_flat = opts->flags & HWPMU_PROFILE_FLAT;
 	return hwpmu_symbols_open(stream, &names, &session->collector.symbols, err);
 }
@@ -190,6 +243,7 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 		return rc;
 	if (hwpmu_stream_describe(stream)->attach == HWPMU_ATTACH_NONE)
 		return read_recording(session, err);
+	session->resolver = hwp_symbols_take_over(session->collector.symbols);
 	session->takes_regions = !is_other_process(&opts->target);
 	rc = choose_event(session, err);
 	if (rc < 0)
@@ -206,7 +260,11 @@ int hwp_session_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts 
 
 	if (!session)
 		return hwp_fail_memory(err);
-	session->observer = (struct hwp_observer){ .record = on_record, .closing = on_closing };
+	session->observer = (struct hwp_observer){ .record = on_record,
+						   .closing = on_closing,
+						   .delivered = on_delivered };
+	hwp_backlog_init(&session->backlog,
+			 (struct hwp_backlog_sink){ take_sample, take_record, session });
 	session->control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	hwp_owner_claim(&session->owner);
 	hwp_collector_init(&session->collector);
@@ -283,20 +341,28 @@ static void complete_summary(struct hwp_session *session)
 {
 	struct hwpmu_profile_summary *summary = &session->collector.tally.summary;
 	const struct hwp_source *source = &session->collector.source;
-	const struct hwpmu_stream_stats *now = &session->stats;
-	const struct hwpmu_stream_stats *before = &session->stats_at_reset;
-	uint64_t lost = now->lost + now->unobserved;
 
-	count_time(session);
 	hwp_copy_string(summary->source, sizeof(summary->source), source->name);
 	hwp_copy_string(summary->unit, sizeof(summary->unit), source->unit);
 	summary->flags = session->flags | source->flags;
-	if (now->flags & HWPMU_STATS_LOST_AT_LEAST)
-		summary->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
-	summary->lost = lost - HWP_MIN(lost, before->lost + before->unobserved);
-	summary->throttles = now->throttles - before->throttles;
-	summary->lost_records = now->lost_records - before->lost_records;
-	summary->duration_ns = session->duration_ns;
+	hwp_account_summarize(&session->account, summary);
+}
+
+/* Takes in all samples so far, and the totals that go with them. Hold the backlog. */
+static int catch_up(struct hwp_session *session, bool with_totals, struct hwpmu_error *err)
+{
+	struct hwp_backlog_chunk *waiting;
+	struct hwpmu_error why;
+	int rc;
+
+	hwp_stream_lock(session->stream);
+	rc = hwp_stream_flush(session->stream, err);
+	if (rc == 0 && with_totals)
+		rc = read_stream_totals(session, err);
+	waiting = hwp_backlog_remove(&session->backlog);
+	hwp_stream_unlock(session->stream);
+	return hwp_backlog_take_in(&session->backlog, waiting, &why) < 0 ? hwp_error_copy(err, &why)
+									 : rc;
 }
 
 /* Brings the tally up to date and keeps it still until thaw(), which must follow even a failure. */
@@ -306,21 +372,19 @@ static int freeze(struct hwp_session *session, struct hwpmu_error *err)
 
 	pthread_mutex_lock(&session->control);
 	if (session->is_running) {
-		rc = hwp_stream_flush(session->stream, err);
-		hwp_stream_lock(session->stream);
+		hwp_backlog_hold(&session->backlog);
+		rc = catch_up(session, true, err);
 	}
 	if (session->failure.code)
 		rc = hwp_error_copy(err, &session->failure);
-	if (rc >= 0 && session->is_running)
-		rc = read_stream_totals(session, err);
 	complete_summary(session);
-	return HWP_MIN(rc, 0);
+	return rc;
 }
 
 static void thaw(struct hwp_session *session)
 {
 	if (session->is_running)
-		hwp_stream_unlock(session->stream);
+		hwp_backlog_release(&session->backlog);
 	pthread_mutex_unlock(&session->control);
 }
 
@@ -340,6 +404,10 @@ static int fill_report(struct hwp_session *session, struct hwp_report *report,
 	for (uint32_t id = 0; id < hwp_intern_count(&session->notes); id++)
 		if (!hwp_report_add_note(report, hwp_intern_key(&session->notes, id)))
 			return hwp_fail_memory(err);
+	if (session->is_running)
+		hwp_account_update_children(&session->account, session->stream);
+	if (!hwp_account_add_notes(&session->account, report))
+		return hwp_fail_memory(err);
 	return hwp_collector_name(&session->collector, report, detail, err);
 }
 
@@ -353,8 +421,8 @@ int hwp_session_report(struct hwp_session *session, enum hwp_detail detail, bool
 		rc = report ? fill_report(session, report, detail, err) : hwp_fail_memory(err);
 	if (rc == 0 && reset) {
 		hwp_collector_reset(&session->collector);
-		session->stats_at_reset = session->stats;
-		session->duration_ns = 0;
+		session->account.at_reset = session->account.now;
+		session->collector.tally.began_ns = session->is_running ? hwp_time_of_day() : 0;
 	}
 	thaw(session);
 	if (rc < 0)
@@ -374,8 +442,12 @@ static int trim_if_due(struct hwp_session *session, int rc)
 		return rc;
 	if (pthread_mutex_trylock(&session->control) != 0)
 		return 0;
-	if (session->is_running && hwp_stream_flush(session->stream, NULL) < 0)
-		session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+	if (session->is_running) {
+		hwp_backlog_hold(&session->backlog);
+		if (catch_up(session, false, NULL) < 0)
+			session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+		hwp_backlog_release(&session->backlog);
+	}
 	hwp_regions_trim(&session->collector.regions);
 	pthread_mutex_unlock(&session->control);
 	return 0;

@@ -8,28 +8,25 @@
 #include "core/parse.h"
 #include "core/text.h"
 #include "os/perf_abi.h"
+#include "stream/live.h"
 #include "stream/observe.h"
-
-#define UNWIND_STACK_BYTES (16 * 1024)
-#define UNWIND_RING_BYTES (4 * 1024 * 1024)
 
 static struct hwpmu_sampler_opts sampler_opts(const struct hwpmu_profile_opts *opts)
 {
 	HWPMU_OPTS(hwpmu_sampler_opts, sampler, .flags = HWPMU_LIVE_STOPPED, .period = opts->period,
 		   .frequency = opts->frequency, .ring_bytes = opts->ring_bytes,
-		   .target = opts->target, .event = opts->event);
+		   .stack_bytes = opts->stack_bytes, .target = opts->target, .event = opts->event);
 
 	if ((opts->target.flags & HWPMU_TARGET_ON_EXEC) && !(opts->flags & HWPMU_PROFILE_STOPPED))
 		sampler.flags = 0;
 	if (opts->flags & HWPMU_PROFILE_USER_ONLY)
 		sampler.flags |= HWPMU_LIVE_USER_ONLY;
-	if (!(opts->flags & HWPMU_PROFILE_FLAT))
+	if (opts->flags & HWPMU_PROFILE_FLAT)
+		return sampler;
+	if (opts->flags & HWPMU_PROFILE_FRAME_POINTERS)
 		sampler.fields |= HWPMU_FIELD_CALLCHAIN;
-	if (opts->flags & HWPMU_PROFILE_UNWIND) {
-		sampler.fields |= HWPMU_FIELD_USER_REGS | HWPMU_FIELD_USER_STACK;
-		sampler.stack_bytes = opts->stack_bytes ? opts->stack_bytes : UNWIND_STACK_BYTES;
-		sampler.ring_bytes = opts->ring_bytes ? opts->ring_bytes : UNWIND_RING_BYTES;
-	}
+	else
+		sampler.flags |= HWPMU_LIVE_STACKS;
 	return sampler;
 }
 
@@ -39,11 +36,18 @@ static bool is_final(int rc)
 	return rc == 0 || rc == -ENOMEM || rc == -EMFILE;
 }
 
+/* A rate that the caller chose stays as it is. */
+static int open_best(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *sampler,
+		     struct hwpmu_stream **out, struct hwpmu_error *err)
+{
+	return hwp_open_sampler(ctx, sampler, !sampler->period && !sampler->frequency, out, err);
+}
+
 static int open_fallback(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *sampler,
 			 const char *better, const struct hwpmu_error *why,
 			 struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	int rc = hwpmu_open_sampler(ctx, sampler, out, err);
+	int rc = open_best(ctx, sampler, out, err);
 
 	if (rc < 0)
 		return rc;
@@ -61,7 +65,7 @@ static int open_best_for_code(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 		int rc;
 
 		sampler.event = hardware[i];
-		rc = hwpmu_open_sampler(ctx, &sampler, out, &why);
+		rc = open_best(ctx, &sampler, out, &why);
 		if (is_final(rc))
 			return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	}
@@ -79,6 +83,16 @@ static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 	struct hwpmu_error why;
 	int rc = hwpmu_open_memory(ctx, &memory, out, &why);
 
+	/* An older kernel has such samples only for whole CPUs, and so for one process. */
+	if (rc < 0 && why.reason == HWPMU_REASON_OLD_KERNEL &&
+	    memory.target.flags == HWPMU_TARGET_CHILDREN) {
+		memory.target.flags = 0;
+		rc = hwpmu_open_memory(ctx, &memory, out, &why);
+		if (rc == 0)
+			return hwp_stream_add_note(*out, 0, err,
+						   "child processes are left out: this kernel "
+						   "can't follow them with memory samples");
+	}
 	if (is_final(rc) || (rc == -EINVAL && why.reason == HWPMU_REASON_BAD_INPUT))
 		return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	/* A rate that was meant for memory accesses would miss nearly every fault. */
@@ -89,8 +103,8 @@ static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 	return open_fallback(ctx, &sampler, "memory sampling", &why, out, err);
 }
 
-int hwp_source_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
-		    struct hwpmu_stream **out, struct hwpmu_error *err)
+static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
+		       struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct hwpmu_sampler_opts sampler = sampler_opts(opts);
 
@@ -101,6 +115,30 @@ int hwp_source_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *
 	if (opts->objects)
 		sampler.fields |= HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_WEIGHT;
 	return hwpmu_open_sampler(ctx, &sampler, out, err);
+}
+
+bool hwp_source_copies_stacks(const struct hwpmu_stream *stream)
+{
+	const struct hwpmu_origin *origin;
+
+	for (size_t i = 0; (origin = hwpmu_stream_origin(stream, i)); i++)
+		if (!(~origin->fields & (HWPMU_FIELD_USER_REGS | HWPMU_FIELD_USER_STACK)))
+			return true;
+	return false;
+}
+
+int hwp_source_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
+		    struct hwpmu_stream **out, struct hwpmu_error *err)
+{
+	int rc = open_stream(ctx, opts, out, err);
+
+	if (rc < 0 || !(opts->flags & HWPMU_PROFILE_UNWIND) || hwp_source_copies_stacks(*out))
+		return rc;
+	hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
+		      "hwpmu can't unwind stacks on %s, but only on x86-64 and arm64",
+		      hwpmu_stream_describe(*out)->machine->arch);
+	hwp_remedy(err, "Leave the option out, and callers come from frame pointers.");
+	return -EOPNOTSUPP;
 }
 
 static bool is_software(const struct hwpmu_origin *origin, uint64_t config)

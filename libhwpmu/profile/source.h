@@ -6,9 +6,12 @@
 
 #include "core/array.h"
 
-/* Opens a stopped stream on the event in the options, or else on the best one here. */
+/* Opens a stopped stream on the event in the options, or else on the best one here. Close it after
+ * a failure too. */
 int hwp_source_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
 		    struct hwpmu_stream **out, struct hwpmu_error *err);
+
+bool hwp_source_copies_stacks(const struct hwpmu_stream *stream);
 
 enum hwp_event_role {
 	HWP_EVENT_LEFT_OUT,

@@ -109,6 +109,9 @@ int hwp_deliver(struct hwpmu_stream *stream, struct hwp_request *request, struct
 		stream->source->ops->begin(stream->source);
 	outcome = pump(stream, request->heeds_wake, err);
 	stream->delivering = false;
+	for (struct hwp_observer *each = stream->observers; each; each = each->next)
+		if (each->delivered)
+			each->delivered(each);
 	request->delivered += stream->stats.samples - before;
 	if (outcome == HWP_OUTCOME_ENDED)
 		stream->info.flags |= HWPMU_STREAM_ENDED;

@@ -21,6 +21,7 @@ struct hwp_origin {
 	struct hwp_attr attr;
 	HWP_ARRAY(uint64_t) ids;
 	uint64_t lost; /* the kernel's own total, where it is known */
+	uint64_t unsampled_events; /* of a live target: those that no sample stands for */
 };
 
 /* A zeroed one needs hwp_description_init(). */

@@ -32,6 +32,8 @@ struct hwp_live_request {
 	bool filter_by_task;
 	/* For a unit with no counting mode: estimate what was not observed from CPU time. */
 	bool cannot_count;
+	/* Sample faster while tasks are short. Only for the default rate, and without groups. */
+	bool adapts_rate;
 	/* What the unit adjusted before it asked. */
 	bool narrowed;
 	const char *const *notes;
@@ -40,5 +42,9 @@ struct hwp_live_request {
 
 int hwp_live_open(struct hwpmu_context *ctx, const struct hwp_live_request *request,
 		  struct hwpmu_stream **out, struct hwpmu_error *err);
+
+/* hwpmu_open_sampler(), with that option of the request. */
+int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,
+		     bool adapts_rate, struct hwpmu_stream **out, struct hwpmu_error *err);
 
 #endif

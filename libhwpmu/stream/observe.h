@@ -16,6 +16,8 @@ struct hwp_observer {
 		      struct hwpmu_error *err);
 	/* The stream is being closed, and has dropped the observer. */
 	void (*closing)(struct hwp_observer *self);
+	/* Optional: a delivery is over. */
+	void (*delivered)(struct hwp_observer *self);
 	struct hwp_observer *next;
 };
 
@@ -32,6 +34,24 @@ bool hwp_stream_starts_at_exec(const struct hwpmu_stream *stream);
 /* Reports a fallback or an adjustment: a note, a log line, and these hwpmu_stream_flag bits. */
 int hwp_stream_add_note(struct hwpmu_stream *stream, uint32_t flags, struct hwpmu_error *err,
 			const char *format, ...) HWP_PRINTF(4, 5);
+
+#define HWP_UNKNOWN_TIME UINT64_MAX
+
+/* How much of a live target the samples cover, as of the last hwpmu_stream_get_stats(). */
+struct hwp_coverage {
+	uint64_t cpu_ns; /* that the target used while it was sampled; or HWP_UNKNOWN_TIME */
+	uint64_t within_a_period; /* of the unobserved samples: their tasks stopped too soon */
+};
+
+struct hwp_coverage hwp_stream_coverage(const struct hwpmu_stream *stream);
+/* The events of an origin that no sample stands for, with those of lost samples. */
+uint64_t hwp_stream_unsampled_events(const struct hwpmu_stream *stream, size_t origin);
+
+/* The target, if it is a process without its children; else 0. */
+int hwp_stream_childless_process(const struct hwpmu_stream *stream);
+
+/* Filters out the samples of one more thread, which works for the background thread. */
+void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid);
 
 /* Keeps the background thread out of its callbacks. It nests. */
 void hwp_stream_lock(struct hwpmu_stream *stream);

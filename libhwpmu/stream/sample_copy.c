@@ -1,7 +1,7 @@
 /* A sample and all that it points to, in one allocation. */
-#include <string.h>
+#include "stream/sample_copy.h"
 
-#include <hwpmu/sample.h>
+#include <string.h>
 
 #include "core/alloc.h"
 #include "core/error.h"
@@ -34,8 +34,7 @@ static const char *pack_text(struct packer *packer, const char *text)
 	return text ? pack(packer, text, strlen(text) + 1) : NULL;
 }
 
-static void pack_parts(struct packer *packer, struct hwpmu_sample *s, struct hwpmu_origin *origin,
-		       struct hwpmu_machine *machine)
+static void pack_views(struct packer *packer, struct hwpmu_sample *s)
 {
 	const size_t word = sizeof(uint64_t);
 
@@ -49,6 +48,21 @@ static void pack_parts(struct packer *packer, struct hwpmu_sample *s, struct hwp
 	s->intr_regs = pack(packer, s->intr_regs, s->intr_regs_count * word);
 	s->user_stack = pack(packer, s->user_stack, s->user_stack_size);
 	s->aux = pack(packer, s->aux, s->aux_size);
+}
+
+size_t hwp_sample_pack(struct hwpmu_sample *sample, uint64_t *to)
+{
+	struct packer packer = { 0 };
+
+	packer.to = to;
+	pack_views(&packer, sample);
+	return packer.words * sizeof(*to);
+}
+
+static void pack_parts(struct packer *packer, struct hwpmu_sample *s, struct hwpmu_origin *origin,
+		       struct hwpmu_machine *machine)
+{
+	pack_views(packer, s);
 	origin->name = pack_text(packer, origin->name);
 	machine->arch = pack_text(packer, machine->arch);
 	machine->cpu_id = pack_text(packer, machine->cpu_id);

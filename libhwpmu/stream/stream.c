@@ -29,6 +29,7 @@ int hwp_stream_new(struct hwpmu_context *ctx, struct hwpmu_stream **out, struct 
 		return hwp_fail_memory(err);
 	stream->ctx = hwp_context_hold(ctx);
 	stream->epoll_fd = stream->wake_fd = -1;
+	stream->coverage.cpu_ns = HWP_UNKNOWN_TIME;
 	stream->info.machine = &stream->description.machine;
 	hwp_description_init(&stream->description);
 	hwp_owner_claim(&stream->owner);
@@ -184,6 +185,28 @@ int hwpmu_stream_get_stats(struct hwpmu_stream *stream, struct hwpmu_stream_stat
 		rc = HWP_OUT_WRITE(out, &stream->stats, err);
 	hwp_stream_unlock(stream);
 	return rc;
+}
+
+struct hwp_coverage hwp_stream_coverage(const struct hwpmu_stream *stream)
+{
+	return stream->coverage;
+}
+
+uint64_t hwp_stream_unsampled_events(const struct hwpmu_stream *stream, size_t origin)
+{
+	return stream->description.origins.items[origin]->unsampled_events;
+}
+
+int hwp_stream_childless_process(const struct hwpmu_stream *stream)
+{
+	return stream->childless_process;
+}
+
+void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid)
+{
+	hwp_stream_lock(stream);
+	stream->filter.drop_helper_tid = (uint32_t)tid;
+	hwp_stream_unlock(stream);
 }
 
 int hwp_stream_add_note(struct hwpmu_stream *stream, uint32_t flags, struct hwpmu_error *err,

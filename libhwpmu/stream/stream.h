@@ -34,7 +34,7 @@ struct hwp_background {
 
 /* Samples to leave out. Zero keeps all. */
 struct hwp_filter {
-	uint32_t drop_tid, only_pid, only_tid;
+	uint32_t drop_tid, drop_helper_tid, only_pid, only_tid;
 };
 
 /* Losses, by how we learn of them. */
@@ -49,6 +49,9 @@ struct hwpmu_stream {
 	struct hwp_delivery delivery;
 	struct hwpmu_stream_stats stats;
 	struct hwp_losses losses;
+	struct hwp_coverage coverage;
+	int childless_process;
+	uint64_t exits; /* of the target's threads */
 	struct hwp_filter filter;
 	struct hwpmu_stream_info info;
 	struct hwp_description description;

@@ -1,4 +1,4 @@
-/* Opening the sites that cover the target, at the start and as threads come. */
+/* Opening the sites that cover the target. */
 #include "diagnose/open.h"
 #include "stream/live/state.h"
 
@@ -92,17 +92,15 @@ static int attach_per_thread(struct hwp_live *live, struct hwpmu_error *err)
 {
 	const struct hwp_thread_attacher tallies = { open_tallies, close_tallies, live };
 	struct hwp_ids threads = { 0 };
-	int rc = hwp_process_threads(live->stream->ctx, live->target.pid, &threads);
+	int rc = hwp_target_threads(live->stream->ctx, &live->target, &threads, err);
 
-	if (rc < 0)
-		hwp_error_set_system(err, rc, "can't list the threads of process %d",
-				     live->target.pid);
+	rc = HWP_MIN(rc, 0);
 	for (size_t i = 0; rc == 0 && i < threads.count; i++)
 		rc = open_thread_site(live, threads.items[i], -1, err);
 	HWP_ARRAY_FREE(&threads);
 	/* After the sites, which settle the privilege that the tallies must match. */
 	if (rc == 0)
-		rc = hwp_attach_threads(live->stream->ctx, live->target.pid, &tallies, err);
+		rc = hwp_attach_threads(live->stream->ctx, &live->target, &tallies, err);
 	live->tallies_are_exact =
 		rc == 1 && live->tallies_count_events && live->kernel.inherit_thread;
 	return HWP_MIN(rc, 0);
@@ -119,7 +117,7 @@ static bool has_group(const struct hwp_live *live)
 static int attach_inherited(struct hwp_live *live, struct hwpmu_error *err)
 {
 	const struct hwp_thread_attacher sites = { open_on_each_cpu, close_sites, live };
-	int rc = hwp_attach_threads(live->stream->ctx, live->target.pid, &sites, err);
+	int rc = hwp_attach_threads(live->stream->ctx, &live->target, &sites, err);
 
 	if (rc != 0 && !(hwp_may_be_thread_race(rc) && has_group(live)))
 		return HWP_MIN(rc, 0);
@@ -161,14 +159,6 @@ static int attach_once(struct hwp_live *live, struct hwpmu_error *err)
 	}
 }
 
-static bool shrink_rings(struct hwp_live *live)
-{
-	if (!live->ring_was_refused || live->ring_bytes <= live->least_ring_bytes)
-		return false;
-	live->ring_bytes /= 2;
-	return true;
-}
-
 static int check_each_event_opened(const struct hwp_live *live, struct hwpmu_error *err)
 {
 	bool any_samples = false;
@@ -191,7 +181,7 @@ int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err)
 	int rc;
 
 	hwp_live_fit_attrs(live);
-	while ((rc = attach_once(live, &failure)) < 0 && shrink_rings(live))
+	while ((rc = attach_once(live, &failure)) < 0 && hwp_live_shrink_rings(live))
 		hwp_live_detach(live, false);
 	if (rc < 0)
 		return hwp_error_copy(err, &failure);
@@ -199,79 +189,6 @@ int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err)
 	for (size_t i = 0; i < live->event_count; i++)
 		live->events[i].attr.enable_on_exec = 0;
 	return check_each_event_opened(live, err);
-}
-
-static int start_newcomer(struct hwp_live *live, struct hwpmu_error *err)
-{
-	const struct hwp_site *site = live->sites.items[live->sites.count - 1];
-	int rc = live->stream->writer ? hwp_site_describe_ids(live, site, err) : 0;
-
-	if (rc < 0)
-		return rc;
-	rc = hwp_site_enable(live, site, true, true);
-	if (rc == 0 && live->enabled)
-		rc = hwp_site_enable(live, site, false, true);
-	return rc < 0 ? hwp_fail_system(err, rc, "can't start sampling") : 0;
-}
-
-/* A thread that can't be attached is no failure: the tallies count it, and the next pass retries.
- */
-static int attach_newcomer(struct hwp_live *live, int tid, struct hwpmu_error *err)
-{
-	struct hwpmu_error why;
-	int rc;
-
-	if (live->stream->info.descriptors + live->event_count > live->descriptor_budget) {
-		rc = hwp_fail(&why, -EMFILE, HWPMU_REASON_LIMIT, "the descriptors are used up");
-	} else {
-		do
-			rc = hwp_site_open(live, (struct hwp_place){ tid, -1 }, &why);
-		while (rc < 0 && shrink_rings(live));
-	}
-	if (rc == 0 && (rc = start_newcomer(live, &why)) < 0)
-		hwp_site_close(live, live->sites.count - 1, false);
-	if (rc == 0)
-		return hwp_live_report_rings(live, err);
-	if (rc == -ESRCH || live->told_of_missed_thread)
-		return 0;
-	live->told_of_missed_thread = true;
-	return hwp_stream_add_note(live->stream, 0, err, "some new threads go unobserved: %s",
-				   why.message);
-}
-
-/* A thread that execs gives up its id for the process's, and keeps its events. */
-static int present_id(const struct hwp_live *live, const struct hwp_site *site,
-		      const struct hwp_ids *threads)
-{
-	return hwp_ids_has(threads, site->place.pid) ? site->place.pid : live->target.pid;
-}
-
-int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err)
-{
-	struct hwp_map attached = { 0 };
-	struct hwp_ids threads = { 0 };
-	int rc = hwp_process_threads(live->stream->ctx, live->target.pid, &threads);
-
-	if (rc == -ESRCH)
-		rc = 0;
-	else if (rc < 0)
-		hwp_error_set_system(err, rc, "can't list the threads of process %d",
-				     live->target.pid);
-	for (size_t i = 0; rc == 0 && i < live->sites.count; i++) {
-		const struct hwp_site *site = live->sites.items[i];
-
-		if (site->watched &&
-		    !hwp_map_set(&attached, (uint64_t)present_id(live, site, &threads), 0))
-			rc = hwp_fail_memory(err);
-	}
-	for (size_t i = 0; rc == 0 && i < threads.count; i++)
-		if (!hwp_map_find(&attached, (uint64_t)threads.items[i]))
-			rc = attach_newcomer(live, threads.items[i], err);
-	/* A process that has exited lists its first thread until its parent waits for it. */
-	live->target_is_gone = rc == 0 && !live->watched && threads.count <= 1;
-	hwp_map_free(&attached);
-	HWP_ARRAY_FREE(&threads);
-	return rc;
 }
 
 void hwp_live_detach(struct hwp_live *live, bool inherited)

@@ -6,13 +6,12 @@
 #include "os/file.h"
 #include "stream/live/state.h"
 
-#define DEFAULT_FREQUENCY 1000
 #define DEFAULT_STACK_BYTES 8192
 #define MAX_STACK_BYTES 65528
 /* The kernel's timer silently stretches a shorter one. */
 #define LEAST_CLOCK_PERIOD 10000
 
-#define FLAGS_KNOWN ((HWPMU_LIVE_PER_THREAD << 1) - 1)
+#define FLAGS_KNOWN ((HWPMU_LIVE_STACKS << 1) - 1)
 #define FIELDS_ALWAYS                                                                   \
 	(HWPMU_FIELD_IDENTIFIER | HWPMU_FIELD_IP | HWPMU_FIELD_TID | HWPMU_FIELD_TIME | \
 	 HWPMU_FIELD_PERIOD)
@@ -30,6 +29,13 @@
 #define GENERAL_REGISTERS (HWP_BIT(39) - 1)
 #else
 #define GENERAL_REGISTERS (HWP_BIT(32) - 1)
+#endif
+
+/* The machines that symbol/unwind/ knows. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define FIELDS_OF_COPY (HWPMU_FIELD_USER_REGS | HWPMU_FIELD_USER_STACK)
+#else
+#define FIELDS_OF_COPY 0
 #endif
 
 static int check_options(const struct hwpmu_sampler_opts *opts, struct hwpmu_error *err)
@@ -92,27 +98,23 @@ static void probe_kernel(struct hwp_live *live, bool wants_reads)
 								       HWPMU_FIELD_TID });
 }
 
-static bool is_clock(const struct hwp_attr *attr)
+static uint64_t highest_frequency(const struct hwp_live *live)
 {
-	return attr->type == HWP_TYPE_SOFTWARE && attr->config <= HWP_SW_TASK_CLOCK;
-}
+	struct hwp_path path;
+	uint64_t limit;
 
-static bool is_counted_in_software(const struct hwp_attr *attr)
-{
-	return (attr->type == HWP_TYPE_SOFTWARE && !is_clock(attr)) ||
-	       attr->type == HWP_TYPE_TRACEPOINT || attr->type == HWP_TYPE_BREAKPOINT;
+	hwp_path(&path, live->stream->ctx, "/proc/sys/kernel/perf_event_max_sample_rate");
+	return hwp_file_read_u64(path.text, &limit) < 0 || !limit ? UINT64_MAX : limit;
 }
 
 /* The kernel lowers its limit by itself where interrupts are slow, as in virtual machines. */
 static int set_default_frequency(struct hwp_live *live, struct hwp_live_event *event,
 				 struct hwpmu_error *err)
 {
-	struct hwp_path path;
-	uint64_t limit;
+	uint64_t limit = highest_frequency(live);
 
-	event->attr.sample_period = DEFAULT_FREQUENCY;
-	hwp_path(&path, live->stream->ctx, "/proc/sys/kernel/perf_event_max_sample_rate");
-	if (hwp_file_read_u64(path.text, &limit) < 0 || !limit || limit >= DEFAULT_FREQUENCY)
+	event->attr.sample_period = HWP_DEFAULT_FREQUENCY;
+	if (limit >= HWP_DEFAULT_FREQUENCY)
 		return 0;
 	event->attr.sample_period = limit;
 	return hwp_stream_add_note(
@@ -139,9 +141,9 @@ static int set_period(struct hwp_live *live, struct hwp_live_event *event, struc
 	if (attr->freq || !attr->sample_period)
 		return 0;
 	/* Asked for the period, the kernel would sample every one of these events. */
-	if (is_counted_in_software(attr) && attr->sample_period > 1)
+	if (hwp_attr_is_counted_in_software(attr) && attr->sample_period > 1)
 		attr->sample_type &= ~(uint64_t)HWPMU_FIELD_PERIOD;
-	if (!is_clock(attr) || attr->sample_period >= LEAST_CLOCK_PERIOD)
+	if (!hwp_attr_is_clock(attr) || attr->sample_period >= LEAST_CLOCK_PERIOD)
 		return 0;
 	attr->sample_period = LEAST_CLOCK_PERIOD;
 	return hwp_stream_add_note(live->stream, 0, err,
@@ -244,18 +246,59 @@ static void prepare_tracker(const struct hwp_live *live, uint64_t shared_fields,
 	event->event.attr = *attr;
 }
 
+static bool samples_each_fault(const struct hwp_attr *attr)
+{
+	return attr->type == HWP_TYPE_SOFTWARE && attr->config == HWP_SW_PAGE_FAULTS &&
+	       !attr->freq && attr->sample_period == 1;
+}
+
+static struct hwp_attr *add_companion(struct hwp_live *live, struct hwp_live_event *served,
+				      enum hwp_companion kind)
+{
+	struct hwp_live_event *event = &live->events[live->event_count++];
+
+	*event = *served;
+	event->served = served;
+	event->companion = kind;
+	return &event->attr;
+}
+
+/* The plan decides whether they are used. */
+static void prepare_companions(struct hwp_live *live)
+{
+	struct hwp_live_event *first = live->events;
+	size_t count = live->event_count;
+
+	for (size_t i = 0; live->adapts_rate && i < count; i++)
+		add_companion(live, first + i, HWP_COMPANION_FASTER)->sample_period *=
+			HWP_FASTER_BY;
+	/* Two events of one kind would share the kernel's sample, and so its copy. */
+	if (count == 1 && live->fits_copies && samples_each_fault(&first->attr) &&
+	    !(first->attr.sample_type & HWPMU_FIELD_READ) &&
+	    !(live->opts.flags & HWPMU_LIVE_TIME_ORDER))
+		add_companion(live, first, HWP_COMPANION_COPIER)->config = HWP_SW_PAGE_FAULTS_MIN;
+}
+
 int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request *request,
 			    struct hwpmu_error *err)
 {
-	uint64_t fields = live->opts.fields;
 	int rc = check_options(&live->opts, err);
+	uint64_t fields;
 
 	if (rc < 0)
 		return rc;
 	if (!request->event_count || request->event_count >= HWP_MAX_LIVE_EVENTS)
 		return hwp_fail_input(err, "a stream takes from 1 to %d events, and not %zu",
 				      HWP_MAX_LIVE_EVENTS - 1, request->event_count);
-	live->events = hwp_calloc(request->event_count + 1, sizeof(*live->events));
+	if (live->opts.flags & HWPMU_LIVE_STACKS) {
+		live->opts.fields |= HWPMU_FIELD_CALLCHAIN | FIELDS_OF_COPY;
+		live->fits_copies = FIELDS_OF_COPY != 0 && !live->opts.stack_bytes;
+	}
+	fields = live->opts.fields;
+	live->adapts_rate =
+		request->adapts_rate &&
+		highest_frequency(live) >= (uint64_t)2 * HWP_FASTER_BY * HWP_DEFAULT_FREQUENCY;
+	live->events = hwp_calloc(2 * request->event_count + 1, sizeof(*live->events));
 	if (!live->events)
 		return hwp_fail_memory(err);
 	for (size_t i = 0; i < request->event_count; i++)
@@ -268,6 +311,8 @@ int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request
 	for (size_t i = 0; rc == 0 && i < request->event_count; i++)
 		rc = prepare_event(live, &request->events[i], fields,
 				   &live->events[live->event_count++], err);
+	if (rc == 0)
+		prepare_companions(live);
 	if (rc == 0 && !(live->opts.flags & HWPMU_LIVE_NO_RECORDS))
 		prepare_tracker(live, fields, &live->events[live->event_count++]);
 	return rc;
@@ -283,10 +328,8 @@ void hwp_live_fit_attrs(struct hwp_live *live)
 		attr->inherit = live->attach == HWPMU_ATTACH_INHERITED;
 		attr->inherit_thread =
 			attr->inherit && !follows_children && live->kernel.inherit_thread;
-		attr->enable_on_exec =
-			attr->disabled && (live->target.flags & HWPMU_TARGET_ON_EXEC);
-		/* A new thread goes unobserved until we wake, so wake at its first record. */
-		if (live->events[i].is_tracker)
-			attr->watermark = attr->wakeup = live->attach == HWPMU_ATTACH_PER_THREAD;
+		attr->enable_on_exec = attr->disabled &&
+				       (live->target.flags & HWPMU_TARGET_ON_EXEC) &&
+				       live->events[i].companion != HWP_COMPANION_FASTER;
 	}
 }

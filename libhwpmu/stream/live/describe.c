@@ -77,8 +77,12 @@ static int describe_event(struct hwp_live *live, struct hwp_live_event *event,
 {
 	struct hwpmu_stream *stream = live->stream;
 	const struct hwp_event *named = &event->event;
-	int rc = hwp_describe_origin(&stream->description, &event->attr, &event->origin, err);
+	struct hwp_attr attr = event->attr;
+	int rc;
 
+	if (event->copier)
+		attr.sample_stack_user = event->copier->attr.sample_stack_user;
+	rc = hwp_describe_origin(&stream->description, &attr, &event->origin, err);
 	if (rc == 0)
 		rc = hwp_describe_text(&stream->description, named->name, sizeof(named->name),
 				       &event->origin->info.name, err);
@@ -111,6 +115,8 @@ static int describe_attachment(struct hwp_live *live, struct hwpmu_error *err)
 	stream->samples_opener =
 		live->attach == HWPMU_ATTACH_THREAD && live->target.tid == hwp_sys_gettid();
 	stream->info.scope = live->target.scope;
+	if (live->target.scope == HWPMU_SCOPE_PROCESS && !follows_children)
+		stream->childless_process = live->target.pid;
 	if (live->filter_by_task || inherits_too_much) {
 		stream->filter.only_pid = (uint32_t)live->target.pid;
 		stream->filter.only_tid = (uint32_t)live->target.tid;
@@ -121,11 +127,50 @@ static int describe_attachment(struct hwp_live *live, struct hwpmu_error *err)
 					   "kept; the lost count is that of all tasks");
 	if (live->attach != HWPMU_ATTACH_PER_THREAD)
 		return 0;
+	return hwp_stream_add_note(stream, 0, err,
+				   "new threads%s are attached at the next delivery; what that "
+				   "misses is counted as unobserved",
+				   hwp_target_has_descendants(&live->target) ? " and processes"
+									     : "");
+}
+
+static int describe_descendants(struct hwp_live *live, struct hwpmu_error *err)
+{
+	size_t forbidden = live->target.forbidden;
+
+	if (live->target.skips_descendants)
+		return hwp_stream_add_note(
+			live->stream, 0, err,
+			"child processes%s are left out: they have more threads "
+			"than the limit on open files (ulimit -n) allows for",
+			live->attach == HWPMU_ATTACH_INHERITED ? " that ran already" : "");
+	if (!forbidden)
+		return 0;
 	return hwp_stream_add_note(
-		stream, 0, err,
-		"new threads are attached at the next delivery%s; what that misses "
-		"is counted as unobserved",
-		follows_children ? ", and child processes never" : "");
+		live->stream, 0, err,
+		"%zu child process%s left out, since this user may not sample %s", forbidden,
+		forbidden == 1 ? " is" : "es are", forbidden == 1 ? "it" : "them");
+}
+
+static int describe_copies(struct hwp_live *live, struct hwpmu_error *err)
+{
+	uint32_t least = HWP_WHOLE_COPY_BYTES;
+
+	for (size_t i = 0; live->fits_copies && i < live->event_count; i++) {
+		const struct hwp_live_event *event = &live->events[i];
+		uint32_t bytes = hwp_live_copy_bytes(event->copier ? event->copier : event,
+						     live->ring_bytes);
+
+		if (hwp_live_event_samples(event))
+			least = HWP_MIN(least, bytes);
+	}
+	if (least == HWP_WHOLE_COPY_BYTES)
+		return 0;
+	return hwp_stream_add_note(
+		live->stream, 0, err,
+		"samples copy %u bytes of stack and not %d, so that rings of %zu "
+		"KiB lose none; deeper stacks may be cut",
+		least, HWP_WHOLE_COPY_BYTES, live->ring_bytes >> 10);
 }
 
 int hwp_live_report_rings(struct hwp_live *live, struct hwpmu_error *err)
@@ -147,9 +192,19 @@ int hwp_live_describe(struct hwp_live *live, struct hwpmu_error *err)
 {
 	int rc = describe_machine(live, err);
 
-	for (size_t i = 0; rc == 0 && i < live->event_count; i++)
-		rc = describe_event(live, &live->events[i], err);
+	for (size_t i = 0; rc == 0 && i < live->event_count; i++) {
+		struct hwp_live_event *event = &live->events[i];
+
+		if (event->served)
+			event->origin = event->served->origin;
+		else
+			rc = describe_event(live, event, err);
+	}
 	if (rc == 0)
 		rc = describe_attachment(live, err);
+	if (rc == 0)
+		rc = describe_descendants(live, err);
+	if (rc == 0)
+		rc = describe_copies(live, err);
 	return rc < 0 ? rc : hwp_live_report_rings(live, err);
 }

@@ -102,10 +102,10 @@ int hwp_live_open(struct hwpmu_context *ctx, const struct hwp_live_request *requ
 	return 0;
 }
 
-int hwpmu_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,
-		       struct hwpmu_stream **out, struct hwpmu_error *err)
+int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,
+		     bool adapts_rate, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	struct hwp_live_request request = { 0 };
+	struct hwp_live_request request = { .adapts_rate = adapts_rate };
 	struct hwp_events events = { 0 };
 	int rc;
 
@@ -130,4 +130,10 @@ int hwpmu_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opt
 	}
 	HWP_ARRAY_FREE(&events);
 	return rc;
+}
+
+int hwpmu_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,
+		       struct hwpmu_stream **out, struct hwpmu_error *err)
+{
+	return hwp_open_sampler(ctx, opts, false, out, err);
 }

@@ -1,28 +1,23 @@
-/* Choosing a way to attach, and a ring size, that fit the process's limits. */
+/* Choosing a way to attach that fits the process's limits. */
 #include <inttypes.h>
-#include <linux/capability.h>
 
 #include "os/cpu.h"
 #include "stream/live/state.h"
-
-#define DEFAULT_RING_BYTES (512 << 10)
-#define DEFAULT_THREAD_RING_BYTES (128 << 10)
-#define MAX_RING_BYTES (1U << 30)
-#define LEAST_TRACKER_BYTES (8 << 10)
-#define MOST_TRACKER_BYTES (128 << 10)
-#define DEFAULT_MLOCK_KIB 516
 
 /* Left to the host even when nothing else fits. */
 #define SPARE_DESCRIPTORS 16
 /* The stream's own two, and a cgroup's. */
 #define FIXED_DESCRIPTORS 3
 
-struct cost {
-	uint64_t descriptors, sample_rings, tracker_rings;
+/* Below this, a faster rate would cut more stacks than it would find. */
+#define LEAST_FASTER_COPY_BYTES (8 << 10)
+
+struct tasks {
+	uint64_t processes, threads;
 };
 
 static void add_sites(const struct hwp_live *live, int cpu, uint64_t sites, uint64_t with_rings,
-		      struct cost *cost)
+		      struct hwp_cost *cost)
 {
 	for (size_t i = 0; i < live->event_count; i++) {
 		const struct hwp_live_event *event = &live->events[i];
@@ -30,7 +25,8 @@ static void add_sites(const struct hwp_live *live, int cpu, uint64_t sites, uint
 		if (!hwp_live_event_exists_on(event, cpu))
 			continue;
 		cost->descriptors += sites;
-		cost->sample_rings += hwp_live_event_samples(event) ? with_rings : 0;
+		if (hwp_live_event_samples(event) || event->companion == HWP_COMPANION_COPIER)
+			cost->sample_rings += with_rings;
 		cost->tracker_rings += event->is_tracker ? with_rings : 0;
 	}
 }
@@ -44,15 +40,18 @@ static uint64_t tallies_per_thread(const struct hwp_live *live)
 	return live->tallies_count_events ? count : 1;
 }
 
-static struct cost cost_of(const struct hwp_live *live, enum hwpmu_attach attach, uint64_t threads)
+static struct hwp_cost cost_of(const struct hwp_live *live, enum hwpmu_attach attach,
+			       struct tasks tasks)
 {
-	struct cost cost = { .descriptors = FIXED_DESCRIPTORS };
+	struct hwp_cost cost = { .descriptors = FIXED_DESCRIPTORS, .processes = tasks.processes };
+	uint64_t threads = tasks.threads;
 
 	if (attach == HWPMU_ATTACH_THREAD) {
 		add_sites(live, -1, 1, 1, &cost);
 	} else if (attach == HWPMU_ATTACH_PER_THREAD) {
 		/* Locked memory is kept for as many threads again. */
 		add_sites(live, -1, threads, 2 * threads + 2, &cost);
+		cost.rings_of_a_thread = cost.sample_rings / (2 * threads + 2);
 		cost.descriptors += threads * tallies_per_thread(live);
 	} else {
 		HWP_FOR_EACH_CPU(cpu, &live->cpus)
@@ -60,78 +59,6 @@ static struct cost cost_of(const struct hwp_live *live, enum hwpmu_attach attach
 				  &cost);
 	}
 	return cost;
-}
-
-static size_t round_up_to_ring(uint64_t bytes)
-{
-	size_t size = hwp_sys_page_size();
-
-	while (size < bytes)
-		size *= 2;
-	return size;
-}
-
-static size_t tracker_bytes_beside(size_t ring_bytes)
-{
-	return round_up_to_ring(
-		HWP_MIN(HWP_MAX(ring_bytes / 4, LEAST_TRACKER_BYTES), MOST_TRACKER_BYTES));
-}
-
-size_t hwp_live_tracker_ring_bytes(const struct hwp_live *live)
-{
-	return tracker_bytes_beside(live->ring_bytes);
-}
-
-static uint64_t locked_bytes(struct cost cost, size_t ring_bytes)
-{
-	size_t page = hwp_sys_page_size();
-
-	return cost.sample_rings * (page + ring_bytes) +
-	       cost.tracker_rings * (page + tracker_bytes_beside(ring_bytes));
-}
-
-/* An upper bound: the user's other rings draw on it too, which only a refusal shows. */
-static uint64_t lockable_bytes(const struct hwp_live *live, unsigned cpus_online)
-{
-	const struct hwpmu_context *ctx = live->stream->ctx;
-	uint64_t per_cpu_kib = DEFAULT_MLOCK_KIB, limit;
-	struct hwp_path path;
-	int paranoid = 2;
-
-	hwp_file_read_int(hwp_path(&path, ctx, "/proc/sys/kernel/perf_event_paranoid"), &paranoid);
-	hwp_file_read_u64(hwp_path(&path, ctx, "/proc/sys/kernel/perf_event_mlock_kb"),
-			  &per_cpu_kib);
-	if (paranoid < 0 || hwp_sys_has_capability(CAP_IPC_LOCK) > 0 ||
-	    hwp_sys_getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit > INT64_MAX)
-		return UINT64_MAX;
-	return limit + HWP_MIN(per_cpu_kib, UINT32_MAX) * 1024 * cpus_online;
-}
-
-static int size_rings(struct hwp_live *live, struct hwpmu_error *err)
-{
-	uint64_t largest_sample = 0;
-
-	if (live->opts.ring_bytes > MAX_RING_BYTES)
-		return hwp_fail_input(err, "ring_bytes is %" PRIu32 ", and the most is 1 GiB",
-				      live->opts.ring_bytes);
-	for (size_t i = 0; i < live->event_count; i++)
-		largest_sample = HWP_MAX(largest_sample, live->events[i].attr.sample_stack_user);
-	live->least_ring_bytes = round_up_to_ring(2 * largest_sample);
-	return 0;
-}
-
-static void fit_rings(struct hwp_live *live, struct cost cost, uint64_t lockable)
-{
-	uint64_t wanted = live->opts.ring_bytes;
-
-	if (!wanted)
-		wanted = live->attach == HWPMU_ATTACH_PER_THREAD ? DEFAULT_THREAD_RING_BYTES
-								 : DEFAULT_RING_BYTES;
-	live->wanted_ring_bytes = round_up_to_ring(HWP_MAX(wanted, live->least_ring_bytes));
-	live->ring_bytes = live->wanted_ring_bytes;
-	while (live->ring_bytes > live->least_ring_bytes &&
-	       locked_bytes(cost, live->ring_bytes) > lockable)
-		live->ring_bytes /= 2;
 }
 
 static bool tallies_can_count(const struct hwp_live *live)
@@ -145,34 +72,74 @@ static bool tallies_can_count(const struct hwp_live *live)
 	return !live->cannot_count;
 }
 
-static int count_threads(const struct hwp_live *live, uint64_t *out, struct hwpmu_error *err)
-{
-	struct hwp_ids threads = { 0 };
-	int rc = hwp_process_threads(live->stream->ctx, live->target.pid, &threads);
-
-	*out = threads.count;
-	HWP_ARRAY_FREE(&threads);
-	if (rc < 0)
-		return hwp_fail_system(err, rc, "can't list the threads of process %d",
-				       live->target.pid);
-	return 0;
-}
-
 /* Inheriting misses nothing, so it is taken whenever it fits comfortably, or is no dearer. */
-static enum hwpmu_attach choose_for_process(const struct hwp_live *live, uint64_t threads,
-					    uint64_t comfortable, uint64_t lockable)
+static enum hwpmu_attach choose_for_process(const struct hwp_live *live, struct tasks tasks,
+					    uint64_t comfortable)
 {
-	struct cost inherited = cost_of(live, HWPMU_ATTACH_INHERITED, threads);
-	struct cost per_thread = cost_of(live, HWPMU_ATTACH_PER_THREAD, threads);
+	struct hwp_cost inherited = cost_of(live, HWPMU_ATTACH_INHERITED, tasks);
+	struct hwp_cost per_thread = cost_of(live, HWPMU_ATTACH_PER_THREAD, tasks);
+	size_t least = live->least_ring_bytes;
 
 	if ((live->opts.flags & HWPMU_LIVE_PER_THREAD) || !live->kernel.inherited_reads)
 		return HWPMU_ATTACH_PER_THREAD;
 	if (inherited.descriptors > HWP_MAX(comfortable, per_thread.descriptors))
 		return HWPMU_ATTACH_PER_THREAD;
-	if (locked_bytes(inherited, live->least_ring_bytes) >
-	    HWP_MAX(lockable, locked_bytes(per_thread, live->least_ring_bytes)))
+	if (hwp_live_locked_bytes(live, inherited, least) >
+	    HWP_MAX(live->lockable, hwp_live_locked_bytes(live, per_thread, least)))
 		return HWPMU_ATTACH_PER_THREAD;
 	return HWPMU_ATTACH_INHERITED;
+}
+
+static int plan_for_process(struct hwp_live *live, uint64_t comfortable, struct tasks *tasks,
+			    struct hwpmu_error *err)
+{
+	struct hwp_ids threads = { 0 };
+	int processes = hwp_target_threads(live->stream->ctx, &live->target, &threads, err);
+
+	*tasks = (struct tasks){ (uint64_t)HWP_MAX(processes, 0), threads.count };
+	HWP_ARRAY_FREE(&threads);
+	if (processes < 0)
+		return processes;
+	live->attach = choose_for_process(live, *tasks, comfortable);
+	return 0;
+}
+
+static void use_companions(struct hwp_live *live, enum hwp_companion kind)
+{
+	for (size_t i = 0; i < live->event_count; i++) {
+		struct hwp_live_event *event = &live->events[i];
+
+		if (event->companion == HWP_COMPANION_FASTER)
+			event->served->faster = kind == event->companion ? event : NULL;
+		else if (event->companion == HWP_COMPANION_COPIER)
+			event->served->copier = kind == event->companion ? event : NULL;
+	}
+}
+
+static bool faster_fits_rings(const struct hwp_live *live)
+{
+	const struct hwp_live_event *faster = live->events[0].faster;
+
+	if (!faster || !(faster->attr.sample_type & HWPMU_FIELD_USER_STACK))
+		return faster;
+	return hwp_live_copy_bytes(faster, live->ring_bytes) >=
+	       (live->fits_copies ? LEAST_FASTER_COPY_BYTES : faster->attr.sample_stack_user);
+}
+
+/* Companions are extras, which never decide the way of attaching. */
+static void plan_companions_and_rings(struct hwp_live *live, struct tasks tasks,
+				      uint64_t comfortable)
+{
+	bool wants_faster = live->adapts_rate && live->attach == HWPMU_ATTACH_INHERITED;
+	struct hwp_cost cost;
+
+	use_companions(live, wants_faster ? HWP_COMPANION_FASTER : HWP_COMPANION_COPIER);
+	cost = cost_of(live, live->attach, tasks);
+	hwp_live_size_rings(live, cost);
+	if (cost.descriptors <= comfortable && (!wants_faster || faster_fits_rings(live)))
+		return;
+	use_companions(live, HWP_COMPANION_NONE);
+	hwp_live_size_rings(live, cost_of(live, live->attach, tasks));
 }
 
 static int refuse_descriptors(const struct hwp_live *live, uint64_t needed, uint64_t threads,
@@ -196,34 +163,37 @@ static int refuse_descriptors(const struct hwp_live *live, uint64_t needed, uint
 	return -EMFILE;
 }
 
-static int choose_way(struct hwp_live *live, uint64_t lockable, struct hwpmu_error *err)
+static int choose_way(struct hwp_live *live, struct hwpmu_error *err)
 {
-	uint64_t unused, threads = 1, asked = live->opts.max_descriptors;
+	uint64_t unused, comfortable, needed, asked = live->opts.max_descriptors;
 	int rc = hwp_descriptors_free(&unused);
-	struct cost cost;
+	struct tasks tasks = { 1, 1 };
 
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't count this process's descriptors");
 	unused += FIXED_DESCRIPTORS;
 	live->descriptor_budget =
 		asked ? HWP_MIN(asked, unused) : unused - HWP_MIN(unused / 2, SPARE_DESCRIPTORS);
-	if (live->filter_by_task || !hwp_target_is_task(&live->target)) {
+	comfortable = HWP_MIN(live->descriptor_budget, asked ? asked : unused / 4 * 3);
+	use_companions(live, HWP_COMPANION_NONE);
+	if (live->filter_by_task || !hwp_target_is_task(&live->target))
 		live->attach = HWPMU_ATTACH_PER_CPU;
-	} else if (live->target.scope == HWPMU_SCOPE_THREAD) {
+	else if (live->target.scope == HWPMU_SCOPE_THREAD)
 		live->attach = HWPMU_ATTACH_THREAD;
-	} else {
-		rc = count_threads(live, &threads, err);
-		if (rc < 0)
-			return rc;
-		live->attach = choose_for_process(
-			live, threads,
-			HWP_MIN(live->descriptor_budget, asked ? asked : unused / 4 * 3), lockable);
+	else
+		rc = plan_for_process(live, comfortable, &tasks, err);
+	if (rc == 0 && tasks.processes > 1 &&
+	    cost_of(live, live->attach, tasks).descriptors > live->descriptor_budget) {
+		live->target.skips_descendants = true;
+		rc = plan_for_process(live, comfortable, &tasks, err);
 	}
-	cost = cost_of(live, live->attach, threads);
-	if (cost.descriptors > live->descriptor_budget)
-		return refuse_descriptors(live, cost.descriptors, threads,
+	if (rc < 0)
+		return rc;
+	needed = cost_of(live, live->attach, tasks).descriptors;
+	if (needed > live->descriptor_budget)
+		return refuse_descriptors(live, needed, tasks.threads,
 					  asked == live->descriptor_budget, err);
-	fit_rings(live, cost, lockable);
+	plan_companions_and_rings(live, tasks, comfortable);
 	return 0;
 }
 
@@ -233,7 +203,7 @@ int hwp_live_plan(struct hwp_live *live, struct hwpmu_error *err)
 	int rc = hwp_cpus_online(live->stream->ctx, &online, err);
 
 	if (rc == 0)
-		rc = size_rings(live, err);
+		rc = hwp_live_find_ring_limits(live, hwp_cpuset_count(&online), err);
 	if (rc < 0)
 		return rc;
 	if (live->filter_by_task && live->target.flags)
@@ -247,5 +217,5 @@ int hwp_live_plan(struct hwp_live *live, struct hwpmu_error *err)
 	live->stream->description.cpus_online = hwp_cpuset_count(&online);
 	HWP_FOR_EACH_CPU(cpu, &online)
 		live->stream->description.cpus_possible = (uint32_t)cpu + 1;
-	return choose_way(live, lockable_bytes(live, hwp_cpuset_count(&online)), err);
+	return choose_way(live, err);
 }

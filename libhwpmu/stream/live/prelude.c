@@ -1,4 +1,4 @@
-/* Records of the threads and mappings that were there before the stream began. */
+/* Records of the threads and mappings that were there before the stream saw them. */
 #include <sys/mman.h>
 
 #include "stream/live/state.h"
@@ -10,9 +10,10 @@ struct prelude {
 	struct hwp_live *live;
 	const struct hwp_layout *layout;
 	int pid;
+	uint64_t time; /* 0 for what held from the start */
 };
 
-/* Adds the name and a trailer whose time is 0, and fills in the header's size. */
+/* Adds the name and a trailer, and fills in the header's size. */
 static void put_record(struct prelude *prelude, struct hwp_header *fixed, size_t fixed_size,
 		       const char *name, int tid)
 {
@@ -28,7 +29,8 @@ static void put_record(struct prelude *prelude, struct hwp_header *fixed, size_t
 	hwp_text_add(out, name, length);
 	hwp_text_add(out, zeroes, padding);
 	hwp_text_add(out, task, sizeof(task));
-	hwp_text_add(out, zeroes, trailer - sizeof(task));
+	hwp_text_add(out, &prelude->time, sizeof(prelude->time));
+	hwp_text_add(out, zeroes, trailer - sizeof(task) - sizeof(prelude->time));
 }
 
 static int put_mapping(const struct hwp_mapping *mapping, void *user)
@@ -84,6 +86,21 @@ static int put_process(struct prelude *prelude, int pid)
 	return rc < 0 ? rc : hwp_process_mappings(live->stream->ctx, pid, put_mapping, prelude);
 }
 
+int hwp_live_write_new_process(struct hwp_live *live, int pid, struct hwpmu_error *err)
+{
+	const struct hwp_live_event *tracker = &live->events[live->event_count - 1];
+	struct prelude prelude = { live, &tracker->origin->layout, .time = hwp_sys_now() };
+	size_t length = live->prelude.length;
+	int rc = tracker->is_tracker ? put_process(&prelude, pid) : 0;
+
+	if (live->prelude.failed) {
+		live->prelude.failed = false;
+		live->prelude.length = length;
+		return hwp_fail_memory(err);
+	}
+	return rc < 0 ? hwp_fail_system(err, rc, "can't read the mappings of process %d", pid) : 0;
+}
+
 int hwp_live_write_prelude(struct hwp_live *live, struct hwpmu_error *err)
 {
 	const struct hwp_live_event *tracker = &live->events[live->event_count - 1];
@@ -96,8 +113,8 @@ int hwp_live_write_prelude(struct hwp_live *live, struct hwpmu_error *err)
 		return 0;
 	if (!hwp_target_is_task(&live->target))
 		rc = hwp_process_list(live->stream->ctx, &processes);
-	else if (!HWP_PUSH(&processes, live->target.pid))
-		rc = -ENOMEM;
+	else
+		rc = hwp_target_processes(live->stream->ctx, &live->target, &processes);
 	for (size_t i = 0; rc == 0 && i < processes.count; i++) {
 		rc = put_process(&prelude, processes.items[i]);
 		hidden += rc == -EACCES || rc == -EPERM;

@@ -18,7 +18,7 @@ int hwp_ring_map(struct hwp_ring *ring, int fd, size_t size)
 	*ring = (struct hwp_ring){ .page = mapping, .size = size };
 	ring->data = (const uint8_t *)mapping +
 		     (ring->page->data_offset ? ring->page->data_offset : page_size);
-	ring->head = ring->tail = ring->page->data_tail;
+	ring->head = ring->tail = ring->summed = ring->page->data_tail;
 	return 0;
 }
 

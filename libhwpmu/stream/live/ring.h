@@ -10,16 +10,39 @@ struct hwp_ring {
 	size_t size;
 	uint64_t head; /* as of the last look */
 	uint64_t tail;
+	uint64_t summed; /* how far its samples were added to their event's totals */
 };
 
 /* `size` is a power of two pages. Gives 0 or a negative errno. */
 int hwp_ring_map(struct hwp_ring *ring, int fd, size_t size);
 void hwp_ring_unmap(struct hwp_ring *ring);
 
-static inline void hwp_ring_look(struct hwp_ring *ring)
+static inline uint64_t hwp_ring_head(const struct hwp_ring *ring)
 {
 	/* Acquire: the records are read only after the head that covers them. */
-	ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+static inline void hwp_ring_look(struct hwp_ring *ring)
+{
+	ring->head = hwp_ring_head(ring);
+}
+
+/* A word of the record at an aligned position, wherever it wraps. */
+static inline uint64_t hwp_ring_word(const struct hwp_ring *ring, uint64_t position, size_t index)
+{
+	return *(const hwp_word *)(ring->data +
+				   ((position + index * sizeof(hwp_word)) & (ring->size - 1)));
+}
+
+/* False unless a whole record lies between `position` and `head`. */
+static inline bool hwp_ring_peek(const struct hwp_ring *ring, uint64_t position, uint64_t head,
+				 struct hwp_header *out)
+{
+	if (position == head || head - position > ring->size || position % sizeof(hwp_word))
+		return false;
+	*out = hwp_header_at(ring->data + (position & (ring->size - 1)));
+	return out->size && out->size <= head - position && out->size % sizeof(hwp_word) == 0;
 }
 
 static inline void hwp_ring_consume(struct hwp_ring *ring, size_t size)

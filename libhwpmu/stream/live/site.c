@@ -48,10 +48,12 @@ static int open_event(struct hwp_live *live, struct hwp_live_event *event, struc
 	return fd;
 }
 
-static int map_ring(struct hwp_live *live, struct hwp_channel *channel, struct hwpmu_error *err)
+static int map_ring(struct hwp_live *live, const struct hwp_site *site, struct hwp_channel *channel,
+		    struct hwpmu_error *err)
 {
-	size_t size = live->events[channel->event].is_tracker ? hwp_live_tracker_ring_bytes(live)
-							      : live->ring_bytes;
+	const struct hwp_live_event *event = &live->events[channel->event];
+	size_t size = event->is_tracker ? hwp_live_tracker_ring_bytes(live, site->ring_bytes)
+					: site->ring_bytes;
 	int rc = hwp_ring_map(&channel->ring, channel->fd, size);
 
 	live->ring_was_refused = rc == -EPERM || rc == -ENOMEM;
@@ -59,28 +61,34 @@ static int map_ring(struct hwp_live *live, struct hwp_channel *channel, struct h
 		return hwp_diagnose_mmap(live->stream->ctx,
 					 (live->rings.count + 1) * (size + hwp_sys_page_size()), rc,
 					 err);
-	return HWP_PUSH(&live->rings, channel) ? 0 : hwp_fail_memory(err);
+	/* A copier's ring is read along with the one that it serves. */
+	return event->served || HWP_PUSH(&live->rings, channel) ? 0 : hwp_fail_memory(err);
 }
 
-static uint64_t ring_key(const struct hwp_site *site, const struct hwp_channel *channel)
+static uint64_t ring_key(const struct hwp_site *site, size_t event)
 {
-	return (uint64_t)site->place.cpu * HWP_MAX_LIVE_EVENTS + channel->event;
+	return (uint64_t)site->place.cpu * HWP_MAX_LIVE_EVENTS + event;
 }
 
 /* Inherited events on one CPU all write to the first one's ring. */
 static int connect_ring(struct hwp_live *live, const struct hwp_site *site,
 			struct hwp_channel *channel, struct hwpmu_error *err)
 {
-	const uint64_t *owner = hwp_map_find(&live->shared_rings, ring_key(site, channel));
+	const struct hwp_live_event *event = &live->events[channel->event];
+	size_t ring_event = event->companion == HWP_COMPANION_FASTER
+				    ? (size_t)(event->served - live->events)
+				    : channel->event;
+	const uint64_t *owner = hwp_map_find(&live->shared_rings, ring_key(site, ring_event));
 	int rc;
 
 	if (owner) {
 		rc = hwp_sys_ioctl(channel->fd, HWP_IOC_SET_OUTPUT, (uintptr_t)*owner);
 		return rc < 0 ? hwp_fail_system(err, rc, "can't share a ring") : 0;
 	}
-	rc = map_ring(live, channel, err);
+	rc = map_ring(live, site, channel, err);
 	if (rc == 0 && live->attach == HWPMU_ATTACH_INHERITED &&
-	    !hwp_map_set(&live->shared_rings, ring_key(site, channel), (uint64_t)channel->fd))
+	    !hwp_map_set(&live->shared_rings, ring_key(site, channel->event),
+			 (uint64_t)channel->fd))
 		return hwp_fail_memory(err);
 	return rc;
 }
@@ -124,6 +132,7 @@ static int open_channels(struct hwp_live *live, struct hwp_site *site, struct hw
 			leader_fd = -1;
 		if (!hwp_live_event_exists_on(event, site->place.cpu) || (joins && leader_fd < 0))
 			continue;
+		hwp_live_fit_to_ring(live, event, site->ring_bytes);
 		rc = open_event(live, event, site->place, leader_fd, err);
 		if (rc < 0)
 			return rc;
@@ -136,11 +145,23 @@ static int open_channels(struct hwp_live *live, struct hwp_site *site, struct hw
 		/* Mapping or redirecting an event whose thread has just exited gives ENODEV. */
 		if (rc == -ENODEV && !site->place.is_cgroup && site->place.pid > 0)
 			rc = hwp_fail_system(err, -ESRCH, "thread %d has exited", site->place.pid);
-		if (rc == 0)
+		if (rc == 0 && event->companion != HWP_COMPANION_FASTER)
 			rc = watch(live, site, channel, err);
 		if (rc < 0)
 			return rc;
+		if (event->companion == HWP_COMPANION_COPIER && channel->ring.page)
+			site->channels[event->served - live->events].copier = channel;
 	}
+	return 0;
+}
+
+static int find_process(const struct hwp_live *live, struct hwp_site *site, struct hwpmu_error *err)
+{
+	site->process = live->target.pid;
+	if (live->attach == HWPMU_ATTACH_PER_THREAD && hwp_target_has_descendants(&live->target))
+		site->process = hwp_process_of_thread(live->stream->ctx, site->place.pid);
+	if (site->process < 0)
+		return hwp_fail_system(err, site->process, "can't find thread %d", site->place.pid);
 	return 0;
 }
 
@@ -159,7 +180,12 @@ int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_er
 	site->number = live->site_count++;
 	for (uint32_t i = 0; i < live->event_count; i++)
 		site->channels[i] = (struct hwp_channel){ .fd = -1, .event = i };
-	rc = open_channels(live, site, err);
+	rc = find_process(live, site, err);
+	site->ring_bytes = hwp_live_next_ring_bytes(live, place.pid == site->process);
+	site->has_main_ring = site->ring_bytes > live->ring_bytes;
+	live->main_rings_left -= site->has_main_ring;
+	if (rc == 0)
+		rc = open_channels(live, site, err);
 	if (rc < 0)
 		hwp_site_close(live, live->sites.count - 1, false);
 	return rc;
@@ -168,7 +194,7 @@ int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_er
 static void forget_ring(struct hwp_live *live, const struct hwp_site *site,
 			const struct hwp_channel *channel)
 {
-	hwp_map_remove(&live->shared_rings, ring_key(site, channel));
+	hwp_map_remove(&live->shared_rings, ring_key(site, channel->event));
 	for (size_t i = live->rings.count; i--;) {
 		if (live->rings.items[i] == channel) {
 			live->rings.items[i] = live->rings.items[--live->rings.count];
@@ -197,9 +223,17 @@ void hwp_site_close(struct hwp_live *live, size_t index, bool inherited)
 		hwp_sys_close(channel->fd);
 		live->stream->info.descriptors--;
 	}
+	live->main_rings_left += site->has_main_ring;
 	hwp_free(site);
 	memmove(&live->sites.items[index], &live->sites.items[index + 1],
 		(--live->sites.count - index) * sizeof(*live->sites.items));
+}
+
+static bool suits_pace(const struct hwp_live *live, const struct hwp_live_event *event)
+{
+	if (event->companion == HWP_COMPANION_FASTER)
+		return live->pace.is_fast;
+	return !event->faster || !live->pace.is_fast;
 }
 
 int hwp_site_enable(const struct hwp_live *live, const struct hwp_site *site, bool tracker, bool on)
@@ -211,7 +245,9 @@ int hwp_site_enable(const struct hwp_live *live, const struct hwp_site *site, bo
 		if (site->channels[i].fd < 0 || event->is_tracker != tracker ||
 		    event->event.joins_group)
 			continue;
-		rc = hwp_sys_ioctl(site->channels[i].fd, on ? HWP_IOC_ENABLE : HWP_IOC_DISABLE, 0);
+		rc = hwp_sys_ioctl(site->channels[i].fd,
+				   on && suits_pace(live, event) ? HWP_IOC_ENABLE : HWP_IOC_DISABLE,
+				   0);
 		if (rc < 0)
 			return rc;
 	}

@@ -8,9 +8,16 @@ static bool carries_records(const struct hwp_live *live, const struct hwp_channe
 
 static void look_at_rings(struct hwp_live *live, bool of_records)
 {
-	for (size_t i = 0; i < live->rings.count; i++)
-		if (carries_records(live, live->rings.items[i]) == of_records)
-			hwp_ring_look(&live->rings.items[i]->ring);
+	for (size_t i = 0; i < live->rings.count; i++) {
+		struct hwp_channel *channel = live->rings.items[i];
+
+		if (carries_records(live, channel) != of_records)
+			continue;
+		hwp_ring_look(&channel->ring);
+		hwp_live_sum_samples(live, channel, channel->ring.head);
+		if (channel->copier)
+			hwp_copier_look(channel);
+	}
 }
 
 static int begin_pass(struct hwp_live *live, struct hwpmu_error *err)
@@ -51,6 +58,12 @@ static int end_pass(struct hwp_live *live, struct hwpmu_error *err)
 		if (rc < 0)
 			return rc;
 	}
+	if (live->events[0].faster && live->enabled) {
+		int rc = hwp_live_adjust_pace(live, err);
+
+		if (rc < 0)
+			return rc;
+	}
 	return HWP_NEXT_ROUND;
 }
 
@@ -66,11 +79,13 @@ static int continue_pass(struct hwp_live *live, struct hwp_span *span, struct hw
 
 		if (carries_records(live, channel) != of_records)
 			continue;
-		rc = hwp_ring_next(&channel->ring, live->spare, span, err);
+		live->present_ring = &channel->ring;
+		live->replaced_ring = NULL;
+		rc = channel->copier ? hwp_copier_next(live, channel, span, err)
+				     : hwp_ring_next(&channel->ring, live->spare, span, err);
 		if (rc == HWP_NEXT_IDLE)
 			continue;
 		span->origin = live->events[channel->event].origin;
-		live->present_ring = &channel->ring;
 		return rc;
 	}
 	return end_pass(live, err);
@@ -81,6 +96,12 @@ static int live_next(struct hwp_source *source, struct hwp_span *span, struct hw
 	struct hwp_live *live = (struct hwp_live *)source;
 
 	*span = (struct hwp_span){ .offset = HWP_NO_OFFSET };
+	if (!live->in_pass && live->pass_wanted) {
+		int rc = begin_pass(live, err);
+
+		if (rc < 0)
+			return rc;
+	}
 	if (live->prelude_used < live->prelude.length) {
 		span->bytes = (const uint8_t *)live->prelude.data + live->prelude_used;
 		span->size = live->prelude.length - live->prelude_used;
@@ -88,14 +109,8 @@ static int live_next(struct hwp_source *source, struct hwp_span *span, struct hw
 		live->present_ring = NULL;
 		return HWP_NEXT_SPAN;
 	}
-	if (!live->in_pass && !live->pass_wanted)
+	if (!live->in_pass)
 		return live->pass_is_last ? HWP_NEXT_END : HWP_NEXT_IDLE;
-	if (!live->in_pass) {
-		int rc = begin_pass(live, err);
-
-		if (rc < 0)
-			return rc;
-	}
 	return continue_pass(live, span, err);
 }
 
@@ -105,11 +120,15 @@ static void live_consume(struct hwp_source *source, size_t size)
 
 	if (live->present_ring) {
 		hwp_ring_consume(live->present_ring, size);
+		if (live->replaced_ring && size)
+			hwp_ring_consume(live->replaced_ring, live->replaced_bytes);
 		return;
 	}
 	live->prelude_used += size;
-	if (live->prelude_used == live->prelude.length)
-		hwp_text_free(&live->prelude);
+	if (live->prelude_used < live->prelude.length)
+		return;
+	hwp_text_free(&live->prelude);
+	live->prelude_used = 0;
 }
 
 static void live_begin(struct hwp_source *source)

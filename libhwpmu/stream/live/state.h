@@ -11,10 +11,21 @@
 #include "stream/stream.h"
 
 #define HWP_MAX_LIVE_EVENTS 256
+#define HWP_NANOSECONDS UINT64_C(1000000000)
+#define HWP_DEFAULT_FREQUENCY 1000
+#define HWP_FASTER_BY 4
+#define HWP_WHOLE_COPY_BYTES (32 << 10)
 
 struct hwp_totals {
 	uint64_t count, enabled_ns, running_ns, lost;
 	bool is_unreadable;
+};
+
+/* An event that serves another, and whose samples pass for that one's. */
+enum hwp_companion {
+	HWP_COMPANION_NONE,
+	HWP_COMPANION_FASTER, /* see pace.c */
+	HWP_COMPANION_COPIER, /* see copier.c */
 };
 
 struct hwp_live_event {
@@ -23,6 +34,12 @@ struct hwp_live_event {
 	struct hwp_origin *origin;
 	struct hwp_totals observed; /* as last counted */
 	struct hwp_totals retired; /* of the threads that have gone */
+	struct {
+		uint64_t samples, periods;
+	} taken; /* in its rings, delivered or not */
+	enum hwp_companion companion;
+	struct hwp_live_event *served; /* by a companion */
+	struct hwp_live_event *faster, *copier; /* its companions, where they are in use */
 	bool is_tracker; /* the dummy that carries mappings and threads */
 	bool may_narrow, was_narrowed;
 	bool told_of_sharing;
@@ -34,10 +51,15 @@ struct hwp_channel {
 	uint32_t event;
 	bool is_watched;
 	struct hwp_ring ring;
+	struct hwp_channel *copier; /* the one with the stacks for this ring, or NULL */
+	bool copier_was_full;
 };
 
 struct hwp_site {
 	struct hwp_place place;
+	int process; /* of its thread, where each is attached by itself */
+	size_t ring_bytes;
+	bool has_main_ring;
 	uint64_t number; /* rises through the list of sites */
 	unsigned watched; /* its channels that have not hung up */
 	bool had_ended; /* before this pass, so its rings will be empty after it */
@@ -54,6 +76,18 @@ struct hwp_kernel_features {
 	bool lost_totals, inherit_thread, build_id, inherited_reads;
 };
 
+/* Since the rate was last considered. */
+struct hwp_pace {
+	uint64_t since, exits, samples;
+	bool is_fast, is_unsettled;
+};
+
+/* Of a way of attaching. */
+struct hwp_cost {
+	uint64_t descriptors, sample_rings, tracker_rings;
+	uint64_t processes, rings_of_a_thread;
+};
+
 struct hwp_live {
 	struct hwp_source base;
 	struct hwpmu_stream *stream;
@@ -63,11 +97,19 @@ struct hwp_live {
 	struct hwp_live_event *events;
 	size_t event_count;
 	bool filter_by_task, cannot_count;
+	bool fits_copies; /* the size of a stack's copy is ours to choose */
+	bool adapts_rate;
+	struct hwp_pace pace;
 
 	enum hwpmu_attach attach;
 	struct hwp_cpuset cpus;
 	uint64_t descriptor_budget;
 	size_t ring_bytes, wanted_ring_bytes, least_ring_bytes;
+	size_t main_ring_bytes; /* for the first thread of a process; or 0 */
+	uint64_t main_rings_left;
+	/* An upper bound: the user's other rings draw on it too, which only a refusal shows. */
+	uint64_t lockable;
+	uint64_t lockable_freely; /* leaves room for the host, and for another stream */
 	bool ring_was_refused;
 
 	HWP_ARRAY(struct hwp_site *) sites;
@@ -79,6 +121,7 @@ struct hwp_live {
 	bool tallies_are_exact; /* they count the events themselves, and cover every thread */
 	bool tallies_count_events;
 	bool told_of_missed_thread;
+	uint64_t listed_at; /* when newcomers were last looked for */
 
 	bool enabled;
 	bool target_is_gone;
@@ -86,6 +129,8 @@ struct hwp_live {
 	bool pass_wanted, in_pass, pass_is_last;
 	size_t pass_step;
 	struct hwp_ring *present_ring; /* NULL for the prelude */
+	struct hwp_ring *replaced_ring; /* whose next record the present one stands in for */
+	size_t replaced_bytes;
 	struct hwp_text prelude; /* records of what held before the stream began */
 	size_t prelude_used;
 	hwp_word *spare;
@@ -93,7 +138,7 @@ struct hwp_live {
 
 static inline bool hwp_live_event_samples(const struct hwp_live_event *event)
 {
-	return !event->is_tracker && !event->event.counts_only;
+	return !event->is_tracker && !event->event.counts_only && !event->served;
 }
 
 static inline bool hwp_live_event_has_ring(const struct hwp_live_event *event)
@@ -103,8 +148,22 @@ static inline bool hwp_live_event_has_ring(const struct hwp_live_event *event)
 
 static inline bool hwp_live_event_exists_on(const struct hwp_live_event *event, int cpu)
 {
+	if (event->served && event->served->faster != event && event->served->copier != event)
+		return false;
 	return cpu < 0 || !(event->event.has_cpus || event->event.is_shared) ||
 	       hwp_cpuset_has(&event->event.cpus, cpu);
+}
+
+static inline uint64_t hwp_excess(uint64_t whole, uint64_t part)
+{
+	return whole > part ? whole - part : 0;
+}
+
+static inline uint64_t hwp_scaled(uint64_t number, uint64_t numerator, uint64_t denominator)
+{
+	return denominator
+		       ? (uint64_t)((double)number * (double)numerator / (double)denominator + 0.5)
+		       : 0;
 }
 
 /* attrs.c: from the request to `events`, but for what depends on the way of attaching. */
@@ -114,7 +173,21 @@ void hwp_live_fit_attrs(struct hwp_live *live);
 
 /* plan.c: chooses `attach` and the rings' size within the descriptors and the locked memory. */
 int hwp_live_plan(struct hwp_live *live, struct hwpmu_error *err);
-size_t hwp_live_tracker_ring_bytes(const struct hwp_live *live);
+
+/* capacity.c */
+int hwp_live_find_ring_limits(struct hwp_live *live, unsigned cpus_online, struct hwpmu_error *err);
+uint64_t hwp_live_locked_bytes(const struct hwp_live *live, struct hwp_cost cost,
+			       size_t ring_bytes);
+void hwp_live_size_rings(struct hwp_live *live, struct hwp_cost cost);
+/* After a refusal; false if that would not help. */
+bool hwp_live_shrink_rings(struct hwp_live *live);
+size_t hwp_live_next_ring_bytes(const struct hwp_live *live, bool for_main_thread);
+size_t hwp_live_tracker_ring_bytes(const struct hwp_live *live, size_t ring_bytes);
+/* The most stack that an event can copy into such a ring. */
+uint32_t hwp_live_copy_bytes(const struct hwp_live_event *event, size_t ring_bytes);
+/* Sets that, and when the ring wakes its reader. */
+void hwp_live_fit_to_ring(const struct hwp_live *live, struct hwp_live_event *event,
+			  size_t ring_bytes);
 
 /* site.c. Opening gives -ESRCH, with nothing left behind, for a thread that is gone. */
 int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_error *err);
@@ -127,8 +200,18 @@ void hwp_site_hung_up(struct hwp_live *live, uint64_t tag);
 
 /* attach.c */
 int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err);
-int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err);
 void hwp_live_detach(struct hwp_live *live, bool inherited);
+
+/* newcomers.c */
+int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err);
+
+/* pace.c */
+int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err);
+
+/* copier.c: for a channel that has one, after hwp_ring_look() and in place of hwp_ring_next(). */
+void hwp_copier_look(struct hwp_channel *channel);
+int hwp_copier_next(struct hwp_live *live, struct hwp_channel *channel, struct hwp_span *span,
+		    struct hwpmu_error *err);
 
 /* describe.c: the origins, the machine and the notes, once the attributes are settled. */
 int hwp_live_describe(struct hwp_live *live, struct hwpmu_error *err);
@@ -139,10 +222,17 @@ int hwp_live_describe_tracepoints(struct hwp_live *live, struct hwpmu_error *err
 
 /* prelude.c */
 int hwp_live_write_prelude(struct hwp_live *live, struct hwpmu_error *err);
+int hwp_live_write_new_process(struct hwp_live *live, int pid, struct hwpmu_error *err);
 
 /* totals.c */
 int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err);
 int hwp_live_retire_site(struct hwp_live *live, size_t index, struct hwpmu_error *err);
+
+/* unsampled.c */
+void hwp_live_sum_samples(struct hwp_live *live, struct hwp_channel *channel, uint64_t head);
+uint64_t hwp_live_mean_period(const struct hwp_live_event *event);
+void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
+			    struct hwpmu_stream_stats *stats);
 
 /* source.c */
 extern const struct hwp_source_ops hwp_live_ops;

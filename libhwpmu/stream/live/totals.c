@@ -7,7 +7,6 @@
 /* A thread's events on each CPU are switched and read one by one, so their times differ a bit. */
 #define TOLERATED_SHARE 100
 #define TOLERATED_NS 2000000
-#define NANOSECONDS 1000000000
 
 static int add_totals(int fd, uint64_t format, struct hwp_totals *sum, struct hwpmu_error *err)
 {
@@ -38,7 +37,8 @@ static int add_channel(const struct hwp_live *live, const struct hwp_channel *ch
 {
 	const struct hwp_live_event *event = &live->events[channel->event];
 
-	if (channel->fd < 0 || !hwp_live_event_has_ring(event))
+	if (channel->fd < 0 || !hwp_live_event_has_ring(event) ||
+	    event->companion == HWP_COMPANION_COPIER)
 		return 0;
 	return add_totals(channel->fd, event->attr.read_format, sum, err);
 }
@@ -62,23 +62,11 @@ int hwp_live_retire_site(struct hwp_live *live, size_t index, struct hwpmu_error
 	return 0;
 }
 
-static uint64_t excess(uint64_t whole, uint64_t part)
-{
-	return whole > part ? whole - part : 0;
-}
-
-static uint64_t scaled(uint64_t number, uint64_t numerator, uint64_t denominator)
-{
-	return denominator
-		       ? (uint64_t)((double)number * (double)numerator / (double)denominator + 0.5)
-		       : 0;
-}
-
 /* One name on a hybrid CPU is an event for each kind of core. */
 static bool are_peers(const struct hwp_live_event *a, const struct hwp_live_event *b)
 {
-	return a == b ||
-	       (a->event.has_instances && b->event.has_instances && a->event.item == b->event.item);
+	return a == b || (!a->served && !b->served && a->event.has_instances &&
+			  b->event.has_instances && a->event.item == b->event.item);
 }
 
 static bool is_first_of_peers(const struct hwp_live *live, const struct hwp_live_event *event)
@@ -105,15 +93,17 @@ static int add_unobserved(struct hwp_live *live, uint32_t index, const struct hw
 		if (rc < 0)
 			return rc;
 	}
-	time = excess(all.enabled_ns, observed->enabled_ns);
-	events = live->tallies_count_events ? excess(all.count, observed->count)
-					    : scaled(observed->count, time, observed->enabled_ns);
+	time = hwp_excess(all.enabled_ns, observed->enabled_ns);
+	events = live->tallies_count_events
+			 ? hwp_excess(all.count, observed->count)
+			 : hwp_scaled(observed->count, time, observed->enabled_ns);
 	stats->events += events;
+	live->events[index].origin->unsampled_events += events;
 	stats->unobserved_ns = HWP_MAX(stats->unobserved_ns, time);
 	if (!attr->freq)
 		stats->unobserved += (events + attr->sample_period / 2) / attr->sample_period;
 	else if (is_first_of_peers(live, &live->events[index]))
-		stats->unobserved += scaled(time, attr->sample_period, NANOSECONDS);
+		stats->unobserved += hwp_scaled(time, attr->sample_period, HWP_NANOSECONDS);
 	if (attr->freq || attr->sample_period > 1 || !live->tallies_are_exact)
 		stats->flags |= HWPMU_STATS_UNOBSERVED_ESTIMATED;
 	return 0;
@@ -125,14 +115,21 @@ static int count_event(struct hwp_live *live, uint32_t index, struct hwpmu_strea
 	struct hwp_live_event *event = &live->events[index];
 	struct hwp_totals observed = event->retired;
 
+	if (event->served)
+		return 0;
 	for (size_t i = 0; i < live->sites.count; i++) {
-		int rc = add_channel(live, &live->sites.items[i]->channels[index], &observed, err);
+		const struct hwp_channel *channels = live->sites.items[i]->channels;
+		int rc = add_channel(live, &channels[index], &observed, err);
 
+		if (rc == 0 && event->faster)
+			rc = add_channel(live, &channels[event->faster - live->events], &observed,
+					 err);
 		if (rc < 0)
 			return rc;
 	}
 	event->observed = observed;
 	event->origin->lost = observed.lost;
+	event->origin->unsampled_events = 0;
 	if (!hwp_live_event_samples(event))
 		return 0;
 	stats->events += observed.count;
@@ -149,12 +146,20 @@ static unsigned cpus_with(const struct hwp_live *live, const struct hwp_live_eve
 	return count;
 }
 
+static unsigned cpus_with_peers(const struct hwp_live *live, const struct hwp_live_event *event)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < live->event_count; i++)
+		count += are_peers(event, &live->events[i]) ? cpus_with(live, &live->events[i]) : 0;
+	return count;
+}
+
 /* The totals of an event and its peers, with the time for which one of them should have run. */
 static struct hwp_totals join_peers(const struct hwp_live *live, const struct hwp_live_event *event)
 {
 	bool of_task = live->attach != HWPMU_ATTACH_PER_CPU;
 	struct hwp_totals sum = { .enabled_ns = of_task ? UINT64_MAX : 0 };
-	unsigned covered = 0;
 
 	for (const struct hwp_live_event *peer = event; peer < live->events + live->event_count;
 	     peer++) {
@@ -171,10 +176,9 @@ static struct hwp_totals join_peers(const struct hwp_live *live, const struct hw
 		sum.running_ns += peer->observed.running_ns;
 		sum.count += peer->observed.count;
 		sum.is_unreadable |= peer->observed.is_unreadable;
-		covered += cpus;
 	}
 	/* Its time on another kind of core can't be told from a wait for a counter. */
-	if (of_task && covered < hwp_cpuset_count(&live->cpus))
+	if (of_task && cpus_with_peers(live, event) < hwp_cpuset_count(&live->cpus))
 		sum.enabled_ns = 0;
 	return sum;
 }
@@ -185,13 +189,20 @@ static int add_multiplexed(struct hwp_live *live, struct hwp_live_event *event,
 {
 	const struct hwp_attr *attr = &event->attr;
 	struct hwp_totals all = join_peers(live, event);
-	uint64_t waited = excess(all.enabled_ns, all.running_ns);
+	uint64_t waited = hwp_excess(all.enabled_ns, all.running_ns);
+	uint64_t samples, events = hwp_scaled(all.count, waited, all.running_ns);
 
 	if (waited <= all.enabled_ns / TOLERATED_SHARE + TOLERATED_NS && !all.is_unreadable)
 		return 0;
-	stats->unobserved +=
-		attr->freq ? scaled(waited, attr->sample_period, NANOSECONDS)
-			   : scaled(all.count, waited, all.running_ns) / attr->sample_period;
+	samples = attr->freq ? hwp_scaled(waited, attr->sample_period, HWP_NANOSECONDS)
+			     : events / attr->sample_period;
+	/* One that never ran shows no rate, so each millisecond stands for one period. */
+	if (!all.running_ns) {
+		samples = attr->freq ? samples : waited / (HWP_NANOSECONDS / HWP_DEFAULT_FREQUENCY);
+		events = samples * hwp_live_mean_period(event);
+	}
+	stats->unobserved += samples;
+	event->origin->unsampled_events += events;
 	stats->flags |= HWPMU_STATS_UNOBSERVED_ESTIMATED;
 	stats->flags &= ~(uint32_t)HWPMU_STATS_COUNTED;
 	if (event->told_of_sharing)
@@ -201,6 +212,21 @@ static int add_multiplexed(struct hwp_live *live, struct hwp_live_event *event,
 				   "%s had to wait for a counter; what it missed meanwhile is "
 				   "estimated, as unobserved",
 				   event->event.name);
+}
+
+static uint64_t cpu_time_of_target(const struct hwp_live *live,
+				   const struct hwpmu_stream_stats *stats)
+{
+	const struct hwp_live_event *event = live->events;
+	struct hwp_totals all;
+
+	while (!hwp_live_event_samples(event))
+		event++;
+	all = join_peers(live, event);
+	if (live->attach == HWPMU_ATTACH_PER_CPU || all.is_unreadable ||
+	    cpus_with_peers(live, event) < hwp_cpuset_count(&live->cpus))
+		return HWP_UNKNOWN_TIME;
+	return HWP_MAX(all.enabled_ns, all.running_ns) + stats->unobserved_ns;
 }
 
 int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
@@ -218,6 +244,12 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 		if (rc < 0)
 			return rc;
 	}
+	/* After the counts, so that no sample of theirs is taken for missing. */
+	for (size_t i = 0; i < live->rings.count; i++)
+		hwp_live_sum_samples(live, live->rings.items[i],
+				     hwp_ring_head(&live->rings.items[i]->ring));
+	live->stream->coverage.within_a_period = 0;
+	live->stream->coverage.cpu_ns = cpu_time_of_target(live, &stats);
 	for (size_t i = 0; i < live->event_count; i++) {
 		struct hwp_live_event *event = &live->events[i];
 		bool competes =
@@ -228,6 +260,8 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 
 		if (rc < 0)
 			return rc;
+		if (hwp_live_event_samples(event))
+			hwp_live_add_unsampled(live, event, &stats);
 	}
 	if (!(stats.flags & HWPMU_STATS_COUNTED))
 		stats.events = 0;

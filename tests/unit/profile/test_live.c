@@ -392,7 +392,8 @@ TEST(bad_options_are_named)
 	HWPMU_OPTS(hwpmu_profile_opts, both, .flags = HWPMU_PROFILE_FLAT | HWPMU_PROFILE_UNWIND);
 	HWPMU_OPTS(hwpmu_profile_opts, unknown, .flags = 1 << 20);
 	HWPMU_OPTS(hwpmu_profile_opts, misspelt, .event = "page-fualts");
-	HWPMU_OPTS(hwpmu_profile_opts, stack, .stack_bytes = 4096);
+	HWPMU_OPTS(hwpmu_profile_opts, stack, .stack_bytes = 4096,
+		   .flags = HWPMU_PROFILE_FRAME_POINTERS);
 	struct hwpmu_profile *profile;
 
 	ASSERT_FAILS(hwpmu_profile_open(NULL, &both, &profile, &err), HWPMU_REASON_BAD_INPUT,
@@ -400,7 +401,7 @@ TEST(bad_options_are_named)
 	ASSERT_FAILS(hwpmu_profile_open(NULL, &unknown, &profile, &err), HWPMU_REASON_BAD_INPUT,
 		     "flags");
 	ASSERT_FAILS(hwpmu_profile_open(NULL, &stack, &profile, &err), HWPMU_REASON_BAD_INPUT,
-		     "UNWIND");
+		     "stack_bytes");
 	ASSERT_FAILS(hwpmu_profile_open(NULL, &misspelt, &profile, &err), HWPMU_REASON_NOT_FOUND,
 		     "page-fualts");
 	ck_assert_ptr_null(profile);

@@ -1,0 +1,140 @@
+/* Finding the threads and processes that have begun, where events are not inherited. */
+#include "os/family.h"
+#include "stream/live/state.h"
+
+/* A ring that takes stacks wakes the reader far more often than threads need to be listed. */
+#define LISTING_INTERVAL_NS (50 * UINT64_C(1000000))
+
+static int start_newcomer(struct hwp_live *live, struct hwpmu_error *err)
+{
+	const struct hwp_site *site = live->sites.items[live->sites.count - 1];
+	int rc = live->stream->writer ? hwp_site_describe_ids(live, site, err) : 0;
+
+	if (rc < 0)
+		return rc;
+	rc = hwp_site_enable(live, site, true, true);
+	if (rc < 0)
+		return hwp_fail_system(err, rc, "can't start tracking a thread");
+	/* A new process may have begun another program by now. */
+	if (site->process == site->place.pid && site->process != live->target.pid)
+		rc = hwp_live_write_new_process(live, site->process, err);
+	if (rc < 0 || !live->enabled)
+		return rc;
+	rc = hwp_site_enable(live, site, false, true);
+	return rc < 0 ? hwp_fail_system(err, rc, "can't start sampling") : 0;
+}
+
+/* No failure: the tallies count what is missed, and the next pass tries again. */
+static int tell_of_missed_threads(struct hwp_live *live, const struct hwpmu_error *why,
+				  struct hwpmu_error *err)
+{
+	live->listed_at = 0;
+	if (live->told_of_missed_thread)
+		return 0;
+	live->told_of_missed_thread = true;
+	return hwp_stream_add_note(live->stream, 0, err, "some new threads go unobserved: %s",
+				   why->message);
+}
+
+static int attach_newcomer(struct hwp_live *live, int tid, struct hwpmu_error *err)
+{
+	struct hwpmu_error why;
+	int rc;
+
+	if (live->stream->info.descriptors + live->event_count > live->descriptor_budget) {
+		rc = hwp_fail(&why, -EMFILE, HWPMU_REASON_LIMIT, "the descriptors are used up");
+	} else {
+		do
+			rc = hwp_site_open(live, (struct hwp_place){ tid, -1 }, &why);
+		while (rc < 0 && hwp_live_shrink_rings(live));
+	}
+	if (rc == 0 && (rc = start_newcomer(live, &why)) < 0)
+		hwp_site_close(live, live->sites.count - 1, false);
+	if (rc == 0)
+		return hwp_live_report_rings(live, err);
+	return rc == -ESRCH ? 0 : tell_of_missed_threads(live, &why, err);
+}
+
+static bool nothing_has_happened(const struct hwp_live *live)
+{
+	if (!(live->opts.flags & HWPMU_LIVE_STACKS) || (live->opts.flags & HWPMU_LIVE_NO_RECORDS) ||
+	    !live->watched || hwp_sys_now() > live->listed_at + LISTING_INTERVAL_NS)
+		return false;
+	for (size_t i = 0; i < live->rings.count; i++) {
+		const struct hwp_channel *channel = live->rings.items[i];
+
+		if (live->events[channel->event].is_tracker &&
+		    hwp_ring_head(&channel->ring) != channel->ring.tail)
+			return false;
+	}
+	return true;
+}
+
+/* A process that we follow may have lost its parent, and with that its way to the target. */
+static int list_threads(const struct hwp_live *live, struct hwp_ids *threads)
+{
+	struct hwp_ids processes = { 0 };
+	bool has_family = hwp_target_has_descendants(&live->target);
+	int rc = HWP_PUSH(&processes, live->target.pid) ? 0 : -ENOMEM;
+
+	for (size_t i = 0; rc == 0 && has_family && i < live->sites.count; i++)
+		if (live->sites.items[i]->watched &&
+		    !HWP_PUSH(&processes, live->sites.items[i]->process))
+			rc = -ENOMEM;
+	if (rc == 0 && has_family)
+		rc = hwp_family_add_descendants(live->stream->ctx, &processes);
+	if (rc == 0)
+		rc = hwp_family_threads(live->stream->ctx, &processes, threads);
+	HWP_ARRAY_FREE(&processes);
+	return rc;
+}
+
+/* A thread that execs gives up its id for the process's, and keeps its events. */
+static int present_id(const struct hwp_site *site, const struct hwp_ids *threads)
+{
+	return hwp_ids_has(threads, site->place.pid) ? site->place.pid : site->process;
+}
+
+static int attach_missing(struct hwp_live *live, const struct hwp_ids *threads,
+			  struct hwpmu_error *err)
+{
+	struct hwp_map attached = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < live->sites.count; i++) {
+		const struct hwp_site *site = live->sites.items[i];
+
+		if (site->watched &&
+		    !hwp_map_set(&attached, (uint64_t)present_id(site, threads), 0))
+			rc = hwp_fail_memory(err);
+	}
+	for (size_t i = 0; rc == 0 && i < threads->count; i++)
+		if (!hwp_map_find(&attached, (uint64_t)threads->items[i]))
+			rc = attach_newcomer(live, threads->items[i], err);
+	/* A process that has exited lists its first thread until its parent waits for it. */
+	live->target_is_gone = rc == 0 && !live->watched && threads->count <= 1;
+	hwp_map_free(&attached);
+	return rc;
+}
+
+int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err)
+{
+	struct hwp_ids threads = { 0 };
+	struct hwpmu_error why;
+	int rc;
+
+	if (nothing_has_happened(live))
+		return 0;
+	live->listed_at = hwp_sys_now();
+	rc = list_threads(live, &threads);
+	if (rc == 0) {
+		rc = attach_missing(live, &threads, err);
+	} else {
+		hwp_error_set_system(&why, rc, "can't list the threads of process %d",
+				     live->target.pid);
+		rc = rc == -EMFILE || rc == -ENFILE ? tell_of_missed_threads(live, &why, err)
+						    : hwp_error_copy(err, &why);
+	}
+	HWP_ARRAY_FREE(&threads);
+	return rc;
+}

@@ -1,0 +1,92 @@
+/* Holding the samples that the kernel took against what it counted. */
+#include "stream/live/state.h"
+
+/* Each thread carries part of a period over to its next sample. */
+#define TOLERATED_PERIODS 2
+#define TOLERATED_SHARE 200
+
+static bool samples_every_event(const struct hwp_attr *attr)
+{
+	return hwp_attr_is_counted_in_software(attr) && !attr->freq && attr->sample_period == 1;
+}
+
+void hwp_live_sum_samples(struct hwp_live *live, struct hwp_channel *channel, uint64_t head)
+{
+	struct hwp_live_event *event = &live->events[channel->event];
+	const struct hwp_attr *attr = &event->attr;
+	/* It is the last of the fields that start a sample. */
+	size_t period_at = HWP_HEAD_BYTES(attr->sample_type) / sizeof(hwp_word) - 1;
+	struct hwp_ring *ring = &channel->ring;
+	struct hwp_header header;
+
+	if (event->is_tracker || samples_every_event(attr))
+		return;
+	if ((int64_t)(ring->summed - ring->tail) < 0)
+		ring->summed = ring->tail;
+	for (; hwp_ring_peek(ring, ring->summed, head, &header); ring->summed += header.size) {
+		if (header.type != HWP_REC_SAMPLE || header.size <= period_at * sizeof(hwp_word))
+			continue;
+		event->taken.samples++;
+		event->taken.periods += attr->sample_type & HWPMU_FIELD_PERIOD
+						? hwp_ring_word(ring, ring->summed, period_at)
+						: attr->sample_period;
+	}
+}
+
+uint64_t hwp_live_mean_period(const struct hwp_live_event *event)
+{
+	const struct hwp_attr *attr = &event->attr;
+	uint64_t period = attr->sample_period;
+
+	if (event->taken.samples)
+		period = event->taken.periods / event->taken.samples;
+	else if (attr->freq)
+		period = hwp_attr_is_clock(attr) ? HWP_NANOSECONDS / attr->sample_period
+						 : event->observed.count;
+	return HWP_MAX(period, 1);
+}
+
+/* For a unit whose count can't be trusted, by the time for which it ran. */
+static uint64_t shortfall_by_time(const struct hwp_live_event *event)
+{
+	uint64_t due =
+		hwp_scaled(event->observed.running_ns, event->attr.sample_period, HWP_NANOSECONDS);
+
+	if (!event->attr.freq)
+		return 0;
+	return hwp_excess(due, event->taken.samples + event->observed.lost) *
+	       hwp_live_mean_period(event);
+}
+
+void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
+			    struct hwpmu_stream_stats *stats)
+{
+	const struct hwp_attr *attr = &event->attr;
+	struct hwp_origin *origin = event->origin;
+	uint64_t period = hwp_live_mean_period(event);
+	uint64_t lost = period * (live->kernel.lost_totals || event != live->events
+					  ? event->observed.lost
+					  : live->stream->losses.in_rings);
+	uint64_t shortfall = hwp_excess(event->observed.count, event->taken.periods + lost);
+	uint64_t in_ended_tasks = live->stream->exits * period;
+	/* A clock counts on where it may take no samples. */
+	bool counts_more = hwp_attr_is_clock(attr) && (attr->exclude_kernel || attr->exclude_user);
+
+	if (live->filter_by_task)
+		return;
+	origin->unsampled_events += lost;
+	if (samples_every_event(attr))
+		return;
+	if (live->cannot_count)
+		shortfall = HWP_MIN(shortfall_by_time(event), in_ended_tasks);
+	if (counts_more && event->was_narrowed)
+		origin->unsampled_events += hwp_excess(shortfall, in_ended_tasks);
+	if (counts_more)
+		shortfall = HWP_MIN(shortfall, in_ended_tasks);
+	origin->unsampled_events += shortfall;
+	if (shortfall < TOLERATED_PERIODS * period + event->taken.periods / TOLERATED_SHARE)
+		return;
+	live->stream->coverage.within_a_period += shortfall / period;
+	stats->unobserved += shortfall / period;
+	stats->flags |= HWPMU_STATS_UNOBSERVED_ESTIMATED;
+}
