@@ -1,56 +1,80 @@
-/* Call-frame information: the rules that lead from a frame to its caller's. */
+/*
+ * Call-frame information, as .eh_frame and .debug_frame hold it: pure functions of bytes. libdw
+ * can't serve here: it takes one table for each file, and keeps the entries of discarded functions.
+ */
 #ifndef HWP_SYMBOL_UNWIND_CFI_H
 #define HWP_SYMBOL_UNWIND_CFI_H
 
-#include "symbol/elf_file.h"
-
-struct hwp_cfi;
-
-int hwp_cfi_open(const struct hwp_elf_file *file, struct hwp_cfi **out);
-void hwp_cfi_close(struct hwp_cfi *cfi);
+#include "symbol/unwind/cursor.h"
 
 #define HWP_MAX_REGISTERS 32
 
-/* A frame of a 64-bit, little-endian thread. Registers have DWARF's numbers. */
-struct hwp_frame {
-	uint64_t pc;
-	uint64_t registers[HWP_MAX_REGISTERS];
-	uint64_t known; /* a bit for each register */
-	bool interrupted; /* `pc` is the next instruction to run, and no return address */
-};
-
-/* The copy of a stack that a sample holds. */
-struct hwp_stack_copy {
+struct hwp_cfi_section {
 	const uint8_t *bytes;
-	uint64_t start, size;
-	unsigned stack_pointer; /* which register that is */
+	size_t size;
+	uint64_t address;
+	uint8_t word_size;
+	bool big_endian;
+	bool is_debug_frame;
 };
 
-enum hwp_step {
-	HWP_STEP_DONE,
-	HWP_STEP_OUTERMOST,
-	HWP_STEP_NO_RULE,
-	HWP_STEP_FAILED,
+/* The description of one function, with what it shares with others. */
+struct hwp_cfi_entry {
+	uint64_t start, length;
+	const struct hwp_cfi_section *section;
+	struct hwp_cursor common, own; /* instructions */
+	uint64_t code_factor, data_factor, return_register;
+	uint8_t encoding;
+	bool is_signal_frame;
 };
 
-/*
- * Replaces a frame, which is at `address` of the binary, with its caller's. Returns an enum
- * hwp_step, or -ENOMEM, after which `cfi` is good only for closing.
- */
-int hwp_cfi_step(struct hwp_cfi *cfi, uint64_t address, const struct hwp_stack_copy *stack,
-		 struct hwp_frame *frame);
+enum hwp_cfi_found {
+	HWP_CFI_FUNCTION,
+	HWP_CFI_OTHER,
+	HWP_CFI_DAMAGED,
+};
 
-static inline bool hwp_stack_read(const struct hwp_stack_copy *stack, uint64_t address,
-				  uint64_t *out)
-{
-	uint64_t offset = address - stack->start;
+/* Reads the entry at `*offset`, and steps over it. */
+enum hwp_cfi_found hwp_cfi_read_entry(const struct hwp_cfi_section *section, size_t *offset,
+				      struct hwp_cfi_entry *out);
 
-	if (offset > stack->size || stack->size - offset < sizeof(*out))
-		return false;
-	*out = 0;
-	for (size_t i = sizeof(*out); i-- > 0;)
-		*out = *out << 8 | stack->bytes[offset + i];
-	return true;
-}
+/* The sorted table of .eh_frame_hdr. */
+struct hwp_cfi_header {
+	uint64_t frames_address;
+	uint64_t address;
+	struct hwp_cursor table;
+	size_t count; /* 0 if it has no table that can be searched */
+};
+
+void hwp_cfi_read_header(const struct hwp_cfi_section *section, struct hwp_cfi_header *out);
+/* The address of the last entry whose function starts at or before `address`, or 0. */
+uint64_t hwp_cfi_search_header(const struct hwp_cfi_header *header, uint64_t address);
+
+/* The CFA, or canonical frame address, is the stack pointer as it was before the call. */
+enum hwp_cfi_how {
+	HWP_CFI_UNCHANGED,
+	HWP_CFI_UNDEFINED,
+	HWP_CFI_AT_OFFSET, /* from the CFA */
+	HWP_CFI_IS_OFFSET,
+	HWP_CFI_IN_REGISTER,
+	HWP_CFI_AT_EXPRESSION,
+	HWP_CFI_IS_EXPRESSION,
+};
+
+struct hwp_cfi_column {
+	uint64_t operand; /* for an expression, its offset in the section */
+	uint8_t how;
+};
+
+/* How to find the caller's registers, at one instruction. */
+struct hwp_cfi_row {
+	struct hwp_cfi_column cfa; /* HWP_CFI_IS_OFFSET from `cfa_register`, or an expression */
+	uint64_t cfa_register;
+	struct hwp_cfi_column return_address;
+	struct hwp_cfi_column registers[HWP_MAX_REGISTERS];
+};
+
+/* False if the entry's instructions are damaged. */
+bool hwp_cfi_find_row(const struct hwp_cfi_entry *entry, uint64_t address, struct hwp_cfi_row *out);
 
 #endif

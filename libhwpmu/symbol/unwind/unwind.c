@@ -1,200 +1,339 @@
-/* Unwinding the copy of the user stack that a sample holds. */
-#include <string.h>
+/* Unwinding the copy of the user stack that a sample holds, and going on where it ends. */
+#include <errno.h>
 
-#include "symbol/resolver.h"
+#include "core/parse.h"
+#include "symbol/unwind/code.h"
+#include "symbol/unwind/walk.h"
 
-#define REGS_ABI_64 2
+/* Registers that belong to another instruction hardly ever lead to so many calls in a row. */
+#define DOUBTED_STEPS 3
 
-struct architecture {
-	const char *name, *other_name;
-	/* By DWARF's number, perf's. */
-	uint8_t registers[HWP_MAX_REGISTERS];
-	unsigned register_count;
-	unsigned perf_pc;
-	unsigned stack_pointer, frame_pointer;
-	uint64_t address_mask; /* leaves out a return address's signature */
+enum outcome {
+	GOES_ON,
+	WHOLE,
+	CUT,
+	NEEDS_REGISTERS,
 };
 
-static const struct architecture architectures[] = {
-	{
-		.name = "x86_64",
-		.other_name = "amd64",
-		.registers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 },
-		.register_count = 17,
-		.perf_pc = 8,
-		.stack_pointer = 7,
-		.frame_pointer = 6,
-		.address_mask = UINT64_MAX,
-	},
-	{
-		.name = "aarch64",
-		.other_name = "arm64",
-		.registers = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
-			       16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31 },
-		.register_count = 32,
-		.perf_pc = 32,
-		.stack_pointer = 31,
-		.frame_pointer = 29,
-		.address_mask = HWP_BIT(48) - 1,
-	},
-};
-
-static const struct architecture *architecture_of(const struct hwpmu_sample *sample)
+HWP_INLINE bool push(struct hwp_walk *walk, uint64_t location)
 {
-	const char *name = sample->origin->machine->arch;
-
-	for (size_t i = 0; i < HWP_LENGTH(architectures); i++)
-		if (strcmp(name, architectures[i].name) == 0 ||
-		    strcmp(name, architectures[i].other_name) == 0)
-			return &architectures[i];
-	return NULL;
-}
-
-static bool read_register(const struct hwpmu_sample *sample, unsigned number, uint64_t *out)
-{
-	uint64_t mask = sample->origin->user_regs_mask;
-	unsigned place = (unsigned)__builtin_popcountll(mask & (HWP_BIT(number) - 1));
-
-	if (!(mask & HWP_BIT(number)) || place >= sample->user_regs_count)
+	if (walk->stack->count == HWP_MAX_STACK_DEPTH)
 		return false;
-	*out = sample->user_regs[place];
+	walk->symbols->locations[walk->stack->count++] = location;
 	return true;
 }
 
-static bool read_frame(const struct hwpmu_sample *sample, const struct architecture *cpu,
-		       struct hwp_frame *frame)
+/* An unknown frame stands for those that are missing, so that no false call appears. */
+static int push_gap(struct hwp_walk *walk)
 {
-	*frame = (struct hwp_frame){ .interrupted = true };
-	for (unsigned i = 0; i < cpu->register_count; i++)
-		if (read_register(sample, cpu->registers[i], &frame->registers[i]))
-			frame->known |= HWP_BIT(i);
-	return read_register(sample, cpu->perf_pc, &frame->pc) &&
-	       (frame->known & HWP_BIT(cpu->stack_pointer));
-}
+	uint64_t location;
+	int rc = hwp_locate_nowhere(walk->symbols, 0, &location);
 
-bool hwp_can_unwind(const struct hwpmu_sample *sample)
-{
-	const struct architecture *cpu = architecture_of(sample);
-	struct hwp_frame frame;
-
-	return cpu && (sample->fields & HWPMU_FIELD_USER_REGS) &&
-	       sample->user_regs_abi == REGS_ABI_64 &&
-	       !hwp_mode_is_foreign(sample->misc & HWPMU_MISC_MODE) &&
-	       read_frame(sample, cpu, &frame);
-}
-
-/* For generated code, which has no rules. On both machines the return address follows the link. */
-static enum hwp_step follow_frame_pointer(const struct architecture *cpu,
-					  const struct hwp_stack_copy *copy,
-					  struct hwp_frame *frame)
-{
-	uint64_t *link = &frame->registers[cpu->frame_pointer];
-	uint64_t here = *link;
-
-	if (!(frame->known & HWP_BIT(cpu->frame_pointer)) ||
-	    here < frame->registers[cpu->stack_pointer] || !hwp_stack_read(copy, here, link) ||
-	    !hwp_stack_read(copy, here + sizeof(here), &frame->pc))
-		return HWP_STEP_FAILED;
-	frame->registers[cpu->stack_pointer] = here + 2 * sizeof(here);
-	frame->known = HWP_BIT(cpu->frame_pointer) | HWP_BIT(cpu->stack_pointer);
-	frame->interrupted = false;
-	return frame->pc ? HWP_STEP_DONE : HWP_STEP_FAILED;
-}
-
-static int load_rules(struct hwpmu_symbols *symbols, struct hwp_module *module)
-{
-	struct hwp_binary *binary = module->binary;
-	int rc = hwp_binary_load(symbols, module);
-
-	if (rc == 0 && !binary->rules.tried && (binary->file.path || binary->file.image))
-		rc = hwp_binary_excuse(symbols, module,
-				       hwp_cfi_open(&binary->file, &binary->rules.cfi));
-	binary->rules.tried = rc == 0;
+	if (rc == 0)
+		push(walk, location);
+	walk->has_gap = true;
 	return rc;
 }
 
-void hwp_unwind_rules_free(struct hwp_unwind_rules *rules)
+/* 1 if there is code at the caller's address, and with `is_doubted` a call before it. */
+HWP_INLINE int locate_caller(struct hwp_walk *walk, const struct hwp_frame *caller, bool is_doubted,
+			     uint64_t *location)
 {
-	hwp_cfi_close(rules->cfi);
-	*rules = (struct hwp_unwind_rules){ 0 };
-}
-
-void hwp_unwinder_free(struct hwp_unwinder *unwinder)
-{
-	hwp_map_free(&unwinder->outermost);
-}
-
-/* An enum hwp_step, or a negative errno. */
-static int step(struct hwpmu_symbols *symbols, const struct architecture *cpu,
-		const struct hwp_stack_copy *copy, uint64_t location, struct hwp_frame *frame)
-{
-	struct hwp_module *module = hwp_module_of(symbols, location);
-	int result = HWP_STEP_NO_RULE;
-	uint64_t address;
-
-	if (module->role == HWP_ROLE_BINARY) {
-		int rc = load_rules(symbols, module);
-
-		if (rc == -ENOMEM)
-			return rc;
-		/* A guess in a binary that we can't read could skip callers unnoticed. */
-		if (rc < 0 || !module->binary->rules.cfi ||
-		    !hwp_binary_address(module->binary, hwp_location_offset(location), &address))
-			return HWP_STEP_FAILED;
-		result = hwp_cfi_step(module->binary->rules.cfi, address, copy, frame);
-		if (result < 0)
-			hwp_unwind_rules_free(&module->binary->rules);
-	}
-	return result == HWP_STEP_NO_RULE ? (int)follow_frame_pointer(cpu, copy, frame) : result;
-}
-
-/* Appends a frame, unless it is the sample's own. 0 if no code is there. */
-static int add_frame(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
-		     const struct hwp_frame *frame, bool is_first, struct hwp_stack *stack,
-		     uint64_t *location)
-{
-	int rc = hwp_locate(symbols, hwp_sample_pid(sample), hwp_sample_time(sample),
-			    frame->pc - !frame->interrupted, location);
-	enum hwp_role role;
+	int rc = hwp_locate(walk->symbols, walk->pid, walk->time, caller->pc - !caller->interrupted,
+			    location);
 
 	if (rc < 0)
 		return rc;
-	role = hwp_module_of(symbols, *location)->role;
-	if (is_first && stack->count && (sample->misc & HWPMU_MISC_MODE) == HWPMU_MODE_USER)
-		return 1;
-	if (stack->count == HWP_MAX_STACK_DEPTH ||
-	    (!is_first && (role == HWP_ROLE_NOWHERE || role == HWP_ROLE_KERNEL)))
-		return 0;
-	symbols->locations[stack->count++] = *location;
-	return 1;
+	if (is_doubted && !caller->interrupted)
+		return hwp_is_return_site(walk->symbols, *location);
+	return hwp_is_user_code(walk->symbols, *location);
+}
+
+HWP_INLINE enum outcome enter(struct hwp_walk *walk, const struct hwp_frame *caller,
+			      uint64_t location)
+{
+	walk->frame = *caller;
+	walk->location = location;
+	return push(walk, location) ? GOES_ON : CUT;
+}
+
+/*
+ * The kernel's callers from the frame's own link on. Following the links through the copy tells
+ * which entry came from where, so that equal addresses in a recursion can't mislead.
+ */
+static struct hwp_chain rest_of_chain(const struct hwp_walk *walk)
+{
+	struct hwp_chain rest = walk->callers;
+
+	for (uint64_t link = walk->first_fp, pc; rest.count; rest.entries++, rest.count--) {
+		if (link == walk->frame.fp)
+			return rest;
+		if (!hwp_stack_read(&walk->copy, link + HWP_WORD, &pc) ||
+		    ((pc ^ *rest.entries) & walk->cpu->address_mask) ||
+		    !hwp_stack_read(&walk->copy, link, &link))
+			break;
+	}
+	return (struct hwp_chain){ 0 };
+}
+
+/* 1 if the function keeps no frame pointer there, so that a chain leaves out its caller. */
+static int is_unlinked(struct hwp_walk *walk)
+{
+	struct hwp_rule rule;
+	int rc = hwp_rule_at(walk->symbols, walk->location, &rule);
+
+	if (rc < 0)
+		return rc;
+	return rule.kind == HWP_RULE_FROM_SP &&
+	       (!walk->cpu->link_register || rule.saved_fp + 1 != rule.return_address);
+}
+
+/* Gives how many callers it added. */
+static int join_chain(struct hwp_walk *walk, bool skips_frames)
+{
+	struct hwp_chain rest = rest_of_chain(walk);
+	int added = 0;
+
+	for (; (size_t)added < rest.count; added++) {
+		struct hwp_frame caller = { rest.entries[added] & walk->cpu->address_mask };
+		uint64_t location;
+		int rc = locate_caller(walk, &caller, true, &location);
+
+		if (rc <= 0)
+			return rc < 0 ? rc : added;
+		rc = added ? is_unlinked(walk) : skips_frames;
+		if (rc > 0)
+			rc = push_gap(walk);
+		if (rc < 0)
+			return rc;
+		if (enter(walk, &caller, location) == CUT)
+			break;
+	}
+	return added;
+}
+
+static int finish(struct hwp_walk *walk)
+{
+	int rc = hwp_starts_thread(walk->symbols, walk->location);
+
+	return rc < 0 ? rc : rc ? WHOLE : CUT;
+}
+
+/* These give an enum outcome or a negative errno. CUT leaves the walk as it was. */
+
+static int try_caller(struct hwp_walk *walk, const struct hwp_frame *caller, bool skips_frames)
+{
+	uint64_t location;
+	int rc = locate_caller(walk, caller, true, &location);
+
+	if (rc <= 0)
+		return rc < 0 ? rc : CUT;
+	rc = skips_frames ? push_gap(walk) : 0;
+	return rc < 0 ? rc : (int)enter(walk, caller, location);
+}
+
+static int try_search(struct hwp_walk *walk, uint64_t end, bool knows_callee)
+{
+	struct hwp_search search = { end, knows_callee };
+	struct hwp_frame caller;
+	int step = hwp_step_by_search(walk, &search, &caller);
+
+	if (step != HWP_STEP_DONE)
+		return step < 0 ? step : CUT;
+	return try_caller(walk, &caller, search.skips_frames);
+}
+
+/* 1 if the frame pointer leads to a call of some other function, so that it is a caller's. */
+static int link_is_inherited(struct hwp_walk *walk, const struct hwp_frame *caller)
+{
+	struct hwp_call call;
+	uint64_t location;
+	int rc = locate_caller(walk, caller, false, &location);
+
+	if (rc <= 0)
+		return rc;
+	rc = hwp_call_at(walk->symbols, location, &call);
+	if (rc == 0)
+		rc = hwp_call_may_reach(walk->symbols, &call, walk->location);
+	return rc < 0 ? rc : !rc;
+}
+
+static int follow_link(struct hwp_walk *walk, struct hwp_rule rule, bool skips_frames)
+{
+	struct hwp_frame caller;
+	enum hwp_step step = hwp_step_by_frame_pointer(walk, &caller);
+	int rc;
+
+	if (step == HWP_STEP_PAST_COPY_LINKED) {
+		rc = join_chain(walk, skips_frames);
+		walk->has_joined = rc > 0;
+		return rc < 0 ? rc : CUT;
+	}
+	if (step != HWP_STEP_DONE)
+		return CUT;
+	rc = rule.kind == HWP_RULE_PROLOGUE ? link_is_inherited(walk, &caller) : 0;
+	if (rc > 0 && (rc = try_search(walk, walk->frame.fp, true)) != CUT)
+		return rc;
+	return rc < 0 ? rc : try_caller(walk, &caller, skips_frames);
+}
+
+/* Goes on from a frame whose rule led nowhere, by the best means that is left. */
+static HWP_NOINLINE int recover(struct hwp_walk *walk, struct hwp_rule rule, int step)
+{
+	struct hwp_frame caller;
+	bool trusts_link;
+	int rc = CUT;
+
+	if (step == HWP_STEP_NO_RULE)
+		step = hwp_step_by_guess(walk, rule, &caller);
+	if (step < 0)
+		return step;
+	if (step == HWP_STEP_DONE)
+		return try_caller(walk, &caller, false);
+	if (step == HWP_STEP_OUTERMOST)
+		return WHOLE;
+	if (step == HWP_STEP_LACKS_REGISTER && !walk->keeps_registers)
+		return NEEDS_REGISTERS;
+	if (step == HWP_STEP_FAILED && walk->doubted_steps)
+		return CUT;
+	trusts_link = step == HWP_STEP_NO_RULE || step == HWP_STEP_PAST_COPY_LINKED;
+	if (trusts_link)
+		rc = follow_link(walk, rule, false);
+	if (rc == CUT && !walk->has_joined &&
+	    (step == HWP_STEP_NO_RULE || step >= HWP_STEP_LACKS_REGISTER))
+		rc = try_search(walk, UINT64_MAX, true);
+	if (rc == CUT && !trusts_link)
+		rc = follow_link(walk, rule, true);
+	return rc == CUT ? finish(walk) : rc;
+}
+
+static int walk_on(struct hwp_walk *walk)
+{
+	int outcome = GOES_ON;
+
+	while (outcome == GOES_ON) {
+		struct hwp_frame caller;
+		struct hwp_rule rule;
+		uint64_t location;
+		int step, rc = hwp_rule_at(walk->symbols, walk->location, &rule);
+
+		if (rc < 0)
+			return rc;
+		step = hwp_step_by_rule(walk, rule, &caller);
+		if (step == HWP_STEP_DONE && caller.pc) {
+			rc = locate_caller(walk, &caller, walk->doubted_steps, &location);
+			if (rc < 0)
+				return rc;
+			step = rc ? HWP_STEP_DONE : HWP_STEP_FAILED;
+		} else if (step == HWP_STEP_DONE) {
+			/* Some threads and coroutines end so, but a zero may also be just that. */
+			bool is_first = walk->stack->count == walk->first + 1;
+
+			step = is_first || walk->doubted_steps ? HWP_STEP_FAILED
+							       : HWP_STEP_OUTERMOST;
+		}
+		outcome = step == HWP_STEP_DONE ? (int)enter(walk, &caller, location)
+						: recover(walk, rule, step);
+		walk->doubted_steps -= walk->doubted_steps && outcome == GOES_ON;
+	}
+	return outcome;
+}
+
+static int begin(struct hwp_walk *walk, const struct hwpmu_sample *sample, uint64_t pc)
+{
+	const struct hwp_processor *cpu = walk->cpu;
+	struct hwp_registers *registers = &walk->registers;
+	int rc = hwp_locate(walk->symbols, walk->pid, walk->time, pc, &walk->location);
+
+	hwp_read_user_registers(sample, cpu, registers);
+	walk->frame = (struct hwp_frame){ pc, walk->copy.start, walk->first_fp, true };
+	walk->stack->count = walk->first;
+	walk->has_gap = walk->has_joined = false;
+	return rc < 0 ? rc : push(walk, walk->location) ? GOES_ON : CUT;
+}
+
+/* Nearly all rules need only two registers. For the rest, the walk is made again with all. */
+static int walk_from(struct hwp_walk *walk, const struct hwpmu_sample *sample, uint64_t pc,
+		     uint32_t doubted_steps)
+{
+	int outcome = NEEDS_REGISTERS;
+
+	for (walk->keeps_registers = false; outcome == NEEDS_REGISTERS;
+	     walk->keeps_registers = true) {
+		walk->doubted_steps = doubted_steps;
+		outcome = begin(walk, sample, pc);
+		if (outcome == GOES_ON)
+			outcome = walk_on(walk);
+	}
+	return outcome;
+}
+
+/*
+ * The registers of a precise sample are the interrupt's, but for the instruction pointer, which
+ * only the chain then gives. Newer PEBS gives instead those just after the sampled instruction,
+ * which may have been a push or a pop of one or two bytes. The walk shows which it is.
+ */
+static int walk_precise(struct hwp_walk *walk, const struct hwpmu_sample *sample,
+			struct hwp_chain chain, struct hwp_unwound *out)
+{
+	const uint64_t starts[] = { chain.count ? chain.entries[0] : sample->ip, sample->ip,
+				    sample->ip + 1, sample->ip + 2 };
+	bool knows_interrupt = starts[0] != sample->ip;
+	bool is_ibs = hwp_starts_with(sample->origin->pmu, "ibs_");
+	int outcome;
+
+	if (is_ibs && knows_interrupt)
+		return walk_from(walk, sample, starts[0], 0);
+	for (size_t i = !knows_interrupt; i < (is_ibs ? 2 : HWP_LENGTH(starts)); i++) {
+		outcome = walk_from(walk, sample, starts[i], DOUBTED_STEPS);
+		out->lacks_innermost = i > 0;
+		if (outcome < 0 || (!walk->has_gap && (outcome == WHOLE || !walk->doubted_steps)))
+			return outcome;
+	}
+	out->lacks_innermost = !knows_interrupt;
+	walk->keeps_registers = true;
+	walk->doubted_steps = 0;
+	outcome = begin(walk, sample, starts[0]);
+	if (outcome == GOES_ON)
+		outcome = try_search(walk, UINT64_MAX, false);
+	if (outcome == GOES_ON)
+		return walk_on(walk);
+	out->is_unwound = chain.count < 2;
+	return outcome;
 }
 
 int hwp_unwind(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
-	       struct hwp_stack *stack)
+	       struct hwp_chain chain, struct hwp_stack *stack, struct hwp_unwound *out)
 {
-	const struct architecture *cpu = architecture_of(sample);
-	struct hwp_stack_copy copy = { sample->user_stack, 0, sample->user_stack_size };
-	struct hwp_frame frame;
-	int rc = HWP_STEP_DONE;
+	const struct hwp_processor *cpu = hwp_processor_of(sample);
+	struct hwp_walk walk;
+	uint64_t pc;
+	int outcome;
 
-	if (!cpu || !read_frame(sample, cpu, &frame))
+	*out = (struct hwp_unwound){ 0 };
+	walk.copy = (struct hwp_stack_copy){ sample->user_stack, 0, sample->user_stack_size };
+	if (!cpu || (!walk.copy.size && chain.count) ||
+	    !hwp_user_register(sample, cpu->perf_pc, &pc) ||
+	    !hwp_user_register(sample, cpu->perf_numbers[cpu->stack_pointer], &walk.copy.start))
 		return 0;
-	copy.stack_pointer = cpu->stack_pointer;
-	copy.start = frame.registers[cpu->stack_pointer];
-	for (bool is_first = true; rc == HWP_STEP_DONE; is_first = false) {
-		uint64_t pc = frame.pc, sp = frame.registers[cpu->stack_pointer], location;
-
-		rc = add_frame(symbols, sample, &frame, is_first, stack, &location);
-		if (rc < 0)
-			return rc;
-		rc = rc ? step(symbols, cpu, &copy, location, &frame) : HWP_STEP_FAILED;
-		frame.pc &= cpu->address_mask;
-		if (rc == HWP_STEP_DONE && !frame.pc)
-			rc = HWP_STEP_OUTERMOST;
-		if (rc == HWP_STEP_DONE && frame.pc == pc &&
-		    frame.registers[cpu->stack_pointer] == sp)
-			rc = HWP_STEP_FAILED;
-	}
-	stack->flags = HWPMU_STACK_UNWOUND | (rc == HWP_STEP_OUTERMOST ? 0 : HWPMU_STACK_CUT);
-	return HWP_MIN(rc, 0);
+	if (!hwp_user_register(sample, cpu->perf_numbers[cpu->frame_pointer], &walk.first_fp))
+		walk.first_fp = 0;
+	walk.symbols = symbols;
+	walk.cpu = cpu;
+	walk.pid = hwp_sample_pid(sample);
+	walk.time = hwp_sample_time(sample);
+	walk.callers =
+		chain.count ? (struct hwp_chain){ chain.entries + 1, chain.count - 1 } : chain;
+	walk.stack = stack;
+	walk.first = stack->count;
+	out->is_unwound = true;
+	if (!walk.first && (sample->fields & HWPMU_FIELD_IP) && pc == sample->ip &&
+	    (hwp_is_precise(sample) || (chain.count && chain.entries[0] != pc)))
+		outcome = walk_precise(&walk, sample, chain, out);
+	else
+		outcome = walk_from(&walk, sample, pc, 0);
+	if (!out->is_unwound)
+		stack->count = walk.first;
+	out->is_cut = outcome != WHOLE || walk.has_gap;
+	return HWP_MIN(outcome, 0);
 }

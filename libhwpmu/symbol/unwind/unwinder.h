@@ -3,28 +3,23 @@
 #define HWP_SYMBOL_UNWIND_UNWINDER_H
 
 #include "core/map.h"
-#include "symbol/unwind/cfi.h"
 
-struct hwp_module;
-
+/* What has been learnt about locations. */
 struct hwp_unwinder {
-	struct hwp_map outermost; /* from a location to an enum of stack.c */
+	struct hwp_map rules; /* to a struct hwp_rule */
+	struct hwp_map endings; /* to an enum of ending.c */
+	struct hwp_map calls; /* to a struct hwp_call, packed */
+	struct hwp_map functions; /* to a struct hwp_body, for any location in it */
 };
 
 /* Those of one binary. */
 struct hwp_unwind_rules {
-	struct hwp_cfi *cfi;
-	bool tried;
+	struct hwp_frame_tables *tables;
+	bool checked_for_python, is_python;
 };
 
 void hwp_unwinder_free(struct hwp_unwinder *unwinder);
 /* The next use loads them afresh. */
 void hwp_unwind_rules_free(struct hwp_unwind_rules *rules);
-
-/* Whether the sample has what unwinding needs, and comes from a machine that we can unwind. */
-bool hwp_can_unwind(const struct hwpmu_sample *sample);
-/* Appends the user part of a sample's stack, and sets the flags. */
-int hwp_unwind(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
-	       struct hwp_stack *stack);
 
 #endif

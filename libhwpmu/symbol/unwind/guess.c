@@ -1,0 +1,319 @@
+/* Callers of code that has no rules. Each guess must be borne out by the code that it leads to. */
+#include <errno.h>
+
+#include "symbol/unwind/code.h"
+#include "symbol/unwind/walk.h"
+
+#define LOWEST_CODE 0x10000
+#define MAX_STUB_BYTES 16
+#define MAX_TRIALS 32
+#define MAX_PUSHED 6
+/* Stale frames lead into live ones soon, so only the first calls of a trial need checking. */
+#define CHECKED_CALLS 4
+
+/*
+ * The location of the call before what may be a return address, or 0. Most words are none, and
+ * must neither make modules nor start a look at /proc.
+ */
+static int locate_word(struct hwp_walk *walk, uint64_t word, uint64_t *location)
+{
+	struct hwp_extent extent = { 0, UINT64_MAX, 0, UINT64_MAX };
+
+	*location = 0;
+	if (word < LOWEST_CODE || word >> 56 || word - walk->copy.start < walk->copy.size ||
+	    !hwp_spaces_find(&walk->symbols->spaces, walk->pid, walk->time, word - 1, &extent))
+		return 0;
+	return hwp_locate(walk->symbols, walk->pid, walk->time, word - 1, location);
+}
+
+int hwp_is_return_site(struct hwpmu_symbols *symbols, uint64_t location)
+{
+	struct hwp_call call;
+	struct hwp_rule rule;
+	int rc;
+
+	if (!hwp_is_user_code(symbols, location))
+		return 0;
+	rc = hwp_call_at(symbols, location, &call);
+	if (rc < 0 || call.kind != HWP_CALL_NONE)
+		return rc < 0 ? rc : 1;
+	/* These are planted, by the kernel or by a runtime. */
+	rc = hwp_rule_at(symbols, location, &rule);
+	if (rc < 0)
+		return rc;
+	return rule.kind == HWP_RULE_SIGNAL || rule.kind == HWP_RULE_OUTERMOST ||
+	       rule.kind == HWP_RULE_GO;
+}
+
+/* 1 if the call before `word` may have led to the walk's frame. */
+static int may_be_caller(struct hwp_walk *walk, uint64_t word)
+{
+	struct hwp_body *body;
+	struct hwp_call call;
+	uint64_t location;
+	int rc = locate_word(walk, word, &location);
+
+	if (rc < 0 || !location)
+		return rc;
+	rc = hwp_call_at(walk->symbols, location, &call);
+	if (rc == 0)
+		rc = hwp_body_at(walk->symbols, walk->location, &body);
+	if (rc < 0)
+		return rc;
+	/* With no bounds there was no prologue to read, so only a direct call counts. */
+	if (!body && call.kind != HWP_CALL_DIRECT)
+		return call.target && walk->location - call.target < MAX_STUB_BYTES;
+	return hwp_call_may_reach(walk->symbols, &call, walk->location);
+}
+
+static int try_frame(struct hwp_walk *walk, struct hwp_rule rule, uint64_t base,
+		     struct hwp_frame *caller)
+{
+	uint64_t cfa = base + rule.cfa * HWP_WORD, word;
+	int rc;
+
+	if (base < walk->frame.sp)
+		return HWP_STEP_NO_RULE;
+	if (!hwp_stack_read(&walk->copy, cfa - HWP_WORD, &word))
+		return base - walk->frame.sp < INT32_MAX ? HWP_STEP_PAST_COPY : HWP_STEP_NO_RULE;
+	rc = may_be_caller(walk, word);
+	if (rc <= 0)
+		return rc < 0 ? rc : HWP_STEP_NO_RULE;
+	return hwp_step_from_cfa(walk, rule, cfa, caller);
+}
+
+static int step_by_prologue(struct hwp_walk *walk, struct hwp_rule rule, struct hwp_frame *caller)
+{
+	int step = HWP_STEP_NO_RULE;
+
+	if (rule.keeper == walk->cpu->frame_pointer)
+		step = try_frame(walk, rule, walk->frame.fp, caller);
+	else if (rule.keeper != HWP_NO_KEEPER && (walk->registers.known & HWP_BIT(rule.keeper)))
+		step = try_frame(walk, rule, walk->registers.values[rule.keeper], caller);
+	/* A function that has made a call has a frame, even if its prologue was not understood. */
+	if (step == HWP_STEP_NO_RULE && (rule.cfa > 1 || walk->frame.interrupted))
+		step = try_frame(walk, rule, walk->frame.sp, caller);
+	return step;
+}
+
+static int step_by_link_register(struct hwp_walk *walk, struct hwp_frame *caller)
+{
+	const struct hwp_processor *cpu = walk->cpu;
+	uint64_t link = walk->registers.values[cpu->link_register] & cpu->address_mask;
+	uint64_t location, saved = 0;
+	struct hwp_body *body;
+	int rc;
+
+	hwp_stack_read(&walk->copy, walk->frame.fp + HWP_WORD, &saved);
+	if (!walk->frame.interrupted || !(walk->registers.known & HWP_BIT(cpu->link_register)) ||
+	    link == (saved & cpu->address_mask))
+		return HWP_STEP_NO_RULE;
+	rc = locate_word(walk, link, &location);
+	if (rc == 0)
+		rc = hwp_body_at(walk->symbols, walk->location, &body);
+	/* After a call has returned, the register points into the function itself. */
+	if (rc == 0 && !hwp_body_holds(body, location))
+		rc = may_be_caller(walk, link);
+	if (rc <= 0)
+		return rc < 0 ? rc : HWP_STEP_NO_RULE;
+	rc = hwp_step_from_cfa(walk, (struct hwp_rule){ 0 }, walk->frame.sp, caller);
+	caller->sp_is_bound = true;
+	return rc;
+}
+
+static int is_python(struct hwpmu_symbols *symbols, struct hwp_module *module)
+{
+	struct hwp_binary *binary = module->binary;
+	int rc;
+
+	if (binary->rules.checked_for_python)
+		return binary->rules.is_python;
+	rc = hwp_binary_load(symbols, module);
+	if (rc < 0)
+		return rc == -ENOMEM ? rc : 0;
+	for (size_t i = 0; i < binary->functions.list.count; i++)
+		if (strcmp(binary->functions.list.items[i].name, "_PyEval_EvalFrameDefault") == 0)
+			binary->rules.is_python = true;
+	binary->rules.checked_for_python = true;
+	return binary->rules.is_python;
+}
+
+/* CPython's trampolines on x86-64 take one word of stack, and leave the frame pointer alone. */
+static int step_over_trampoline(struct hwp_walk *walk, struct hwp_frame *caller)
+{
+	struct hwp_rule rule = { .return_address = -1 };
+
+	for (rule.cfa = walk->frame.interrupted ? 1 : 2; rule.cfa <= 2; rule.cfa++) {
+		uint64_t cfa = walk->frame.sp + rule.cfa * HWP_WORD, word = 0, location;
+		struct hwp_call call = { HWP_CALL_NONE };
+		int rc;
+
+		hwp_stack_read(&walk->copy, cfa - HWP_WORD, &word);
+		rc = locate_word(walk, word, &location);
+		if (rc == 0 && location)
+			rc = hwp_call_at(walk->symbols, location, &call);
+		if (rc == 0 && call.kind == HWP_CALL_INDIRECT)
+			rc = is_python(walk->symbols, hwp_module_of(walk->symbols, location));
+		if (rc)
+			return rc < 0 ? rc : (int)hwp_step_from_cfa(walk, rule, cfa, caller);
+	}
+	return HWP_STEP_NO_RULE;
+}
+
+int hwp_step_by_guess(struct hwp_walk *walk, struct hwp_rule rule, struct hwp_frame *caller)
+{
+	if (walk->cpu->link_register)
+		return step_by_link_register(walk, caller);
+	if (rule.kind == HWP_RULE_PROLOGUE)
+		return step_by_prologue(walk, rule, caller);
+	if (hwp_module_of(walk->symbols, walk->location)->role != HWP_ROLE_BINARY &&
+	    walk->frame.fp != walk->frame.sp)
+		return step_over_trampoline(walk, caller);
+	return HWP_STEP_NO_RULE;
+}
+
+/* What a walk by rules from a candidate comes to. */
+struct trial {
+	bool reaches_root;
+	bool is_called_indirectly;
+};
+
+static int run_trial(struct hwp_walk *walk, struct trial *trial)
+{
+	for (uint32_t depth = 0; depth < HWP_MAX_STACK_DEPTH; depth++) {
+		uint64_t callee = walk->location;
+		struct hwp_frame caller;
+		struct hwp_rule rule;
+		struct hwp_call call;
+		int rc = hwp_rule_at(walk->symbols, callee, &rule);
+
+		if (rc == 0)
+			rc = hwp_step_by_rule(walk, rule, &caller);
+		if (rc == HWP_STEP_NO_RULE)
+			rc = hwp_step_by_guess(walk, rule, &caller);
+		trial->reaches_root = rc == HWP_STEP_OUTERMOST && depth;
+		if (rc != HWP_STEP_DONE)
+			return HWP_MIN(rc, 0);
+		walk->frame = caller;
+		rc = locate_word(walk, caller.pc + caller.interrupted, &walk->location);
+		if (rc < 0 || !walk->location)
+			return rc;
+		if (depth >= CHECKED_CALLS || caller.interrupted)
+			continue;
+		rc = hwp_call_at(walk->symbols, walk->location, &call);
+		if (rc == 0)
+			rc = call.kind == HWP_CALL_NONE
+				     ? hwp_is_return_site(walk->symbols, walk->location)
+				     : hwp_call_may_reach(walk->symbols, &call, callee);
+		if (rc <= 0)
+			return rc;
+		if (!depth)
+			trial->is_called_indirectly = call.kind != HWP_CALL_DIRECT;
+	}
+	return 0;
+}
+
+/* The frame pointer is either untouched, or among the registers that were pushed first. */
+static int try_candidate(const struct hwp_walk *walk, uint64_t location, struct hwp_frame *caller,
+			 struct trial *trial)
+{
+	int rc = 0;
+
+	for (uint64_t pushed = 0; rc == 0 && !trial->reaches_root && pushed <= MAX_PUSHED;
+	     pushed++) {
+		struct hwp_walk attempt;
+
+		if (pushed && (!hwp_stack_read(&walk->copy, caller->sp - (pushed + 1) * HWP_WORD,
+					       &caller->fp) ||
+			       caller->fp - caller->sp >= walk->copy.size))
+			continue;
+		attempt = *walk;
+		attempt.frame = *caller;
+		attempt.location = location;
+		attempt.registers.known = 0;
+		attempt.keeps_registers = false;
+		rc = run_trial(&attempt, trial);
+	}
+	return rc;
+}
+
+/*
+ * Whether a call explains the walk's frame. An earlier callee's stale frame reaches the root too,
+ * if the same call through a pointer once led there.
+ */
+static int explains_frame(struct hwp_walk *walk, const struct hwp_call *call,
+			  const struct trial *trial)
+{
+	bool is_binary = hwp_module_of(walk->symbols, walk->location)->role == HWP_ROLE_BINARY;
+	struct hwp_body *called;
+	int rc;
+
+	if (call->kind == HWP_CALL_STUB)
+		return is_binary && !trial->is_called_indirectly;
+	if (is_binary || call->kind != HWP_CALL_DIRECT)
+		return hwp_call_may_reach(walk->symbols, call, walk->location);
+	/* An interpreter may jump into the code that it generated. */
+	rc = hwp_body_at(walk->symbols, call->target, &called);
+	if (rc == 0)
+		rc = hwp_body_read(walk->symbols, called);
+	return rc < 0 ? rc : called && called->jumps_indirectly && called->calls_indirectly;
+}
+
+/* 1 if the word in that slot is the return address of a live frame. */
+static int try_slot(struct hwp_walk *walk, struct hwp_search *search, uint64_t slot,
+		    uint64_t location, struct hwp_frame *caller)
+{
+	struct trial trial = { 0 };
+	struct hwp_call call;
+	struct hwp_rule rule;
+	int rc = hwp_call_at(walk->symbols, location, &call);
+
+	if (rc < 0 || call.kind == HWP_CALL_NONE)
+		return rc;
+	if (walk->cpu->link_register) {
+		hwp_stack_read(&walk->copy, slot - HWP_WORD, &caller->fp);
+		caller->sp_is_bound = true;
+	}
+	rc = hwp_rule_at(walk->symbols, location, &rule);
+	if (rc == 0 && rule.kind != HWP_RULE_NONE) {
+		search->trials++;
+		rc = try_candidate(walk, location, caller, &trial);
+	}
+	if (rc < 0 || !trial.reaches_root) {
+		/* It may be a live frame that can't be followed either. */
+		search->skips_frames |= rule.kind >= HWP_RULE_PROLOGUE;
+		return rc;
+	}
+	rc = search->knows_callee ? explains_frame(walk, &call, &trial) : 1;
+	if (rc != 0)
+		return rc;
+	if (call.kind == HWP_CALL_STUB) {
+		search->skips_frames = true;
+		return 0;
+	}
+	/* The call may have led to one of the frames that were passed over. */
+	rc = search->skips_frames ? hwp_rule_at(walk->symbols, call.target, &rule) : 0;
+	return rc < 0 ? rc : search->skips_frames && rule.kind >= HWP_RULE_PROLOGUE;
+}
+
+int hwp_step_by_search(struct hwp_walk *walk, struct hwp_search *search, struct hwp_frame *caller)
+{
+	uint64_t word, location;
+	int rc = 0;
+
+	for (uint64_t slot = walk->frame.sp;
+	     rc == 0 && slot < search->end && search->trials < MAX_TRIALS &&
+	     hwp_stack_read(&walk->copy, slot, &word);
+	     slot += HWP_WORD) {
+		word &= walk->cpu->address_mask;
+		rc = locate_word(walk, word, &location);
+		if (rc < 0 || !location)
+			continue;
+		*caller = (struct hwp_frame){ word, slot + HWP_WORD, walk->frame.fp };
+		rc = try_slot(walk, search, slot, location, caller);
+	}
+	if (rc <= 0)
+		return rc < 0 ? rc : HWP_STEP_FAILED;
+	walk->registers.known = 0;
+	return HWP_STEP_DONE;
+}
