@@ -107,7 +107,6 @@ int hwp_locate_slowly(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time
 	*location = address + window->shift;
 	if (!window->may_be_generated)
 		return 0;
-	symbols->generated.latest_sample = HWP_MAX(symbols->generated.latest_sample, time);
 	return hwp_sources_locate(symbols, pid, time, address, location);
 }
 
@@ -126,6 +125,7 @@ int hwp_symbols_locate(struct hwpmu_symbols *symbols, const struct hwpmu_sample 
 {
 	int rc;
 
+	symbols->generated.samples++;
 	if (HWP_UNLIKELY(hwp_mode_is_foreign(sample->misc & HWPMU_MISC_MODE)))
 		rc = hwp_locate_nowhere(symbols, address, location);
 	else

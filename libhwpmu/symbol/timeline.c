@@ -258,14 +258,16 @@ static bool holds(const struct hwp_span *outer, const struct hwp_span *inner)
 	return outer->start <= inner->start && last_of(outer) >= last_of(inner);
 }
 
-static void displace(struct hwp_span *older, const struct hwp_span *newer, hwp_overlap_fn overlap)
+static void displace(const struct hwp_timeline *timeline, struct hwp_span *older,
+		     const struct hwp_span *newer, hwp_overlap_fn overlap)
 {
 	if (older->start > last_of(newer) || last_of(older) < newer->start || older == newer ||
 	    !lives_at(older, newer->born))
 		return;
 	if (overlap)
 		overlap(older, newer->item);
-	if (holds(newer, older) || (!holds(older, newer) && older->born < newer->born))
+	if (holds(newer, older) ||
+	    (!holds(older, newer) && older->born < newer->born && !timeline->keeps_overlapped))
 		older->died = newer->born;
 }
 
@@ -276,7 +278,8 @@ static void displace_in_cell(struct hwp_timeline *timeline, struct hwp_timeline_
 		const struct page *page = page_at(cell, newer->born);
 
 		for (size_t i = 0; i < page->entries.count; i++)
-			displace(&timeline->spans.items[page->entries.items[i].id], newer, overlap);
+			displace(timeline, &timeline->spans.items[page->entries.items[i].id], newer,
+				 overlap);
 	}
 }
 
@@ -289,7 +292,7 @@ static void displace_all(struct hwp_timeline *timeline, const struct hwp_span *n
 	if (newer->length >> shift_of((unsigned)__builtin_ctz(timeline->levels)) >
 	    timeline->spans.count) {
 		for (size_t i = 0; i < timeline->spans.count; i++)
-			displace(&spans[i], newer, overlap);
+			displace(timeline, &spans[i], newer, overlap);
 		return;
 	}
 	for (uint32_t levels = timeline->levels; levels; levels &= levels - 1) {

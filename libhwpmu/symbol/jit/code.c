@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbol/jit/function_name.h"
 #include "symbol/locate.h"
 #include "symbol/registry.h"
 #include "symbol/search.h"
@@ -75,7 +76,7 @@ static void note_reuse(const struct hwp_span *span, void *item)
 	const struct hwp_code *older = span->item;
 	struct hwp_code *code = item;
 
-	code->reused = code->reused || older->reused || strcmp(older->name, code->name) != 0;
+	code->reused = code->reused || older->reused || !hwp_same_function(older->name, code->name);
 }
 
 static int place(struct hwp_code_table *table, const struct hwp_code *draft, uint64_t time,

@@ -30,7 +30,8 @@ static int fill(struct hwp_code_reader *reader, uint64_t offset, size_t size,
 
 		if (got < 0)
 			return hwp_fail_system(err, (int)got, "can't be read");
-		if (got == 0)
+		reader->shrank = got == 0;
+		if (reader->shrank)
 			return hwp_fail_data(err, "it shrank while it was read");
 		reader->buffer.count += (size_t)got;
 	}
@@ -59,6 +60,16 @@ static bool scan_hex(const char **at, uint64_t *out)
 	return true;
 }
 
+static int add_line(struct hwp_code_reader *reader, const struct hwpmu_jit_code *code)
+{
+	if (!reader->on_line)
+		return hwp_code_add(reader->table, code, NULL, NULL);
+	if (!code->name[0] || code->length > UINT32_MAX ||
+	    code->length - 1 > UINT64_MAX - code->address)
+		return -EINVAL;
+	return reader->on_line(code, reader->user) ? 0 : -ENOMEM;
+}
+
 /* A line is "START LENGTH NAME", with numbers in hexadecimal. */
 static int read_line(struct hwp_code_reader *reader, char *line, struct hwpmu_error *err)
 {
@@ -68,7 +79,7 @@ static int read_line(struct hwp_code_reader *reader, char *line, struct hwpmu_er
 	if (!code.name[0])
 		return 0;
 	if (scan_hex(&code.name, &code.address) && scan_hex(&code.name, &code.length))
-		rc = code.length ? hwp_code_add(reader->table, &code, NULL, NULL) : 0;
+		rc = code.length ? add_line(reader, &code) : 0;
 	if (rc == -ENOMEM)
 		return hwp_fail_memory(err);
 	if (rc == 0)
@@ -112,6 +123,9 @@ static int take_line(struct hwp_code_reader *reader, uint64_t end, struct hwpmu_
 		return rc;
 	/* Only a name can be this long, and most of it still serves. */
 	line[HWP_MIN(length, HWP_MAX_NAME_BYTES)] = '\0';
+	/* A writer leaves a hole if someone else has emptied its file. */
+	for (size_t left = HWP_MIN(length, HWP_MAX_NAME_BYTES); left && !*line; left--)
+		line++;
 	rc = read_line(reader, line, err);
 	if (rc < 0)
 		return rc;
@@ -160,45 +174,52 @@ static int detect_format(struct hwp_code_reader *reader, struct hwpmu_error *err
 	return 0;
 }
 
-static int read_open_file(struct hwp_code_reader *reader, struct hwpmu_error *err)
+void hwp_code_reader_rewind(struct hwp_code_reader *reader)
 {
-	struct stat status;
-	int rc = hwp_sys_fstat(reader->fd, &status);
+	reader->offset = reader->line = reader->bad_lines = 0;
+	hwp_map_free(&reader->line_tables);
+}
 
-	if (rc < 0)
-		return hwp_fail_system(err, rc, "can't be examined");
-	if (!S_ISREG(status.st_mode))
+int hwp_code_read_open(struct hwp_code_reader *reader, int fd, const struct stat *status,
+		       struct hwpmu_error *err)
+{
+	int rc = 0;
+
+	if (!S_ISREG(status->st_mode))
 		return hwp_fail_data(err, "it is not a regular file");
-	reader->file_size = (uint64_t)status.st_size;
+	reader->fd = fd;
+	reader->shrank = false;
+	reader->file_size = (uint64_t)status->st_size;
 	if (reader->file_size > MAX_FILE_BYTES)
 		return hwp_fail_limit(err, "it is larger than the limit of 64 GiB");
-	if (reader->file_size < reader->offset) {
-		/* Its writer started over. */
-		reader->offset = reader->line = 0;
-		hwp_map_free(&reader->line_tables);
-	}
-	if (!reader->offset && reader->file_size >= sizeof(uint32_t))
+	/* Its writer started over. */
+	if (reader->file_size < reader->offset)
+		hwp_code_reader_rewind(reader);
+	if (!reader->offset && reader->table && reader->file_size >= sizeof(uint32_t))
 		rc = detect_format(reader, err);
 	/* Fewer bytes than a jitdump's magic are no line either. */
 	if (rc == 0 && reader->file_size >= sizeof(uint32_t))
 		rc = reader->is_jitdump ? hwp_jitdump_read(reader, err)
 					: read_perf_map(reader, err);
 	reader->unfinished = reader->offset < reader->file_size;
+	HWP_ARRAY_FREE(&reader->buffer);
 	return rc;
 }
 
 int hwp_code_read(struct hwp_code_reader *reader, const char *path, struct hwpmu_error *err)
 {
-	int rc = hwp_sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	int fd = hwp_sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	struct stat status;
+	int rc;
 
-	if (rc < 0)
-		return hwp_fail_system(err, rc, "can't open %s", path);
-	reader->fd = rc;
-	rc = read_open_file(reader, err);
+	if (fd < 0)
+		return hwp_fail_system(err, fd, "can't open %s", path);
+	rc = hwp_sys_fstat(fd, &status);
+	rc = rc < 0 ? hwp_fail_system(err, rc, "can't be examined")
+		    : hwp_code_read_open(reader, fd, &status, err);
 	if (rc < 0)
 		hwp_error_prefix(err, "%s", path);
-	hwp_sys_close(reader->fd);
-	HWP_ARRAY_FREE(&reader->buffer);
+	hwp_sys_close(fd);
 	return rc;
 }
 

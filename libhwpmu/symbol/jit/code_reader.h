@@ -2,11 +2,14 @@
 #ifndef HWP_SYMBOL_JIT_CODE_READER_H
 #define HWP_SYMBOL_JIT_CODE_READER_H
 
+#include "os/sys.h"
 #include "symbol/jit/code.h"
 
-/* Start with a zeroed one that has a table. */
+/* Start with a zeroed one that has a table, or for a perf map `on_line`. */
 struct hwp_code_reader {
 	struct hwp_code_table *table;
+	bool (*on_line)(const struct hwpmu_jit_code *line, void *user); /* false without memory */
+	void *user;
 	bool ignore_times; /* the samples are on another clock */
 	bool is_final; /* it is read once, so a last line needs no newline */
 
@@ -15,6 +18,7 @@ struct hwp_code_reader {
 	uint64_t latest; /* the time of the last record */
 	bool is_jitdump, swapped;
 	bool unfinished; /* the file ends in half a line or record */
+	bool shrank; /* while it was last read */
 	uint64_t line, bad_lines, first_bad_line;
 	struct hwp_map line_tables; /* from an address to the record that waits for its code */
 
@@ -26,6 +30,10 @@ struct hwp_code_reader {
 
 /* Reads what is new. Lines of a perf map that make no sense are counted, and skipped. */
 int hwp_code_read(struct hwp_code_reader *reader, const char *path, struct hwpmu_error *err);
+/* The same for an open file, up to the size in `status`. */
+int hwp_code_read_open(struct hwp_code_reader *reader, int fd, const struct stat *status,
+		       struct hwpmu_error *err);
+void hwp_code_reader_rewind(struct hwp_code_reader *reader);
 void hwp_code_reader_free(struct hwp_code_reader *reader);
 
 /* For the formats. Gives bytes that lie inside the file, and hold until the next call. */

@@ -1,12 +1,13 @@
 /* From a location in generated code to its names. */
-#include "symbol/resolver.h"
+#include "symbol/jit/function_name.h"
+#include "symbol/jit/run_code.h"
 
 static void set_code(struct hwpmu_symbol *symbol, const struct hwp_code *code, bool lines,
 		     bool timed)
 {
 	symbol->start = code->address;
 	symbol->length = code->length;
-	symbol->function = symbol->mangled = code->name;
+	symbol->mangled = code->name;
 	if (code->reused && !timed)
 		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
 	if (lines) {
@@ -26,14 +27,14 @@ static const struct hwp_code *registered_at(struct hwpmu_symbols *symbols, uint6
 	return hwp_jit_code_at_offset(symbols->jit, offset);
 }
 
-static void describe_code(struct hwpmu_symbols *symbols, const struct hwp_module *module,
+/* For a jitdump, or with NULL the registry. */
+static void describe_code(struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump,
 			  bool lines, struct hwpmu_symbol *symbol)
 {
-	const struct hwp_code_source *source = module->source;
 	uint64_t offset = symbol->address;
-	const struct hwp_code *code = source ? hwp_code_at_offset(&source->table, offset)
-					     : registered_at(symbols, offset);
-	bool timed = source ? !source->reader.ignore_times : symbols->provenance.monotonic;
+	const struct hwp_code *code =
+		dump ? hwp_code_at_offset(&dump->table, offset) : registered_at(symbols, offset);
+	bool timed = dump ? !dump->file.reader.ignore_times : symbols->provenance.monotonic;
 
 	if (!code)
 		return;
@@ -41,23 +42,125 @@ static void describe_code(struct hwpmu_symbols *symbols, const struct hwp_module
 	set_code(symbol, code, lines, timed);
 }
 
-static int describe_anonymous(struct hwpmu_symbols *symbols, const struct hwp_module *module,
-			      bool lines, struct hwpmu_symbol *symbol)
+/* Whether the program before or after an exec had code there, and may have written the line. */
+static bool is_shared_by_exec(struct hwpmu_symbols *symbols, const struct hwp_run *run,
+			      uint64_t address)
 {
-	const struct hwp_code *code;
-	int rc = hwp_sources_find(symbols, module, symbol->address, &code);
+	const struct hwp_run *later = run->later;
 
-	if (rc == 0 && code)
-		set_code(symbol, code, lines, false);
-	return rc;
+	if (run->code->map.has_unknown_start && run->earlier && run->earlier->generates &&
+	    hwp_had_code_at(symbols, run->pid, run->begin - 1, address))
+		return true;
+	return !symbols->provenance.live && later && later->generates &&
+	       hwp_had_code_at(symbols, run->pid, hwp_run_end(later) - 1, address);
+}
+
+static int set_line(struct hwpmu_symbols *symbols, struct hwp_run *run,
+		    struct hwp_map_answer answer, struct hwpmu_symbol *symbol)
+{
+	const struct hwp_map_file *map = &run->code->map;
+
+	if (!answer.line)
+		return 0;
+	/* A recording's map is read before its records have told of the run's end. */
+	if (!symbols->provenance.live && !map->file.is_given &&
+	    hwp_is_after_run(symbols, run, map->written))
+		return hwp_symbols_note(symbols,
+					"%s was written after its program had ended, so it is not "
+					"used; if it is right, put its folder in the search path",
+					map->file.path);
+	symbol->start = answer.line->address;
+	symbol->length = answer.line->length;
+	symbol->mangled = answer.line->name;
+	if (answer.in_doubt || is_shared_by_exec(symbols, run, symbol->address))
+		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
+	return hwp_advice_check_map(symbols, run);
+}
+
+static int describe_line(struct hwpmu_symbols *symbols, struct hwp_run *run,
+			 struct hwpmu_symbol *symbol)
+{
+	const struct hwp_map_history *history = &run->code->map.history;
+	uint64_t offset = symbol->address;
+	int rc = 0;
+
+	if (!hwp_history_is_settled(history, offset))
+		rc = hwp_follow_map(symbols, run, UINT64_MAX);
+	if (rc < 0)
+		return rc;
+	return set_line(symbols, run, hwp_history_describe(history, offset, &symbol->address),
+			symbol);
+}
+
+/* A writer that buffers may have added the code long after the sample. */
+static int look_again(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t forked_at,
+		      bool lines, struct hwpmu_symbol *symbol)
+{
+	const struct hwp_map_history *history = &run->code->map.history;
+	struct hwp_map_answer answer;
+	int rc;
+
+	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older) {
+		const struct hwp_code *code;
+
+		rc = hwp_follow_dump(symbols, dump, UINT64_MAX);
+		if (rc < 0)
+			return rc;
+		/* A jitdump that was whole when the sample was located has had its say. */
+		code = symbols->provenance.live || dump->was_unread
+			       ? hwp_code_find(&dump->table, symbol->address, forked_at)
+			       : NULL;
+		if (code) {
+			set_code(symbol, code, lines, false);
+			return 0;
+		}
+	}
+	answer = hwp_history_first(history, symbol->address);
+	if (!answer.line) {
+		rc = hwp_follow_map(symbols, run, UINT64_MAX);
+		if (rc < 0)
+			return rc;
+		answer = hwp_history_first(history, symbol->address);
+	}
+	/* A parent's line from after the fork may be for code that the child never had. */
+	if (answer.line && forked_at != HWP_NEVER)
+		answer.in_doubt |= hwp_history_came_after(history, answer.line, forked_at);
+	return set_line(symbols, run, answer, symbol);
+}
+
+static int describe_awaited(struct hwpmu_symbols *symbols, struct hwp_run *sampled, bool lines,
+			    struct hwpmu_symbol *symbol)
+{
+	struct hwp_run *run = sampled;
+	uint64_t forked_at = HWP_NEVER;
+	int rc = 0;
+
+	for (int forks = 0; rc == 0 && run && !symbol->mangled && forks < HWP_MAX_FORKS; forks++) {
+		if (run->code)
+			rc = look_again(symbols, run, forked_at, lines, symbol);
+		run = hwp_run_inherits(symbols, run, symbol->address, &forked_at);
+	}
+	return rc < 0 ? rc
+		      : hwp_advice_settle(symbols, sampled, symbol->address,
+					  symbol->mangled != NULL);
 }
 
 int hwp_describe_generated(struct hwpmu_symbols *symbols, const struct hwp_module *module,
 			   bool lines, struct hwpmu_symbol *symbol)
 {
-	if (hwp_module_is_anonymous(module))
-		return describe_anonymous(symbols, module, lines, symbol);
+	const struct hwp_code_source *source = module->source;
+	int rc = 0;
+
 	if (module->role == HWP_ROLE_CODE)
-		describe_code(symbols, module, lines, symbol);
-	return 0;
+		describe_code(symbols, source ? source->dump : NULL, lines, symbol);
+	else if (source && source->kind == HWP_SOURCE_PERF_MAP)
+		rc = describe_line(symbols, source->run, symbol);
+	else if (source)
+		rc = describe_awaited(symbols, source->run, lines, symbol);
+	if (rc < 0 || !symbol->mangled)
+		return rc;
+	symbol->function = symbols->flags & HWPMU_SYMBOLS_MANGLED
+				   ? symbol->mangled
+				   : hwp_function_name(&symbols->pool, symbol->mangled);
+	return symbol->function ? 0 : -ENOMEM;
 }

@@ -1,20 +1,13 @@
-/* The perf maps and jitdump files of other runtimes. */
-#include <inttypes.h>
-#include <stdio.h>
+/* What a stream's records say about generated code, and about who may write files for it. */
 #include <string.h>
 
 #include "core/parse.h"
-#include "symbol/resolver.h"
+#include "symbol/jit/run_code.h"
 
-static const char *base_name(const char *path)
+static bool is_jitdump(const char *path)
 {
 	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
-static bool is_jitdump_name(const char *name)
-{
+	const char *name = slash ? slash + 1 : path;
 	uint64_t pid;
 
 	if (!hwp_starts_with(name, "jit-"))
@@ -23,260 +16,311 @@ static bool is_jitdump_name(const char *name)
 	return hwp_scan_u64(&name, 10, &pid) && strcmp(name, ".dump") == 0;
 }
 
-/* Finds or adds a process's jitdump of that path, or for NULL its perf map. */
-static struct hwp_code_source *source_of(struct hwpmu_symbols *symbols, uint32_t pid,
-					 const char *mapped_path)
+static bool is_for_generated_code(const char *path)
 {
-	struct hwp_code_source *newest = hwp_map_pointer(&symbols->generated.sources, pid);
-	const char *path = mapped_path ? hwp_pool_intern(&symbols->pool, mapped_path) : NULL;
-	struct hwp_code_source *source;
+	static const char *const prefixes[] = {
+		"//anon",  "/dev/zero", "/anon_hugepage", "/SYSV",
+		"/memfd:", "[heap",	"[stack",	  "[anon",
+	};
 
-	if (mapped_path && !path)
-		return NULL;
-	for (source = newest; source; source = source->older)
-		if (source->mapped_path == path)
-			return source;
-	source = hwp_pool_take(&symbols->pool, sizeof(*source));
-	if (!source || !hwp_map_set(&symbols->generated.sources, pid, (uintptr_t)source))
-		return NULL;
-	source->mapped_path = path;
-	source->pid = pid;
-	source->reader.table = &source->table;
-	source->reader.ignore_times = !symbols->provenance.monotonic;
-	source->older = newest;
-	return source;
+	for (size_t i = 0; i < HWP_LENGTH(prefixes); i++)
+		if (hwp_starts_with(path, prefixes[i]))
+			return true;
+	return !path[0];
 }
 
-int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *mapped_path)
+bool hwp_had_code_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address)
 {
-	if ((symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES) ||
-	    !is_jitdump_name(base_name(mapped_path)))
+	struct hwp_extent ignored = { 0, UINT64_MAX, 0, UINT64_MAX };
+	const struct hwp_region *region =
+		hwp_spaces_find(&symbols->spaces, pid, time, address, &ignored);
+
+	return region && is_for_generated_code(region->path);
+}
+
+int hwp_run_prepare(struct hwp_run *run, uint64_t time)
+{
+	struct hwp_run_code *code = run->code;
+
+	if (!code) {
+		code = run->code = hwp_calloc(1, sizeof(*code));
+		if (!code)
+			return -ENOMEM;
+		code->home.folder = code->map.file.fd = -1;
+		code->map.source = (struct hwp_code_source){ HWP_SOURCE_PERF_MAP, run };
+		code->none_yet = (struct hwp_code_source){ HWP_SOURCE_NONE_YET, run };
+		code->alive_at = run->begin;
+	}
+	if (time < hwp_run_end(run))
+		code->alive_at = HWP_MAX(code->alive_at, time);
+	return 0;
+}
+
+struct hwp_run *hwp_run_parent(struct hwpmu_symbols *symbols, const struct hwp_run *run,
+			       uint64_t *forked_at)
+{
+	uint32_t parent = run->parent;
+
+	*forked_at = run->begin;
+	if (!parent && run->code) {
+		parent = run->code->parent;
+		*forked_at = run->code->forked_at;
+	}
+	return parent ? hwp_run_find(&symbols->generated.runs, parent, *forked_at) : NULL;
+}
+
+struct hwp_run *hwp_run_inherits(struct hwpmu_symbols *symbols, const struct hwp_run *run,
+				 uint64_t address, uint64_t *forked_at)
+{
+	struct hwp_extent ignored = { 0, UINT64_MAX, 0, UINT64_MAX };
+	struct hwp_run *parent = hwp_run_parent(symbols, run, forked_at);
+
+	/* Of a fork from before the stream, the child's first mappings are all that is known. */
+	if (!parent || !hwp_spaces_find(&symbols->spaces, run->begin ? parent->pid : run->pid,
+					run->begin, address, &ignored))
+		return NULL;
+	return parent;
+}
+
+static void let_files_go(struct hwpmu_symbols *symbols, struct hwp_run_code *code)
+{
+	for (struct hwp_dump_file *dump = code->dumps; dump; dump = dump->older)
+		hwp_let_go(symbols, &dump->file.fd);
+	hwp_let_go(symbols, &code->map.file.fd);
+	hwp_home_leave(symbols, &code->home);
+}
+
+static void free_code(struct hwp_run *run, void *symbols)
+{
+	struct hwp_run_code *code = run->code;
+
+	if (!code)
+		return;
+	let_files_go(symbols, code);
+	while (code->dumps) {
+		struct hwp_dump_file *dump = code->dumps;
+
+		code->dumps = dump->older;
+		hwp_code_reader_free(&dump->file.reader);
+		hwp_code_table_free(&dump->table);
+		hwp_free(dump);
+	}
+	hwp_code_reader_free(&code->map.file.reader);
+	hwp_history_free(&code->map.history);
+	hwp_map_free(&code->awaited);
+	hwp_free(code);
+}
+
+/* A profile goes on without a descriptor to spare; the names can come later. */
+static int unless_passing(int rc)
+{
+	return rc == -ENOMEM ? rc : 0;
+}
+
+/* Reads the files of a run that has ended, before another takes their names or they vanish. */
+static int finish(struct hwpmu_symbols *symbols, struct hwp_run *run)
+{
+	struct hwp_run_code *code = run ? run->code : NULL;
+	int rc;
+
+	if (!code || !symbols->provenance.live)
 		return 0;
-	return source_of(symbols, pid, mapped_path) ? 0 : -ENOMEM;
+	rc = hwp_follow_map(symbols, run, UINT64_MAX);
+	for (struct hwp_dump_file *dump = code->dumps; rc == 0 && dump; dump = dump->older)
+		rc = hwp_follow_dump(symbols, dump, UINT64_MAX);
+	if (rc == 0)
+		let_files_go(symbols, code);
+	return unless_passing(rc);
+}
+
+/* The way into a container ends with its process, which may be before its samples are here. */
+static int watch(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t time)
+{
+	int rc;
+
+	if (!symbols->provenance.live || (run->code && run->code->home.visited_at))
+		return 0;
+	rc = hwp_run_prepare(run, time);
+	return unless_passing(rc < 0 ? rc : hwp_home_visit(symbols, run));
+}
+
+static int add_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
+		    const struct hwpmu_record *record)
+{
+	const char *path = hwp_pool_intern(&symbols->pool, record->name);
+	struct hwp_dump_file *dump;
+
+	if (!path || hwp_run_prepare(run, record->time) < 0)
+		return -ENOMEM;
+	for (dump = run->code->dumps; dump; dump = dump->older)
+		if (dump->mapped_path == path) {
+			dump->mapped_at = HWP_MAX(dump->mapped_at, record->time);
+			return 0;
+		}
+	dump = hwp_calloc(1, sizeof(*dump));
+	if (!dump)
+		return -ENOMEM;
+	dump->source = (struct hwp_code_source){ HWP_SOURCE_JITDUMP, run, dump };
+	dump->mapped_path = path;
+	dump->mapped_at = record->time;
+	dump->inode = record->inode;
+	dump->file.fd = -1;
+	dump->file.reader.table = &dump->table;
+	dump->file.reader.ignore_times = !symbols->provenance.monotonic;
+	dump->older = run->code->dumps;
+	run->code->dumps = dump;
+	if (!symbols->provenance.live || !record->time)
+		return 0;
+	return unless_passing(hwp_follow_dump(symbols, dump, UINT64_MAX));
+}
+
+static int see_mapping_or_name(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)
+{
+	bool is_map = record->kind == HWPMU_RECORD_MAP;
+	bool generates = is_map && !(record->flags & HWPMU_RECORD_IS_DATA) &&
+			 is_for_generated_code(record->name);
+	bool announces = is_map && is_jitdump(record->name);
+	enum hwp_runtime runtime = hwp_runtime_of(record);
+	struct hwp_run *run;
+
+	if (!generates && !announces && !runtime)
+		return 0;
+	run = hwp_run_at(&symbols->generated.runs, record->pid, record->time);
+	if (!run)
+		return -ENOMEM;
+	if (runtime) {
+		run->runtime = runtime;
+		run->runtime_at = HWP_MAX(run->runtime_at, record->time);
+	}
+	if (announces)
+		return add_dump(symbols, run, record);
+	if (!generates)
+		return 0;
+	if (!run->generates || record->time < run->generated_at)
+		run->generated_at = record->time;
+	run->generates = true;
+	return watch(symbols, run, record->time);
+}
+
+/* Its mapping may have been delivered before the record of the run's beginning. */
+static int take_over_dumps(struct hwp_run *run)
+{
+	struct hwp_dump_file **link =
+		run->earlier && run->earlier->code ? &run->earlier->code->dumps : NULL;
+
+	while (link && *link) {
+		struct hwp_dump_file *dump = *link;
+
+		if (dump->mapped_at < run->begin) {
+			link = &dump->older;
+			continue;
+		}
+		if (hwp_run_prepare(run, dump->mapped_at) < 0)
+			return -ENOMEM;
+		*link = dump->older;
+		dump->source.run = run;
+		dump->file.is_final = false;
+		dump->older = run->code->dumps;
+		run->code->dumps = dump;
+		run->is_needed |= dump->source.module != NULL;
+	}
+	return 0;
+}
+
+static int see_beginning(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)
+{
+	struct hwp_run *run = hwp_run_begin(&symbols->generated.runs, record->pid, record->time);
+	int rc = run ? take_over_dumps(run) : -ENOMEM;
+
+	if (rc < 0)
+		return rc;
+	run->by_exec = record->kind != HWPMU_RECORD_FORK;
+	run->parent = run->by_exec ? 0 : record->parent_pid;
+	if (run->parent) {
+		struct hwp_run *parent =
+			hwp_run_find(&symbols->generated.runs, run->parent, run->begin);
+
+		/* A child that outlives it may still run its code. */
+		run->inherits = parent && (parent->generates || parent->inherits);
+		if (run->inherits)
+			parent->is_needed = true;
+	}
+	rc = finish(symbols, run->earlier);
+	return rc == 0 && run->generates ? watch(symbols, run, run->generated_at) : rc;
+}
+
+static int see_exit(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)
+{
+	struct hwp_run *run = hwp_run_at(&symbols->generated.runs, record->pid, record->time);
+	int rc;
+
+	if (!run)
+		return -ENOMEM;
+	run->exited_at = record->time;
+	rc = finish(symbols, run);
+	hwp_runs_count_exit(&symbols->generated.runs, record->time, free_code, symbols);
+	return rc;
 }
 
 int hwp_sources_observe(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)
 {
-	if (record->kind != HWPMU_RECORD_MAP)
+	int rc = 0;
+
+	if ((symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES) ||
+	    (record->flags & HWPMU_RECORD_IS_KERNEL))
 		return 0;
-	return hwp_sources_record(symbols, record->pid, record->name);
+	switch (record->kind) {
+	case HWPMU_RECORD_MAP:
+		return see_mapping_or_name(symbols, record);
+	case HWPMU_RECORD_NAME:
+		if (record->flags & HWPMU_RECORD_IS_EXEC)
+			rc = see_beginning(symbols, record);
+		return rc < 0 ? rc : see_mapping_or_name(symbols, record);
+	case HWPMU_RECORD_FORK:
+		if (record->pid == record->parent_pid ||
+		    (record->flags & HWPMU_RECORD_IS_SYNTHETIC))
+			return 0;
+		return see_beginning(symbols, record);
+	case HWPMU_RECORD_EXIT:
+		return record->pid == record->tid ? see_exit(symbols, record) : 0;
+	default:
+		return 0;
+	}
+}
+
+int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *mapped_path)
+{
+	const struct hwp_run *run = hwp_run_find(&symbols->generated.runs, pid, HWP_NEVER);
+	struct hwpmu_record record = { HWPMU_RECORD_MAP, .time = run ? run->begin : 0, .pid = pid,
+				       .name = mapped_path };
+
+	return hwp_sources_observe(symbols, &record);
+}
+
+int hwp_sources_begin(struct hwpmu_symbols *symbols, struct timespec recorded_at)
+{
+	symbols->generated.recorded_at = recorded_at;
+	if (!symbols->provenance.live || (symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES))
+		return 0;
+	return unless_passing(hwp_leftovers_survey(symbols));
 }
 
 bool hwp_sources_has_jitdump(const struct hwpmu_symbols *symbols, uint32_t pid)
 {
-	const struct hwp_code_source *source = hwp_map_pointer(&symbols->generated.sources, pid);
+	const struct hwp_run *run = hwp_run_find(&symbols->generated.runs, pid, HWP_NEVER);
 
-	while (source && !source->mapped_path)
-		source = source->older;
-	return source != NULL;
-}
-
-/* Takes the path if it is a file. Anyone may plant one in /tmp, so its owner matters there. */
-static int try_path(struct hwpmu_symbols *symbols, struct hwp_code_source *source, const char *path,
-		    bool any_owner)
-{
-	uid_t user = hwp_sys_geteuid();
-	struct stat status;
-	int rc;
-
-	if (source->path)
-		return 0;
-	rc = hwp_sys_stat(path, &status);
-	if (rc < 0 || !S_ISREG(status.st_mode))
-		return hwp_is_shortage(rc) ? rc : 0;
-	if (!any_owner && user != 0 && status.st_uid != user && status.st_uid != 0)
-		return hwp_symbols_note(symbols, "%s belongs to another user, so it is not used",
-					path);
-	source->path = hwp_pool_intern(&symbols->pool, path);
-	return source->path ? 0 : -ENOMEM;
-}
-
-static int find_file(struct hwpmu_symbols *symbols, struct hwp_code_source *source)
-{
-	char map_path[sizeof("/tmp/perf-4294967295.map")];
-	const char *usual = source->mapped_path ? source->mapped_path : map_path;
-	struct hwp_path path;
-	int rc = hwp_provenance_update(symbols);
-
-	snprintf(map_path, sizeof(map_path), "/tmp/perf-%" PRIu32 ".map", source->pid);
-	for (size_t i = 0; rc == 0 && i < symbols->folders.count; i++) {
-		const char *folder = symbols->folders.items[i];
-
-		rc = try_path(symbols, source, hwp_path(&path, NULL, "%s%s", folder, usual), true);
-		hwp_path(&path, NULL, "%s/%s", folder, base_name(usual));
-		if (rc == 0)
-			rc = try_path(symbols, source, path.text, true);
+	for (int forks = 0; run && forks < HWP_MAX_FORKS; forks++) {
+		for (const struct hwp_run *each = run; each; each = each->earlier)
+			if (each->code && each->code->dumps)
+				return true;
+		run = run->parent ? hwp_run_find(&symbols->generated.runs, run->parent, run->begin)
+				  : NULL;
 	}
-	if (rc == 0 && symbols->provenance.live) {
-		hwp_path(&path, symbols->ctx, "/proc/%" PRIu32 "/root%s", source->pid, usual);
-		/* Only for another mount namespace: this path ends with the process. */
-		if (!hwp_file_exists(usual))
-			rc = try_path(symbols, source, path.text, false);
-	}
-	if (rc == 0 && hwp_provenance_is_local(symbols))
-		rc = try_path(symbols, source, usual, false);
-	return rc;
-}
-
-static int note_flaws(struct hwpmu_symbols *symbols, const struct hwp_code_source *source)
-{
-	const struct hwp_code_reader *reader = &source->reader;
-	int rc = 0;
-
-	if (reader->bad_lines)
-		rc = hwp_symbols_note(
-			symbols,
-			"%s has lines that are not \"START LENGTH NAME\", from line %" PRIu64,
-			source->path, reader->first_bad_line);
-	if (rc == 0 && reader->unfinished && !symbols->provenance.live)
-		rc = hwp_symbols_note(symbols, "%s ends in %s, which is left out", source->path,
-				      reader->is_jitdump ? "half a record"
-							 : "a line without a newline");
-	if (rc == 0 && reader->is_jitdump && reader->ignore_times)
-		rc = hwp_symbols_note(
-			symbols,
-			"%s is not on the samples' clock, so reused addresses get their "
-			"last name; record with `perf record -k mono`",
-			source->path);
-	return rc;
-}
-
-static int read_file(struct hwpmu_symbols *symbols, struct hwp_code_source *source)
-{
-	struct hwpmu_error err;
-	int rc = source->path ? 0 : find_file(symbols, source);
-
-	if (rc < 0 || (!source->path && !source->mapped_path))
-		return rc;
-	if (!source->path)
-		return hwp_symbols_note(
-			symbols, "the jitdump %s was not found; add its folder to the search path",
-			source->mapped_path);
-	rc = hwp_code_read(&source->reader, source->path, &err);
-	if (rc == 0 || hwp_is_shortage(rc))
-		return rc < 0 ? rc : note_flaws(symbols, source);
-	source->broken = true;
-	return hwp_symbols_note(symbols, "%s", err.message);
-}
-
-/* Reads on, if the file may have grown since it was read and before `time`. */
-static int refresh(struct hwpmu_symbols *symbols, struct hwp_code_source *source, uint64_t time)
-{
-	uint64_t now;
-	int rc;
-
-	if (source->broken ||
-	    (source->ever_read && (!symbols->provenance.live || time <= source->read_at)))
-		return 0;
-	now = hwp_sys_now();
-	rc = read_file(symbols, source);
-	if (rc == 0) {
-		source->ever_read = true;
-		source->read_at = now;
-	}
-	return rc;
-}
-
-static int locate_code(struct hwpmu_symbols *symbols, struct hwp_code_source *source,
-		       uint64_t offset, uint64_t *location)
-{
-	if (!source->module) {
-		struct hwp_module wanted = { .info = { .path = "[jit]", .kind = HWPMU_MODULE_JIT },
-					     .role = HWP_ROLE_CODE,
-					     .source = source };
-		int rc = hwp_module_get(symbols, &wanted, &source->module);
-
-		if (rc < 0)
-			return rc;
-	}
-	*location = hwp_location(source->module, offset);
-	return 0;
-}
-
-/* Moves a location to a module that is named from the files as they are when it is described. */
-static int defer(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t address, uint64_t *location)
-{
-	struct hwp_module wanted = { .info = { .path = "[jit]", .kind = HWPMU_MODULE_JIT },
-				     .role = HWP_ROLE_AWAITED,
-				     .pid = pid,
-				     .base = address & ~HWP_OFFSET_MASK };
-	struct hwp_module *module;
-	int rc = hwp_module_get(symbols, &wanted, &module);
-
-	if (rc == 0)
-		*location = hwp_location(module, address & HWP_OFFSET_MASK);
-	return rc;
-}
-
-int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
-		       uint64_t *location)
-{
-	struct hwp_code_source *source = hwp_map_pointer(&symbols->generated.sources, pid);
-	bool is_anonymous = hwp_module_of(symbols, *location)->role == HWP_ROLE_ANONYMOUS;
-	bool awaited = false;
-
-	for (; source; source = source->older) {
-		const struct hwp_code *code;
-		int rc;
-
-		if (!source->mapped_path)
-			continue;
-		rc = refresh(symbols, source, time);
-		/* A profile goes on without a descriptor to spare; the names can come later. */
-		if (rc == -ENOMEM)
-			return rc;
-		code = hwp_code_find(&source->table, address, time);
-		if (code)
-			return locate_code(symbols, source,
-					   code->offset + (address - code->address), location);
-		awaited |= rc < 0 || (symbols->provenance.live && time > source->reader.latest);
-	}
-	return awaited && is_anonymous ? defer(symbols, pid, address, location) : 0;
-}
-
-int hwp_sources_find(struct hwpmu_symbols *symbols, const struct hwp_module *module,
-		     uint64_t address, const struct hwp_code **out)
-{
-	struct hwp_code_source *source;
-	uint32_t pid = module->pid;
-
-	*out = NULL;
-	if (symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES)
-		return 0;
-	if (!source_of(symbols, pid, NULL))
-		return -ENOMEM;
-	for (source = hwp_map_pointer(&symbols->generated.sources, pid); source;
-	     source = source->older) {
-		const struct hwp_code *code;
-		int rc;
-
-		if (source->mapped_path && module->role != HWP_ROLE_AWAITED)
-			continue;
-		rc = refresh(symbols, source, symbols->generated.latest_sample);
-		code = hwp_code_find(&source->table, address, HWP_LATEST);
-		/* A writer that buffers may have added it long after the sample. */
-		if (rc == 0 && !code && source->path && !*out) {
-			rc = refresh(symbols, source, UINT64_MAX);
-			code = hwp_code_find(&source->table, address, HWP_LATEST);
-		}
-		if (rc < 0)
-			return rc;
-		if (code && (!*out || source->mapped_path))
-			*out = code;
-	}
-	return 0;
+	return false;
 }
 
 void hwp_sources_free(struct hwpmu_symbols *symbols)
 {
-	for (size_t i = 0; i < symbols->generated.sources.capacity; i++) {
-		const struct hwp_map_slot *slot = &symbols->generated.sources.slots[i];
-		struct hwp_code_source *source = slot->used ? (void *)(uintptr_t)slot->value : NULL;
-
-		for (; source; source = source->older) {
-			hwp_code_reader_free(&source->reader);
-			hwp_code_table_free(&source->table);
-		}
-	}
-	hwp_map_free(&symbols->generated.sources);
+	hwp_runs_free(&symbols->generated.runs, free_code, symbols);
+	hwp_map_free(&symbols->generated.sightings);
 }

@@ -247,7 +247,7 @@ TEST(a_perf_map_is_read_as_it_was_saved)
 		   "2000 0 empty\n"
 		   "3000 20 first\n3000 10 second\n"
 		   "4000 10 half writ");
-	ck_assert_str_eq(place_at(symbols, 0x100f, 1), "JS:*größe a.js:1");
+	ck_assert_str_eq(place_at(symbols, 0x100f, 1), "JS:größe a.js:1");
 	ck_assert_str_eq(place_at(symbols, 0x1010, 1), "?");
 	ck_assert_str_eq(place_at(symbols, 0x10be, 1), "<script>");
 	ck_assert_str_eq(place_at(symbols, 0x3000, 1), "second or another");

@@ -1,0 +1,117 @@
+/* From an address in generated code to a location, by the files of its process and its parents. */
+#include "symbol/jit/run_code.h"
+
+/* The other threads of a process that ends may be sampled a little after its first has exited. */
+#define STRAGGLER_NS UINT64_C(200000000)
+
+struct query {
+	struct hwpmu_symbols *symbols;
+	uint64_t address;
+	bool is_anonymous;
+	uint64_t *location;
+};
+
+/* These give 1 once the location is set. */
+static int place(const struct query *query, struct hwp_code_source *source, uint64_t offset)
+{
+	uint64_t base = offset & ~HWP_OFFSET_MASK;
+
+	if (!source->module || source->module->base != base) {
+		struct hwp_module wanted = {
+			.info = { .path = "[jit]", .kind = HWPMU_MODULE_JIT },
+			.role = source->dump ? HWP_ROLE_CODE : HWP_ROLE_AWAITED,
+			.pid = source->run->pid,
+			.base = base,
+			.source = source,
+		};
+		int rc = hwp_module_get(query->symbols, &wanted, &source->module);
+
+		if (rc < 0)
+			return rc;
+		source->run->is_needed = true;
+	}
+	*query->location = hwp_location(source->module, offset & HWP_OFFSET_MASK);
+	return 1;
+}
+
+static int locate_in_run(const struct query *query, struct hwp_run *run, uint64_t time)
+{
+	struct hwp_map_file *map = &run->code->map;
+	uint64_t offset;
+	int rc;
+
+	/* A profile goes on without a descriptor to spare; the names can come later. */
+	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older) {
+		const struct hwp_code *code;
+
+		rc = hwp_follow_dump(query->symbols, dump, time);
+		if (rc == -ENOMEM)
+			return rc;
+		dump->was_unread |= rc < 0;
+		code = hwp_code_find(&dump->table, query->address, time);
+		if (code)
+			return place(query, &dump->source,
+				     code->offset + (query->address - code->address));
+	}
+	if (!query->is_anonymous)
+		return 0;
+	if (hwp_follow_map(query->symbols, run, time) == -ENOMEM)
+		return -ENOMEM;
+	rc = hwp_history_locate(&map->history, query->address, time, &offset);
+	return rc > 0 ? place(query, &map->source, offset) : rc;
+}
+
+/* A forked child runs the code that its parent had at the fork. */
+static int locate_in_family(const struct query *query, struct hwp_run *run, uint64_t time)
+{
+	int rc = 0;
+
+	for (int forks = 0; rc == 0 && run && forks < HWP_MAX_FORKS; forks++) {
+		if (query->is_anonymous)
+			rc = hwp_run_prepare(run, time);
+		if (rc == 0 && run->code)
+			rc = locate_in_run(query, run, time);
+		if (rc == 0)
+			run = hwp_run_inherits(query->symbols, run, query->address, &time);
+	}
+	return rc;
+}
+
+/* Only the first thread has exited, and the others go on. */
+static void revive(struct hwp_run *run)
+{
+	run->exited_at = HWP_NEVER;
+	if (!run->code)
+		return;
+	run->code->map.file.is_final = false;
+	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older)
+		dump->file.is_final = false;
+}
+
+int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
+		       uint64_t *location)
+{
+	struct query query = { symbols, address,
+			       hwp_module_of(symbols, *location)->role == HWP_ROLE_ANONYMOUS,
+			       location };
+	struct hwp_runs *runs = &symbols->generated.runs;
+	struct hwp_run *run;
+	int rc;
+
+	if (symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES)
+		return 0;
+	run = query.is_anonymous ? hwp_run_at(runs, pid, time) : hwp_run_find(runs, pid, time);
+	if (!run)
+		return query.is_anonymous ? -ENOMEM : 0;
+	if (time != UINT64_MAX && time > run->exited_at && time - run->exited_at > STRAGGLER_NS)
+		revive(run);
+	rc = locate_in_family(&query, run, time);
+	if (rc < 0 || !query.is_anonymous)
+		return HWP_MIN(rc, 0);
+	run->code->frames++;
+	if (rc == 0)
+		rc = hwp_advice_await(run, address);
+	if (rc == 0)
+		rc = place(&query, &run->code->none_yet, address);
+	return HWP_MIN(rc, 0);
+}
