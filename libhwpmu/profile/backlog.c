@@ -11,6 +11,7 @@
 /* Past the first, samples give up their copies of the stack; past the second, they are lost. */
 #define MOST_BYTES_WITH_COPIES ((size_t)48 << 20)
 #define MOST_BYTES ((size_t)96 << 20)
+#define HURRIED_COPY_BYTES 4096
 #define WAKE_INTERVAL_NS (50 * UINT64_C(1000000))
 
 struct hwp_backlog_chunk {
@@ -71,7 +72,7 @@ static struct item *add_item(struct hwp_backlog *backlog, size_t part_bytes, boo
 	return item;
 }
 
-static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample)
+static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample, bool in_a_hurry)
 {
 	struct item *item;
 
@@ -83,6 +84,8 @@ static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample)
 	}
 	if (backlog->bytes > MOST_BYTES_WITH_COPIES)
 		sample.user_stack_size = 0;
+	else if (in_a_hurry)
+		sample.user_stack_size = HWP_MIN(sample.user_stack_size, HURRIED_COPY_BYTES);
 	item = add_item(backlog, hwp_sample_pack(&sample, NULL), true);
 	if (!item)
 		return false;
@@ -91,12 +94,13 @@ static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample)
 	return true;
 }
 
-bool hwp_backlog_add_sample(struct hwp_backlog *backlog, const struct hwpmu_sample *sample)
+bool hwp_backlog_add_sample(struct hwp_backlog *backlog, const struct hwpmu_sample *sample,
+			    bool in_a_hurry)
 {
 	bool ok;
 
 	pthread_mutex_lock(&backlog->lock);
-	ok = add_sample(backlog, *sample);
+	ok = add_sample(backlog, *sample, in_a_hurry);
 	pthread_mutex_unlock(&backlog->lock);
 	return ok;
 }

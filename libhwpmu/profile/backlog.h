@@ -48,8 +48,12 @@ int hwp_backlog_begin(struct hwp_backlog *backlog, struct hwpmu_error *err);
 /* Lets the thread take in the rest, and joins it. Gives the failure that ended its work. */
 int hwp_backlog_end(struct hwp_backlog *backlog, struct hwpmu_error *err);
 
-/* These give false once the work has failed. A sample's stream must outlast the thread. */
-bool hwp_backlog_add_sample(struct hwp_backlog *backlog, const struct hwpmu_sample *sample);
+/*
+ * These give false once the work has failed. A sample's stream must outlast the thread. In a hurry,
+ * only the top of its stack is kept.
+ */
+bool hwp_backlog_add_sample(struct hwp_backlog *backlog, const struct hwpmu_sample *sample,
+			    bool in_a_hurry);
 bool hwp_backlog_add_record(struct hwp_backlog *backlog, const struct hwpmu_record *record);
 /* Wakes the thread, if what was added is worth it. */
 void hwp_backlog_announce(struct hwp_backlog *backlog);

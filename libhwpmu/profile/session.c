@@ -66,7 +66,10 @@ static int on_recorded_sample(const struct hwpmu_sample *sample, void *user)
 
 static int on_live_sample(const struct hwpmu_sample *sample, void *user)
 {
-	return !hwp_backlog_add_sample(&((struct hwp_session *)user)->backlog, sample);
+	struct hwp_session *session = user;
+
+	return !hwp_backlog_add_sample(&session->backlog, sample,
+				       hwp_stream_is_behind(session->stream));
 }
 
 static int on_record(struct hwp_observer *observer, const struct hwpmu_record *record,

@@ -50,6 +50,9 @@ uint64_t hwp_stream_unsampled_events(const struct hwpmu_stream *stream, size_t o
 /* The target, if it is a process without its children; else 0. */
 int hwp_stream_childless_process(const struct hwpmu_stream *stream);
 
+/* For a callback: whether samples with stacks are about to be lost, unless it hurries. */
+bool hwp_stream_is_behind(const struct hwpmu_stream *stream);
+
 /* Filters out the samples of one more thread, which works for the background thread. */
 void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid);
 

@@ -202,6 +202,11 @@ int hwp_stream_childless_process(const struct hwpmu_stream *stream)
 	return stream->childless_process;
 }
 
+bool hwp_stream_is_behind(const struct hwpmu_stream *stream)
+{
+	return stream->is_behind;
+}
+
 void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid)
 {
 	hwp_stream_lock(stream);

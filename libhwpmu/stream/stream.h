@@ -72,6 +72,7 @@ struct hwpmu_stream {
 	atomic_bool signalled; /* `wake_fd` may be readable */
 	pthread_t opener;
 	bool samples_opener; /* and no other thread */
+	bool is_behind; /* the ring that is being read is more than half full */
 	bool delivering, has_delivered;
 	bool starts_at_exec; /* until it is started or stopped on request */
 	struct hwp_decode_space *space;

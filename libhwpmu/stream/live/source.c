@@ -1,6 +1,9 @@
 /* Reading the rings, one pass at a time. */
 #include "stream/live/state.h"
 
+/* At least one record. A ring gets its room back only after each span. */
+#define MOST_SPAN_WITH_STACKS ((size_t)2 * HWP_MAX_RECORD)
+
 static bool carries_records(const struct hwp_live *live, const struct hwp_channel *channel)
 {
 	return live->events[channel->event].is_tracker;
@@ -86,6 +89,12 @@ static int continue_pass(struct hwp_live *live, struct hwp_span *span, struct hw
 		if (rc == HWP_NEXT_IDLE)
 			continue;
 		span->origin = live->events[channel->event].origin;
+		if (live->opts.flags & HWPMU_LIVE_STACKS) {
+			const struct hwp_ring *ring = &channel->ring;
+
+			span->size = HWP_MIN(span->size, MOST_SPAN_WITH_STACKS);
+			live->stream->is_behind = hwp_ring_head(ring) - ring->tail > ring->size / 2;
+		}
 		return rc;
 	}
 	return end_pass(live, err);
