@@ -6,7 +6,8 @@ project(hwpmu VERSION ${version} LANGUAGES C
   DESCRIPTION "Performance-monitoring hardware from inside your own process")
 
 option(HWPMU_WITH_ELFUTILS "Name addresses and unwind stacks with elfutils" ON)
-option(HWPMU_WITH_ZSTD "Read compressed recordings with libzstd" ON)
+option(HWPMU_WITH_LZMA "Read MiniDebugInfo with liblzma; needs elfutils" ON)
+option(HWPMU_WITH_ZSTD "Read compressed recordings and debug data with libzstd" ON)
 option(HWPMU_WITH_ZLIB "Write gzipped pprof files with zlib" ON)
 option(HWPMU_WITH_LIBCAP "Read capabilities with libcap, and not by a bare system call" ON)
 option(HWPMU_BUILD_EXAMPLES "Build the examples" ON)

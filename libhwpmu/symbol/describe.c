@@ -45,26 +45,76 @@ static int set_frame_name(struct hwpmu_symbols *symbols, struct hwpmu_symbol *sy
 static int set_place(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symbol,
 		     const struct hwp_source_frame *frame)
 {
-	char *joined = frame->folder ? hwp_format("%s/%s", frame->folder, frame->file) : NULL;
-	const char *path = frame->folder ? joined : frame->file;
+	struct hwp_text path = { 0 };
+	bool failed;
 
+	for (size_t i = 0; i < HWP_LENGTH(frame->path); i++)
+		if (frame->path[i])
+			hwp_text_printf(&path, "%s%s", path.length ? "/" : "", frame->path[i]);
 	symbol->line = frame->line;
-	symbol->file = path ? hwp_pool_intern(&symbols->pool, path) : NULL;
-	hwp_free(joined);
-	return frame->file && !symbol->file ? -ENOMEM : 0;
+	symbol->file = path.length ? hwp_pool_intern(&symbols->pool, path.data) : NULL;
+	failed = path.failed || (path.length && !symbol->file);
+	hwp_text_free(&path);
+	return failed ? -ENOMEM : 0;
 }
 
-/* Makes `symbol`, which is the real function, the innermost of the frames at its address. */
-static int add_source_frames(struct hwpmu_symbols *symbols, struct hwp_binary *binary,
+static int join_split_unit(struct hwpmu_symbols *symbols, const struct hwp_module *module,
+			   uint64_t address)
+{
+	struct hwp_binary *binary = module->binary;
+	struct hwp_split_unit split;
+	int rc = hwp_dwarf_find_split(binary->dwarf, address, &split);
+
+	if (rc <= 0)
+		return rc;
+	rc = hwp_find_split_file(symbols, module, &split);
+	if (rc || binary->lacks_split)
+		return HWP_MIN(rc, 0);
+	rc = hwp_symbols_note(symbols, "%s lacks inlined frames: %s was not found",
+			      module->info.path, split.name);
+	binary->lacks_split = rc == 0;
+	return rc;
+}
+
+/* Returns how many there are. */
+static int find_source_frames(struct hwpmu_symbols *symbols, struct hwp_module *module,
+			      const struct hwpmu_symbol *symbol, struct hwp_source_frame *frames)
+{
+	struct hwp_binary *binary = module->binary;
+	int rc = hwp_binary_load_dwarf(symbols, module);
+
+	if (rc == 0 && binary->dwarf) {
+		rc = join_split_unit(symbols, module, symbol->address);
+		if (rc == 0)
+			rc = hwp_dwarf_frames(binary->dwarf, symbol->address, symbol->start,
+					      frames);
+		if (rc < 0)
+			hwp_binary_drop_dwarf(binary);
+		else if (hwp_dwarf_is_damaged(binary->dwarf) &&
+			 hwp_symbols_note(symbols,
+					  "some of the DWARF of %s can't be read, so lines or "
+					  "inlined frames are missing",
+					  module->info.path) < 0)
+			rc = -ENOMEM;
+	}
+	if (rc)
+		return rc;
+	*frames = (struct hwp_source_frame){ 0 };
+	frames->path[0] = hwp_go_table_line(&binary->go_table, symbol->address, &frames->line);
+	return frames->path[0] != NULL;
+}
+
+/* With `lines`, makes `symbol`, which is the real function, the innermost frame at its address. */
+static int add_source_frames(struct hwpmu_symbols *symbols, struct hwp_module *module, bool lines,
 			     struct hwpmu_symbol *symbol)
 {
 	struct hwp_source_frame frames[HWP_MAX_INLINED];
-	int count = hwp_dwarf_frames(binary->dwarf, symbol->address, frames);
+	int count = find_source_frames(symbols, module, symbol, frames);
 	int rc = HWP_MIN(count, 0);
 
-	if (rc < 0)
-		hwp_binary_drop_dwarf(binary);
-	for (int i = 0; rc == 0 && i < count; i++) {
+	if (count > 0 && !symbol->function)
+		rc = set_frame_name(symbols, symbol, &frames[0]);
+	for (int i = 0; rc == 0 && lines && i < count; i++) {
 		if (i) {
 			struct hwpmu_symbol *caller =
 				hwp_pool_take(&symbols->pool, sizeof(*caller));
@@ -73,13 +123,33 @@ static int add_source_frames(struct hwpmu_symbols *symbols, struct hwp_binary *b
 				return -ENOMEM;
 			*caller = *symbol;
 			symbol->inlined_into = caller;
-		}
-		if (i || !symbol->function)
 			rc = set_frame_name(symbols, symbol, &frames[i]);
+		}
 		if (rc == 0)
 			rc = set_place(symbols, symbol, &frames[i]);
 	}
 	return rc;
+}
+
+static int explain_no_name(struct hwpmu_symbols *symbols, const struct hwp_module *module)
+{
+	const struct hwp_binary *binary = module->binary;
+
+	if (module->info.kind != HWPMU_MODULE_FILE || binary->lists_all)
+		return 0;
+	if (binary->file.image)
+		return hwp_symbols_note(symbols,
+					"%s was read from memory, so only its exports have names: "
+					"%s; put a copy in the search path",
+					module->info.path, binary->flaw);
+	/* Its table could not be read, and that has a note. */
+	if (binary->file.has_symtab || binary->debug_file.has_symtab)
+		return 0;
+	return hwp_symbols_note(symbols,
+				"%s is stripped, so only its %s have names; install its "
+				"debug file, or put that in the search path",
+				module->info.path,
+				binary->go_table.count ? "Go functions and exports" : "exports");
 }
 
 static int describe_binary(struct hwpmu_symbols *symbols, struct hwp_module *module, bool lines,
@@ -95,17 +165,10 @@ static int describe_binary(struct hwpmu_symbols *symbols, struct hwp_module *mod
 		return 0;
 	}
 	rc = set_function(symbols, symbol, hwp_functions_find(&binary->functions, symbol->address));
-	if (rc == 0 && lines)
-		rc = hwp_binary_load_dwarf(symbols, module);
-	if (rc == 0 && lines && binary->dwarf)
-		rc = add_source_frames(symbols, binary, symbol);
-	if (rc == 0 && !symbol->function && module->info.kind == HWPMU_MODULE_FILE &&
-	    !binary->file.has_symtab && !binary->debug_file.has_symtab)
-		rc = hwp_symbols_note(symbols,
-				      "%s is stripped, so only its exports have names; install its "
-				      "debug file, or put that in the search path",
-				      module->info.path);
-	return rc;
+	/* DWARF has names too, for a binary that kept it and lost its symbols. */
+	if (rc == 0 && (lines || (!symbol->function && !binary->lists_all)))
+		rc = add_source_frames(symbols, module, lines, symbol);
+	return rc < 0 || symbol->function ? rc : explain_no_name(symbols, module);
 }
 
 static int describe_kernel(struct hwpmu_symbols *symbols, const struct hwp_module *module,

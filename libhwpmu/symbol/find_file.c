@@ -1,13 +1,10 @@
-/* Where binaries and debug files may be, and which of those may be trusted. */
-#include <inttypes.h>
+/* Where a binary may be, and which of those files may be trusted. */
 #include <stdio.h>
 #include <string.h>
 
 #include "symbol/resolver.h"
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 #define NOT_ELF "the file found is not sound ELF"
-#define DELETED " (deleted)"
 
 /* What a candidate must show, if there is no build id to compare. */
 enum proof {
@@ -17,48 +14,51 @@ enum proof {
 };
 
 struct search {
-	struct hwp_build_id id;
-	char id_path[sizeof(".build-id/xx/") + 40];
-	uint64_t inode;
-	bool wants_code;
+	struct hwpmu_symbols *symbols;
+	const struct hwp_module *module;
+	struct hwp_region region; /* with the build id, wherever that came from */
+	enum proof proof; /* for the file at the path that was mapped */
+	enum hwp_route route;
+	bool overwritten;
 	struct hwp_elf_file *out;
 	int rc; /* 1 once it is found */
 	const char *flaw; /* of the first candidate that was refused */
 };
 
-static struct search begin_search(const struct hwp_build_id *id, struct hwp_elf_file *out)
+void hwp_build_id_path(const struct hwp_build_id *id, char out[HWP_ID_PATH_BYTES])
 {
-	struct search search = { .id = *id, .out = out };
 	uint32_t size = id->size;
-	char *at = search.id_path + sprintf(search.id_path, ".build-id/");
 
 	/* Old recordings pad 8- and 16-byte ids to 20. */
 	if (size == sizeof(id->bytes) && memcmp(id->bytes + 16, (uint8_t[4]){ 0 }, 4) == 0)
 		size = memcmp(id->bytes + 8, (uint8_t[8]){ 0 }, 8) == 0 ? 8 : 16;
+	out += sprintf(out, ".build-id/");
 	for (uint32_t i = 0; i < size; i++)
-		at += sprintf(at, i ? "%02x" : "%02x/", id->bytes[i]);
-	*out = (struct hwp_elf_file){ 0 };
-	return search;
+		out += sprintf(out, i ? "%02x" : "%02x/", id->bytes[i]);
 }
 
-static const char *flaw_of(const struct search *search, enum proof proof)
+static const char *flaw_of(struct search *search, enum proof proof)
 {
 	const struct hwp_elf_file *file = search->out;
 
-	if (search->wants_code && !file->segments.count)
+	if (!file->segments.count)
 		return NOT_ELF;
-	if (search->wants_code && !file->has_code)
+	if (!file->has_code)
 		return "only its debug file was found";
-	/* A stripped binary may have the very name that it gives for its debug file. */
-	if (!search->wants_code && file->segments.count && !file->has_dwarf && !file->has_symtab)
-		return "it is stripped";
-	if (search->id.size)
-		return hwp_same_build_id(&search->id, &file->build_id)
+	if (search->region.build_id.size)
+		return hwp_same_build_id(&search->region.build_id, &file->build_id)
 			       ? NULL
 			       : "the file found has another build id";
-	if (proof == PROOF_INODE && file->status.st_ino != search->inode)
+	if (proof == PROOF_IMPOSSIBLE)
+		return "it has no recorded build id to check a file by";
+	if (proof == PROOF_NONE)
+		return NULL;
+	if (search->region.inode && file->status.st_ino != search->region.inode)
 		return "the file there now is not the one that was mapped";
-	return proof == PROOF_IMPOSSIBLE ? "it has no recorded build id to check a file by" : NULL;
+	if (!hwp_was_overwritten(search->symbols, &search->region, &file->status, search->route))
+		return NULL;
+	search->overwritten = true;
+	return "the file was changed after it was mapped";
 }
 
 static void judge(struct search *search, int inspected, enum proof proof)
@@ -77,140 +77,142 @@ static void judge(struct search *search, int inspected, enum proof proof)
 	}
 	if (hwp_is_shortage(inspected))
 		search->rc = inspected;
-	if (!search->flaw)
+	/* Most of a process's other files have nothing to do with this one. */
+	if (!search->flaw && search->route == HWP_ROUTE_NAME)
 		search->flaw = flaw;
 	hwp_elf_file_free(search->out);
 }
 
-static void try_path(struct search *search, enum proof proof, const char *format, ...)
-	HWP_PRINTF(3, 4);
+/* A file in the search path is taken on trust, unless it is there by being the mapped path. */
+static enum proof proof_for_copy(struct search *search)
+{
+	const struct stat *copy = &search->out->status;
+	struct stat original;
 
-static void try_path(struct search *search, enum proof proof, const char *format, ...)
+	if (search->proof != PROOF_INODE || search->region.build_id.size)
+		return PROOF_NONE;
+	if (hwp_sys_stat(search->module->info.path, &original) < 0 ||
+	    original.st_dev != copy->st_dev || original.st_ino != copy->st_ino)
+		return PROOF_NONE;
+	return PROOF_INODE;
+}
+
+static void try_copy(struct search *search, const char *format, ...) HWP_PRINTF(2, 3);
+
+static void try_copy(struct search *search, const char *format, ...)
 {
 	char path[HWP_PATH_MAX];
 	va_list args;
-	int length;
+	int rc;
 
 	if (search->rc)
 		return;
 	va_start(args, format);
-	length = vsnprintf(path, sizeof(path), format, args);
+	rc = vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
-	if (length < (int)sizeof(path))
-		judge(search, hwp_elf_inspect(path, search->out), proof);
+	if (rc >= (int)sizeof(path))
+		return;
+	rc = hwp_elf_inspect(path, search->out);
+	judge(search, rc, rc == 0 ? proof_for_copy(search) : PROOF_NONE);
 }
 
-/* As a copy of the machine's root, as a flat folder, and as perf's and gdb's stores by id. */
-static void try_folder(struct search *search, const char *folder, const struct hwp_module *module,
-		       int path_length)
+/* As perf's and gdb's stores by id, as a copy of the machine's root, and as a flat folder. */
+static void try_folder(struct search *search, const char *folder)
 {
-	const char *path = module->info.path;
-	int name_length = path_length - (int)(module->info.name - path);
+	const struct hwpmu_module *info = &search->module->info;
+	char id_path[HWP_ID_PATH_BYTES];
 
-	if (search->id.size) {
-		try_path(search, PROOF_NONE, "%s/%s/%s", folder, search->id_path,
-			 module->info.kind == HWPMU_MODULE_VDSO ? "vdso" : "elf");
-		try_path(search, PROOF_NONE, "%s/%s", folder, search->id_path);
+	if (search->region.build_id.size) {
+		hwp_build_id_path(&search->region.build_id, id_path);
+		try_copy(search, "%s/%s/%s", folder, id_path,
+			 info->kind == HWPMU_MODULE_VDSO ? "vdso" : "elf");
+		try_copy(search, "%s/%s", folder, id_path);
 	}
-	if (path[0] == '/')
-		try_path(search, PROOF_NONE, "%s%.*s", folder, path_length, path);
-	try_path(search, PROOF_NONE, "%s/%.*s", folder, name_length, module->info.name);
+	if (info->path[0] == '/')
+		try_copy(search, "%s%.*s", folder, hwp_length_without_deleted(info->path),
+			 info->path);
+	try_copy(search, "%s/%.*s", folder, hwp_length_without_deleted(info->name), info->name);
 }
 
-/* These reach into other mount namespaces, and to files that were deleted. */
-static void try_process(struct search *search, const struct hwpmu_symbols *symbols,
-			const struct hwp_module *module)
+static int try_route(const char *path, enum hwp_route route, void *user)
 {
-	enum proof proof = search->inode ? PROOF_INODE : PROOF_IMPOSSIBLE;
-	const char *flaw = search->flaw;
-	struct hwp_path proc;
+	struct search *search = user;
 
-	hwp_path(&proc, symbols->ctx, "/proc/%" PRIu32, module->pid);
-	try_path(search, proof, "%s/root%s", proc.text, module->info.path);
-	try_path(search, proof, "%s/map_files/%" PRIx64 "-%" PRIx64, proc.text,
-		 module->region.start, module->region.last + 1);
-	try_path(search, proof, "%s/exe", proc.text);
-	search->flaw = flaw;
+	search->route = route;
+	judge(search, hwp_elf_inspect(path, search->out),
+	      route == HWP_ROUTE_NAME || search->region.inode ? search->proof : PROOF_IMPOSSIBLE);
+	return search->rc;
 }
 
-static void try_own_vdso(struct search *search, const struct hwp_module *module, bool is_local)
+static void try_own_vdso(struct search *search)
 {
 	/* A 32-bit process has another vDSO than a 64-bit one. */
 	bool same_width =
-		(module->region.start > UINT32_MAX) == (sizeof(void *) > sizeof(uint32_t));
+		(search->region.start > UINT32_MAX) == (sizeof(void *) > sizeof(uint32_t));
+	bool is_same = same_width && hwp_provenance_is_local(search->symbols);
 
-	if (!search->rc)
-		judge(search, hwp_elf_inspect_vdso(search->out),
-		      is_local && same_width ? PROOF_NONE : PROOF_IMPOSSIBLE);
+	judge(search, hwp_elf_inspect_vdso(search->out), is_same ? PROOF_NONE : PROOF_IMPOSSIBLE);
 }
 
-static int length_without_deleted(const char *path)
+static void try_files(struct search *search)
 {
-	size_t length = strnlen(path, HWP_PATH_MAX);
+	const struct hwp_module *module = search->module;
 
-	if (length > strlen(DELETED) && strcmp(path + length - strlen(DELETED), DELETED) == 0)
-		length -= strlen(DELETED);
-	return (int)length;
+	search->route = HWP_ROUTE_NAME;
+	for (size_t i = 0; i < search->symbols->folders.count; i++)
+		try_folder(search, search->symbols->folders.items[i]);
+	if (!search->rc && module->info.kind == HWPMU_MODULE_VDSO)
+		try_own_vdso(search);
+	else if (!search->rc && module->info.path[0] == '/')
+		search->rc =
+			hwp_each_route(search->symbols, module->pid, &search->region,
+				       module->info.path, HWP_ROUTE_PROCESS, try_route, search);
+}
+
+/* The memory has the exports, the rules for unwinding, and a build id to look for files by. */
+static void try_memory(struct search *search)
+{
+	struct hwp_region *region = &search->region;
+	uint32_t pid = search->module->pid;
+	struct hwp_elf_file image;
+
+	/* A file that is written to changes in memory too. */
+	if (!region->build_id.size &&
+	    (!region->inode || region->overwritten || search->overwritten ||
+	     hwp_spaces_replaced(&search->symbols->spaces, pid, region->start, region->born)))
+		return;
+	search->route = HWP_ROUTE_PROCESS;
+	judge(search, hwp_memory_inspect(search->symbols, pid, region, search->out), PROOF_NONE);
+	if (search->rc != 1 || region->build_id.size || !search->out->build_id.size)
+		return;
+	image = *search->out;
+	*search->out = (struct hwp_elf_file){ 0 };
+	region->build_id = image.build_id;
+	search->rc = 0;
+	try_files(search);
+	if (search->rc) {
+		hwp_elf_file_free(&image);
+	} else {
+		*search->out = image;
+		search->rc = 1;
+	}
 }
 
 int hwp_find_binary(struct hwpmu_symbols *symbols, const struct hwp_module *module,
-		    struct hwp_elf_file *out)
+		    struct hwp_elf_file *out, const char **flaw)
 {
 	const char *path = module->info.path;
-	int length = length_without_deleted(path);
-	bool is_local = hwp_provenance_is_local(symbols);
-	struct hwp_build_id id = { module->info.build_id_size };
-	struct search search;
+	bool is_deleted = path[hwp_length_without_deleted(path)];
+	struct search search = { symbols, module, module->region, PROOF_IMPOSSIBLE, .out = out };
 
-	memcpy(id.bytes, module->info.build_id, id.size);
-	search = begin_search(&id, out);
-	search.inode = module->region.inode;
-	search.wants_code = true;
-	for (size_t i = 0; i < symbols->folders.count; i++)
-		try_folder(&search, symbols->folders.items[i], module, length);
-	if (module->info.kind == HWPMU_MODULE_VDSO) {
-		try_own_vdso(&search, module, is_local);
-	} else if (path[0] == '/') {
-		enum proof without_inode =
-			is_local && !path[length] ? PROOF_NONE : PROOF_IMPOSSIBLE;
-
-		try_path(&search, search.inode && is_local ? PROOF_INODE : without_inode, "%.*s",
-			 length, path);
-		if (symbols->provenance.live)
-			try_process(&search, symbols, module);
-	}
-	if (search.rc)
-		return HWP_MIN(search.rc, 0);
-	return hwp_symbols_note(symbols, "%s has no names: %s; put a copy in the search path", path,
-				search.flaw ? search.flaw : "it was not found");
-}
-
-int hwp_find_debug_file(struct hwpmu_symbols *symbols, const struct hwp_build_id *id,
-			const char *near, const char *link, struct hwp_elf_file *out)
-{
-	struct search search = begin_search(id, out);
-	const char *slash = near ? strrchr(near, '/') : NULL;
-	int near_length = slash ? (int)(slash - near) : 0;
-
-	if (!id->size)
-		return 0;
-	for (size_t i = 0; i <= symbols->folders.count; i++) {
-		const char *folder = i < symbols->folders.count ? symbols->folders.items[i]
-								: SYSTEM_DEBUG_FOLDER;
-
-		try_path(&search, PROOF_NONE, "%s/%s.debug", folder, search.id_path);
-		try_path(&search, PROOF_NONE, "%s/%s/debug", folder, search.id_path);
-		if (link)
-			try_path(&search, PROOF_NONE, "%s/%s", folder, link);
-		if (link && slash)
-			try_path(&search, PROOF_NONE, "%s/%.*s/%s", folder, near_length, near,
-				 link);
-	}
-	if (link && link[0] == '/')
-		try_path(&search, PROOF_NONE, "%s", link);
-	if (link && slash) {
-		try_path(&search, PROOF_NONE, "%.*s/%s", near_length, near, link);
-		try_path(&search, PROOF_NONE, "%.*s/.debug/%s", near_length, near, link);
-	}
+	*out = (struct hwp_elf_file){ 0 };
+	search.region.build_id.size = module->info.build_id_size;
+	memcpy(search.region.build_id.bytes, module->info.build_id, module->info.build_id_size);
+	if (hwp_provenance_is_local(symbols) && (!is_deleted || symbols->provenance.live))
+		search.proof = PROOF_INODE;
+	try_files(&search);
+	if (!search.rc && symbols->provenance.live && path[0] == '/')
+		try_memory(&search);
+	*flaw = search.flaw ? search.flaw : is_deleted ? "it was deleted" : "it was not found";
 	return HWP_MIN(search.rc, 0);
 }

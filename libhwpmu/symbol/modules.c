@@ -5,7 +5,24 @@
 
 #define MAX_MODULES (HWP_BIT(64 - HWP_OFFSET_BITS) - 1)
 
-static bool same_module(const struct hwp_module *a, const struct hwp_module *b)
+/* Nothing tells whether such a file is the same at two times. */
+static bool is_unseen(const struct hwpmu_symbols *symbols, const struct hwp_region *region)
+{
+	return symbols->provenance.live && region->inode && !region->build_id.size &&
+	       !region->version.content && !region->overwritten;
+}
+
+/* For regions of one inode, which may have been rewritten, or reused for another file. */
+static bool same_content(const struct hwp_region *a, const struct hwp_region *b, bool live)
+{
+	if (a->overwritten || b->overwritten)
+		return a->overwritten == b->overwritten;
+	if (a->version.content || b->version.content)
+		return hwp_same_version(&a->version, &b->version);
+	return !live || !a->inode || a->born == b->born;
+}
+
+static bool same_module(const struct hwp_module *a, const struct hwp_module *b, bool live)
 {
 	const struct hwp_build_id *left = &a->region.build_id, *right = &b->region.build_id;
 
@@ -15,7 +32,7 @@ static bool same_module(const struct hwp_module *a, const struct hwp_module *b)
 		return false;
 	if (left->size || right->size)
 		return hwp_same_build_id(left, right);
-	return a->region.inode == b->region.inode;
+	return a->region.inode == b->region.inode && same_content(&a->region, &b->region, live);
 }
 
 static struct hwp_module *copy_module(struct hwpmu_symbols *symbols,
@@ -43,12 +60,13 @@ int hwp_module_get(struct hwpmu_symbols *symbols, const struct hwp_module *wante
 		   struct hwp_module **out)
 {
 	uint64_t seed = wanted->base + (uintptr_t)wanted->source +
-			(hwp_module_is_anonymous(wanted) ? wanted->pid : 0);
+			(hwp_module_is_anonymous(wanted) ? wanted->pid : 0) +
+			(is_unseen(symbols, &wanted->region) ? wanted->region.born : 0);
 	uint64_t key = hwp_hash_text(hwp_hash(seed), wanted->info.path);
 	struct hwp_module *first = hwp_map_pointer(&symbols->modules_by_hash, key);
 	struct hwp_module *module = first;
 
-	while (module && !same_module(module, wanted))
+	while (module && !same_module(module, wanted, symbols->provenance.live))
 		module = module->same_hash;
 	if (!module) {
 		if (symbols->modules.count == MAX_MODULES)
@@ -65,24 +83,65 @@ int hwp_module_get(struct hwpmu_symbols *symbols, const struct hwp_module *wante
 	return 0;
 }
 
-static bool is_anonymous(const char *path)
+int hwp_module_for_file(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
+			struct hwp_module **out)
 {
-	static const char *const prefixes[] = {
-		"//anon",  "/dev/zero", "/anon_hugepage", "/SYSV",
-		"/memfd:", "[heap",	"[stack",	  "[anon",
+	bool is_vdso = hwp_starts_with(region->path, "[vdso");
+	struct hwp_module wanted = {
+		.info = { .path = region->path,
+			  .kind = is_vdso ? HWPMU_MODULE_VDSO : HWPMU_MODULE_FILE },
+		.role = HWP_ROLE_BINARY,
+		.pid = pid,
 	};
+	int rc = hwp_take_version(symbols, pid, region, HWP_ROUTE_PROCESS);
 
-	for (size_t i = 0; i < HWP_LENGTH(prefixes); i++)
-		if (hwp_starts_with(path, prefixes[i]))
-			return true;
-	return !path[0];
+	wanted.region = *region;
+	if (rc == 0)
+		rc = hwp_module_get(symbols, &wanted, out);
+	if (rc < 0 || !symbols->provenance.live)
+		return rc;
+	/* The file may be gone by the time that names are wanted. */
+	return hwp_binary_find_through(symbols, *out, &wanted);
 }
 
-/* False if the offset in the file is beyond what a location holds. */
-static bool offset_fits(const struct hwp_region *region)
+/* A memfd holds a binary, or code that a runtime generates and maps in many pieces. */
+static int examine_memfd(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
+			 uint64_t address)
 {
-	return region->offset <= HWP_OFFSET_MASK &&
-	       region->last - region->start <= HWP_OFFSET_MASK - region->offset;
+	struct hwp_module *module;
+	int rc;
+
+	if (!symbols->provenance.live || hwp_map_find(&symbols->plain_memfds, region->inode))
+		return 0;
+	rc = hwp_module_for_file(symbols, pid, region, &module);
+	if (rc < 0)
+		return rc;
+	if (hwp_binary_address(module->binary, address - region->start + region->offset, &address))
+		region->module = module;
+	else if (region->version.content || region->overwritten)
+		return hwp_map_set(&symbols->plain_memfds, region->inode, 0) ? 0 : -ENOMEM;
+	return 0;
+}
+
+/* Finds out which binary a region's code is from, if any. */
+static int examine(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
+		   uint64_t address)
+{
+	bool has_id = region->build_id.size;
+	struct hwp_module *module = NULL;
+	int rc = 0;
+
+	if (!has_id && hwp_may_be_copy(region->path))
+		rc = hwp_recognise_copy(symbols, pid, region, address);
+	if (rc < 0 || region->module || !hwp_offset_fits(region))
+		return rc;
+	if (!has_id && hwp_path_is_anonymous(region->path))
+		return hwp_path_is_memfd(region->path)
+			       ? examine_memfd(symbols, pid, region, address)
+			       : 0;
+	rc = hwp_module_for_file(symbols, pid, region, &module);
+	region->module = rc == 0 ? module : NULL;
+	return rc;
 }
 
 int hwp_module_for(struct hwpmu_symbols *symbols, uint32_t pid, const struct hwp_region *region,
@@ -96,21 +155,25 @@ int hwp_module_for(struct hwpmu_symbols *symbols, uint32_t pid, const struct hwp
 	};
 	const char *path = region ? region->path : NULL;
 
+	if (path && !is_kernel && !region->examined) {
+		struct hwp_region *fresh = (struct hwp_region *)(uintptr_t)region;
+		int rc = examine(symbols, pid, fresh, address);
+
+		if (rc < 0)
+			return rc;
+		fresh->examined = true;
+	}
 	if (is_kernel) {
 		wanted.role = HWP_ROLE_KERNEL;
 		wanted.info.kind = HWPMU_MODULE_KERNEL;
 		wanted.info.path = path && !hwp_starts_with(path, "[kernel.") ? path : "[kernel]";
-	} else if (path && is_anonymous(path) && !region->build_id.size) {
+	} else if (path && region->module) {
+		*out = region->module;
+		return 0;
+	} else if (path && hwp_path_is_anonymous(path)) {
 		wanted.role = HWP_ROLE_ANONYMOUS;
 		wanted.info.kind = HWPMU_MODULE_JIT;
 		wanted.info.path = "[jit]";
-	} else if (path && offset_fits(region)) {
-		wanted.role = HWP_ROLE_BINARY;
-		wanted.info.kind =
-			hwp_starts_with(path, "[vdso") ? HWPMU_MODULE_VDSO : HWPMU_MODULE_FILE;
-		wanted.info.path = path;
-		wanted.region = *region;
-		wanted.base = 0;
 	}
 	return hwp_module_get(symbols, &wanted, out);
 }
@@ -128,4 +191,5 @@ void hwp_modules_free(struct hwpmu_symbols *symbols)
 			hwp_binary_free(symbols->modules.items[i]->binary);
 	HWP_ARRAY_FREE(&symbols->modules);
 	hwp_map_free(&symbols->modules_by_hash);
+	hwp_map_free(&symbols->plain_memfds);
 }

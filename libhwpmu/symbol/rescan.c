@@ -34,8 +34,8 @@ static bool agrees(const struct hwp_region *region, const struct hwp_mapping *ma
 		return !region->inode && !region->build_id.size;
 	/* The path may have gained " (deleted)". */
 	return region->start - region->offset == mapping->start - mapping->offset &&
-	       (region->inode == mapping->inode ||
-		strncmp(region->path, mapping->path, strlen(region->path)) == 0);
+	       (region->inode ? region->inode == mapping->inode
+			      : strncmp(region->path, mapping->path, strlen(region->path)) == 0);
 }
 
 static int on_mapping(const struct hwp_mapping *mapping, void *user)
@@ -44,6 +44,7 @@ static int on_mapping(const struct hwp_mapping *mapping, void *user)
 	const struct hwp_region *first, *last;
 	struct hwpmu_record record = {
 		.kind = HWPMU_RECORD_MAP,
+		.flags = HWPMU_RECORD_IS_SYNTHETIC,
 		.time = scan->since,
 		.pid = scan->pid,
 		.address = mapping->start,
@@ -62,7 +63,7 @@ static int on_mapping(const struct hwp_mapping *mapping, void *user)
 	/* It may fill a hole from the beginning, but it replaced other code only some time ago. */
 	if ((first && !agrees(first, mapping)) || (last && !agrees(last, mapping)))
 		record.time = scan->now;
-	if (!hwp_spaces_record(&scan->symbols->spaces, &record))
+	if (hwp_add_mapping(scan->symbols, &record) < 0)
 		return -ENOMEM;
 	return hwp_sources_record(scan->symbols, scan->pid, mapping->path);
 }

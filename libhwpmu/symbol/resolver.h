@@ -2,6 +2,7 @@
 #ifndef HWP_SYMBOL_RESOLVER_H
 #define HWP_SYMBOL_RESOLVER_H
 
+#include "core/parse.h"
 #include "os/file.h"
 #include "stream/observe.h"
 #include "symbol/demangle.h"
@@ -29,7 +30,13 @@ struct hwp_binary {
 	struct hwp_functions functions;
 	struct hwp_dwarf *dwarf;
 	struct hwp_unwind_rules rules;
-	bool searched, loaded, tried_debug_file, tried_dwarf;
+	struct hwp_go_table go_table;
+	uint8_t *go_bytes;
+	const char *flaw; /* why there is no file */
+	uint8_t searches;
+	bool has_own_functions, loaded, tried_debug_file, tried_dwarf;
+	bool lists_all; /* its functions are more than its exports */
+	bool lacks_split;
 };
 
 struct hwp_module {
@@ -61,6 +68,7 @@ struct hwp_provenance {
 	bool misses_records; /* it may not hear of every mapping */
 	bool incomplete; /* memory ran out as the stream was closed */
 	char kernel[128]; /* the recorded machine's release; empty if unknown */
+	uint64_t written_at; /* when a recording was, in nanoseconds since 1970; 0 if unknown */
 	size_t build_id_count;
 	struct hwp_map build_ids; /* from the hash of a path to a struct hwp_build_id */
 };
@@ -86,11 +94,13 @@ struct hwpmu_symbols {
 	struct hwp_provenance provenance;
 
 	struct hwp_spaces spaces;
-	uint64_t next_rescan;
+	uint64_t opened_at, next_rescan;
 	struct hwp_window windows[HWP_WINDOWS];
 
 	HWP_ARRAY(struct hwp_module *) modules; /* by number, less one */
 	struct hwp_map modules_by_hash;
+	struct hwp_map plain_memfds; /* the inodes of those that hold no binary */
+	uint32_t held_files;
 	struct hwp_generated generated;
 	struct hwp_kernel kernel;
 
@@ -129,6 +139,13 @@ static inline bool hwp_module_is_anonymous(const struct hwp_module *module)
 	return module->role == HWP_ROLE_ANONYMOUS || module->role == HWP_ROLE_AWAITED;
 }
 
+/* False if the offset in the file is beyond what a location holds. */
+static inline bool hwp_offset_fits(const struct hwp_region *region)
+{
+	return region->offset <= HWP_OFFSET_MASK &&
+	       region->last - region->start <= HWP_OFFSET_MASK - region->offset;
+}
+
 /* symbols.c */
 
 /* A resolver without a stream, which takes its records through its observer. */
@@ -158,6 +175,9 @@ int hwp_module_get(struct hwpmu_symbols *symbols, const struct hwp_module *wante
 /* The module for a mapping, or for none; `base` suits the address. */
 int hwp_module_for(struct hwpmu_symbols *symbols, uint32_t pid, const struct hwp_region *region,
 		   bool is_kernel, uint64_t address, struct hwp_module **out);
+/* The module of a binary that is mapped there. In a live stream, its file is found at once. */
+int hwp_module_for_file(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
+			struct hwp_module **out);
 void hwp_modules_free(struct hwpmu_symbols *symbols);
 
 /* locate.c */
@@ -217,25 +237,94 @@ static inline bool hwp_mode_is_foreign(uint32_t mode)
 int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool missed,
 	       struct hwp_extent *extent);
 
+/* mapped.c */
+
+enum hwp_route {
+	HWP_ROUTE_NAME, /* the path that was mapped */
+	HWP_ROUTE_ROOT, /* the same in a live process's root */
+	HWP_ROUTE_PROCESS, /* a file that the process has open or mapped, whatever its name is now
+			    */
+};
+
+typedef int (*hwp_route_fn)(const char *path, enum hwp_route route, void *user);
+
+/* Calls `fn` with each path that may lead to a mapped file until it gives non-zero; gives that. */
+int hwp_each_route(const struct hwpmu_symbols *symbols, uint32_t pid,
+		   const struct hwp_region *region, const char *name, enum hwp_route last,
+		   hwp_route_fn fn, void *user);
+/* For a file with the region's inode. */
+bool hwp_was_overwritten(const struct hwpmu_symbols *symbols, const struct hwp_region *region,
+			 const struct stat *status, enum hwp_route route);
+/* Sets `version` or `overwritten`, if the region needs one and its file is in reach. */
+int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
+		     enum hwp_route last);
+int hwp_add_mapping(struct hwpmu_symbols *symbols, const struct hwpmu_record *record);
+int hwp_length_without_deleted(const char *path);
+/* Memfds count as anonymous. */
+bool hwp_path_is_anonymous(const char *path);
+
+static inline bool hwp_path_is_memfd(const char *path)
+{
+	return hwp_starts_with(path, "/memfd:");
+}
+
+static inline bool hwp_may_be_copy(const char *path)
+{
+	return hwp_path_is_anonymous(path) || path[hwp_length_without_deleted(path)];
+}
+
+/* memory.c */
+
+/* Gives a descriptor. */
+int hwp_memory_open(const struct hwpmu_symbols *symbols, uint32_t pid);
+bool hwp_memory_read(int memory, void *to, size_t size, uint64_t address);
+/* Puts together what was loaded of the region's binary. Free `out` after a failure too. */
+int hwp_memory_inspect(const struct hwpmu_symbols *symbols, uint32_t pid,
+		       const struct hwp_region *region, struct hwp_elf_file *out);
+
+/* copied.c */
+
+/* Sets the region's `module` and `offset` if the code at the address is a copy of a binary's. */
+int hwp_recognise_copy(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
+		       uint64_t address);
+
 /* find_file.c */
 
-/* These leave the file zeroed if there is none that fits. */
+#define HWP_ID_PATH_BYTES (sizeof(".build-id/xx/") + 40)
+
+void hwp_build_id_path(const struct hwp_build_id *id, char out[HWP_ID_PATH_BYTES]);
+/* Leaves the file zeroed if there is none that fits; `flaw` then says why. */
 int hwp_find_binary(struct hwpmu_symbols *symbols, const struct hwp_module *module,
-		    struct hwp_elf_file *out);
-/* `link` is the name that `near` gives for it, or NULL. */
-int hwp_find_debug_file(struct hwpmu_symbols *symbols, const struct hwp_build_id *id,
-			const char *near, const char *link, struct hwp_elf_file *out);
+		    struct hwp_elf_file *out, const char **flaw);
+
+/* find_debug.c */
+
+/* These give 1 if they found it. Else they give 0, and leave the file zeroed. */
+int hwp_find_debug_file(struct hwpmu_symbols *symbols, const struct hwp_module *module,
+			struct hwp_elf_file *out);
+/* `near` is the file that gives its name and id. */
+int hwp_find_shared_file(struct hwpmu_symbols *symbols, const struct hwp_module *module,
+			 const struct hwp_elf_file *near, const char *name,
+			 const struct hwp_build_id *id, struct hwp_elf_file *out);
+/* Joins it to the binary's debug information. */
+int hwp_find_split_file(struct hwpmu_symbols *symbols, const struct hwp_module *module,
+			const struct hwp_split_unit *split);
 
 /* binary.c */
 
 /* Each reads its part, and those that it needs, at the first call. What is lacking stays empty. */
 /* `file`, with its segments and build id. */
 int hwp_binary_find(struct hwpmu_symbols *symbols, struct hwp_module *module);
+/* The same, and if it was not found before, another try with the process and region of `way`. */
+int hwp_binary_find_through(struct hwpmu_symbols *symbols, struct hwp_module *module,
+			    const struct hwp_module *way);
 /* `debug_file`, even if the binary has symbols. */
 int hwp_binary_load_debug_file(struct hwpmu_symbols *symbols, struct hwp_module *module);
 /* `functions`. */
 int hwp_binary_load(struct hwpmu_symbols *symbols, struct hwp_module *module);
 int hwp_binary_load_dwarf(struct hwpmu_symbols *symbols, struct hwp_module *module);
+/* Why a file can't be used, to follow "it". */
+const char *hwp_flaw_text(int rc);
 /* Makes a note of a file that can't be used, and passes a shortage through. */
 int hwp_binary_excuse(struct hwpmu_symbols *symbols, const struct hwp_module *module, int rc);
 /* After a failure in it; the next use loads it afresh. */

@@ -154,7 +154,8 @@ static bool hides_code(const struct hwp_space *space, const struct hwp_region *d
 	return false;
 }
 
-static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *record)
+static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *record,
+		       const struct hwp_region *seen)
 {
 	bool is_kernel = record->flags & HWPMU_RECORD_IS_KERNEL;
 	struct hwp_space *space = space_of(spaces, is_kernel ? HWP_KERNEL_PID : record->pid);
@@ -165,6 +166,9 @@ static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 		.offset = record->offset,
 		.inode = record->inode,
 		.build_id.size = HWP_MIN(record->build_id_size, sizeof(record->build_id)),
+		.version = seen->version,
+		.overwritten = seen->overwritten,
+		.unheard = !record->time || (record->flags & HWPMU_RECORD_IS_SYNTHETIC),
 	};
 
 	if (!space || !HWP_RESERVE(&space->regions, space->regions.count + 1))
@@ -260,11 +264,17 @@ static bool add_exit(struct hwp_spaces *spaces, const struct hwpmu_record *recor
 	return true;
 }
 
+bool hwp_spaces_map(struct hwp_spaces *spaces, const struct hwpmu_record *record,
+		    const struct hwp_region *seen)
+{
+	return !record->length || add_region(spaces, record, seen);
+}
+
 bool hwp_spaces_record(struct hwp_spaces *spaces, const struct hwpmu_record *record)
 {
 	switch (record->kind) {
 	case HWPMU_RECORD_MAP:
-		return !record->length || add_region(spaces, record);
+		return hwp_spaces_map(spaces, record, &(struct hwp_region){ 0 });
 	case HWPMU_RECORD_NAME:
 		return !(record->flags & HWPMU_RECORD_IS_EXEC) ||
 		       add_epoch(spaces, record->pid, (struct epoch){ record->time, NO_PARENT });
@@ -353,6 +363,15 @@ const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid
 		time = epoch.begin;
 	}
 	return NULL;
+}
+
+bool hwp_spaces_replaced(struct hwp_spaces *spaces, uint32_t pid, uint64_t address, uint64_t time)
+{
+	struct hwp_extent ignored = { 0, UINT64_MAX, 0, UINT64_MAX };
+	const struct hwp_region *latest =
+		hwp_spaces_find(spaces, pid, UINT64_MAX, address, &ignored);
+
+	return latest && latest->born > time;
 }
 
 uint64_t hwp_spaces_running_since(const struct hwp_spaces *spaces, uint32_t pid)

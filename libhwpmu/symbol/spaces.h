@@ -9,6 +9,7 @@
 
 #include "core/array.h"
 #include "core/map.h"
+#include "symbol/file_version.h"
 
 #define HWP_KERNEL_PID UINT32_MAX
 
@@ -23,6 +24,12 @@ struct hwp_region {
 	uint64_t offset, inode;
 	struct hwp_build_id build_id;
 	char *path; /* NULL for data, which only hides the code that was there */
+	struct hwp_file_version version; /* of a file without a build id, as it was mapped */
+	bool overwritten; /* its file had changed by the first look at it */
+	bool unheard; /* it was found in place, so what lay there before is unknown */
+	/* The resolver sets these at the first address in it, and `offset` if it is a copy. */
+	bool examined;
+	struct hwp_module *module; /* of its binary; NULL if it has none */
 };
 
 /* The addresses and times, ends included, for which a lookup has the same answer. */
@@ -41,10 +48,16 @@ struct hwp_spaces {
 
 /* Takes in a mapping, fork, exec or exit; false when out of memory. */
 bool hwp_spaces_record(struct hwp_spaces *spaces, const struct hwpmu_record *record);
+/* The same for a mapping, with the `version` and `overwritten` of `seen`. */
+bool hwp_spaces_map(struct hwp_spaces *spaces, const struct hwpmu_record *record,
+		    const struct hwp_region *seen);
 
 /* The code mapped there, or NULL. It holds until the next change. It only narrows `extent`. */
 const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
 					 uint64_t address, struct hwp_extent *extent);
+
+/* Whether the code that was at an address at that time is known to have given way to other. */
+bool hwp_spaces_replaced(struct hwp_spaces *spaces, uint32_t pid, uint64_t address, uint64_t time);
 
 /* When the process last forked off or ran exec; UINT64_MAX if it is known to have ended. */
 uint64_t hwp_spaces_running_since(const struct hwp_spaces *spaces, uint32_t pid);

@@ -49,7 +49,8 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 {
 	struct hwpmu_symbols *symbols = (struct hwpmu_symbols *)observer;
 
-	if (!hwp_spaces_record(&symbols->spaces, record))
+	if (record->kind == HWPMU_RECORD_MAP ? hwp_add_mapping(symbols, record) < 0
+					     : !hwp_spaces_record(&symbols->spaces, record))
 		return hwp_fail_memory(err);
 	if (record->kind == HWPMU_RECORD_LOST && (record->flags & HWPMU_RECORD_NOT_SAMPLES)) {
 		symbols->provenance.misses_records = true;
@@ -168,6 +169,7 @@ int hwp_symbols_create(struct hwpmu_context *ctx, const struct hwpmu_symbols_opt
 		return hwp_fail_memory(err);
 	symbols->observer = (struct hwp_observer){ on_record, on_closing };
 	symbols->ctx = hwp_context_hold(ctx);
+	symbols->opened_at = hwp_sys_now();
 	/* No zeroed window may look valid. */
 	symbols->spaces.generation = 1;
 	hwp_owner_claim(&symbols->owner);

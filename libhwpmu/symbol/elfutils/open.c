@@ -1,53 +1,76 @@
+/* Reaching the bytes of a file, and only while it is the one that was inspected. */
 #include "symbol/elfutils/open.h"
 
 #if HWP_HAVE_ELFUTILS
 
-#include <link.h>
 #include <string.h>
-#include <sys/auxv.h>
 
-#include "core/text.h"
 #include "os/sys.h"
 
-#define MAX_SEGMENTS 4096
+#define CHECKSUM_STEP_BYTES (256 << 10)
+#define CRC32_POLYNOMIAL 0xedb88320
 
-static int begin(const struct hwp_elf_file *file, struct hwp_open_elf *out, struct stat *status)
+static int open_regular(const char *path)
 {
-	int rc;
+	struct stat status;
+	/* Opening a device could have effects, and a recording may name any path. */
+	int rc = hwp_sys_stat(path, &status);
 
-	*out = (struct hwp_open_elf){ .fd = -1 };
-	*status = file->status;
-	elf_version(EV_CURRENT);
-	if (file->image) {
-		out->elf = elf_memory(file->image, file->image_size);
-	} else {
-		/* Opening a device could have effects, and a recording may name any path. */
-		rc = hwp_sys_stat(file->path, status);
-		if (rc < 0 || !S_ISREG(status->st_mode))
-			return rc < 0 ? rc : -ENOEXEC;
-		out->fd = hwp_sys_open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
-		rc = out->fd < 0 ? out->fd : hwp_sys_fstat(out->fd, status);
-		if (rc < 0)
-			return rc;
-		/* A mapped file that is truncated would kill the host by SIGBUS. */
-		out->elf = elf_begin(out->fd, ELF_C_READ, NULL);
+	if (rc < 0 || !S_ISREG(status.st_mode))
+		return rc < 0 ? rc : -ENOEXEC;
+	return hwp_sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static int open_again(const struct hwp_elf_file *file)
+{
+	int fd = file->held ? hwp_sys_dup(file->held) : open_regular(file->path);
+	struct hwp_file_version then = hwp_file_version_of(&file->status), now;
+	struct stat status;
+	int rc = fd < 0 ? fd : hwp_sys_fstat(fd, &status);
+
+	if (rc == 0) {
+		now = hwp_file_version_of(&status);
+		if (is_same_file(&status, &file->status) &&
+		    (file->held ? then.content == now.content : hwp_same_version(&then, &now)))
+			return fd;
+		rc = -ESTALE;
 	}
+	hwp_sys_close(fd);
+	return rc;
+}
+
+static int begin(const struct hwp_elf_file *file, struct hwp_open_elf *out)
+{
+	elf_version(EV_CURRENT);
+	/* A mapped file that is truncated would kill the host by SIGBUS. */
+	out->elf = file->image ? elf_memory(file->image, file->image_size)
+			       : elf_begin(out->fd, ELF_C_READ, NULL);
 	return out->elf && elf_kind(out->elf) == ELF_K_ELF ? 0 : -ENOEXEC;
 }
 
-static bool is_unchanged(const struct stat *a, const struct stat *b)
+int hwp_elf_open_first(struct hwp_elf_file *file, struct hwp_open_elf *out)
 {
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-	       a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+	int rc = 0;
+
+	*out = (struct hwp_open_elf){ .fd = -1 };
+	if (!file->image) {
+		out->fd = open_regular(file->path);
+		rc = out->fd < 0 ? out->fd : hwp_sys_fstat(out->fd, &file->status);
+	}
+	return rc < 0 ? rc : begin(file, out);
 }
 
 int hwp_elf_open(const struct hwp_elf_file *file, struct hwp_open_elf *out)
 {
-	struct stat status;
-	int rc = begin(file, out, &status);
+	int rc;
 
-	if (rc == 0 && !is_unchanged(&status, &file->status))
-		rc = -ESTALE;
+	*out = (struct hwp_open_elf){ .fd = file->image ? -1 : open_again(file) };
+	rc = file->image || out->fd >= 0 ? begin(file, out) : out->fd;
 	if (rc < 0)
 		hwp_elf_close(out);
 	return rc;
@@ -71,109 +94,68 @@ void hwp_elf_close(struct hwp_open_elf *open)
 	HWP_ARRAY_FREE(&open->unpacked);
 }
 
-static bool has_section(Elf *elf, const char *name)
+int hwp_elf_hold(struct hwp_elf_file *file)
 {
-	GElf_Shdr header;
+	int fd = open_again(file);
 
-	return hwp_elf_section(elf, name, &header) != NULL;
+	file->held = HWP_MAX(fd, 0);
+	return HWP_MIN(fd, 0);
 }
 
-/* A debug file keeps the headers of the code, but not its bytes, nor always its offsets. */
-static bool has_code(Elf *elf)
+int hwp_elf_check(const struct hwp_elf_file *file)
 {
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
+	int fd = file->image ? -1 : open_again(file);
 
-	while ((section = elf_nextscn(elf, section)))
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
-		    header.sh_type == SHT_NOBITS)
-			return false;
-	return true;
+	hwp_sys_close(fd);
+	return file->image ? 0 : HWP_MIN(fd, 0);
 }
 
-static int read_segments(Elf *elf, struct hwp_elf_file *file)
+ssize_t hwp_elf_read_bytes(const struct hwp_elf_file *file, void *to, size_t size, uint64_t offset)
 {
-	size_t count;
+	ssize_t got;
+	int fd;
 
-	if (elf_getphdrnum(elf, &count) != 0 || count > MAX_SEGMENTS)
-		return -ENOEXEC;
-	for (int i = 0; i < (int)count; i++) {
-		struct hwp_segment segment;
-		GElf_Phdr header;
-
-		if (!gelf_getphdr(elf, i, &header))
-			return -ENOEXEC;
-		segment = (struct hwp_segment){ header.p_vaddr, header.p_offset, header.p_filesz,
-						(header.p_flags & PF_X) != 0 };
-		if (header.p_type == PT_LOAD && !HWP_PUSH(&file->segments, segment))
-			return -ENOMEM;
+	if (file->image) {
+		offset = HWP_MIN(offset, file->image_size);
+		size = (size_t)HWP_MIN(size, file->image_size - offset);
+		memcpy(to, file->image + offset, size);
+		return (ssize_t)size;
 	}
-	return 0;
+	fd = open_again(file);
+	got = fd < 0 ? fd : hwp_sys_pread(fd, to, size, offset);
+	hwp_sys_close(fd);
+	return got;
 }
 
-static int read_summary(Elf *elf, struct hwp_elf_file *file)
+int hwp_elf_checksum(const struct hwp_elf_file *file, uint32_t *out)
 {
-	const void *id;
-	ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);
-	GElf_Word checksum;
-	const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
-	GElf_Ehdr header;
+	uint8_t *bytes = hwp_malloc(CHECKSUM_STEP_BYTES);
+	uint32_t table[256], sum = UINT32_MAX;
+	ssize_t got = bytes ? 1 : -ENOMEM;
 
-	if (!gelf_getehdr(elf, &header))
-		return -ENOEXEC;
-	if (id_size > 0) {
-		file->build_id.size =
-			(uint32_t)HWP_MIN((size_t)id_size, sizeof(file->build_id.bytes));
-		memcpy(file->build_id.bytes, id, file->build_id.size);
+	for (uint32_t i = 0; i < HWP_LENGTH(table); i++) {
+		table[i] = i;
+		for (int bit = 0; bit < 8; bit++)
+			table[i] = table[i] >> 1 ^ (table[i] & 1 ? CRC32_POLYNOMIAL : 0);
 	}
-	file->machine = header.e_machine;
-	file->has_code = has_code(elf);
-	file->has_symtab = has_section(elf, ".symtab");
-	file->has_dwarf = has_section(elf, ".debug_info") || has_section(elf, ".zdebug_info");
-	file->has_debug_frame =
-		has_section(elf, ".debug_frame") || has_section(elf, ".zdebug_frame");
-	file->debug_link = link ? hwp_strdup(link) : NULL;
-	return link && !file->debug_link ? -ENOMEM : read_segments(elf, file);
-}
-
-static int inspect(void *user)
-{
-	struct hwp_elf_file *file = user;
-	struct hwp_open_elf open;
-	struct stat status;
-	int rc = begin(file, &open, &status);
-
-	file->status = status;
-	if (rc == 0)
-		rc = read_summary(open.elf, file);
-	hwp_elf_close(&open);
-	return rc;
-}
-
-int hwp_elf_inspect(const char *path, struct hwp_elf_file *file)
-{
-	*file = (struct hwp_elf_file){ .path = hwp_strdup(path) };
-	return file->path ? hwp_elfutils_run(inspect, file) : -ENOMEM;
-}
-
-int hwp_elf_inspect_vdso(struct hwp_elf_file *file)
-{
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-
-	*file = (struct hwp_elf_file){ 0 };
-	if (!header || !header->e_shnum)
-		return -ENOENT;
-	/* The section headers come last. It is copied because libelf may write to its image. */
-	file->image_size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	file->image = hwp_malloc(file->image_size);
-	if (!file->image)
-		return -ENOMEM;
-	memcpy(file->image, header, file->image_size);
-	return hwp_elfutils_run(inspect, file);
+	for (uint64_t at = 0; got > 0; at += (uint64_t)got) {
+		got = hwp_elf_read_bytes(file, bytes, CHECKSUM_STEP_BYTES, at);
+		for (ssize_t i = 0; i < got; i++)
+			sum = sum >> 8 ^ table[(sum ^ bytes[i]) & 0xff];
+	}
+	hwp_free(bytes);
+	*out = ~sum;
+	return (int)got;
 }
 
 void hwp_elf_file_free(struct hwp_elf_file *file)
 {
+	struct stat status;
+
+	/* The host may have closed the descriptor, and have its number for something else. */
+	if (file->held &&
+	    (hwp_sys_fstat(file->held, &status) < 0 || is_same_file(&status, &file->status)))
+		hwp_sys_close(file->held);
 	hwp_free(file->path);
 	hwp_free(file->image);
 	hwp_free(file->debug_link);

@@ -24,6 +24,8 @@ struct hwp_open_elf {
 	HWP_ARRAY(void *) unpacked; /* sections that libelf could not decompress */
 };
 
+/* Sets the file's `status`. Close `out` after a failure too. */
+int hwp_elf_open_first(struct hwp_elf_file *file, struct hwp_open_elf *out);
 /* Opens a file that was inspected. Sections are read when they are first asked for. */
 int hwp_elf_open(const struct hwp_elf_file *file, struct hwp_open_elf *out);
 
@@ -47,6 +49,26 @@ struct hwp_section {
  */
 int hwp_elf_read_section(struct hwp_open_elf *open, const char *name, struct hwp_section *out);
 
+static inline bool hwp_elf_is_big_endian(Elf *elf)
+{
+	const char *identity = elf_getident(elf, NULL);
+
+	return identity && identity[EI_DATA] == ELFDATA2MSB;
+}
+
+/* These need no section headers. The data stop at the end of their segment, and may be NULL. */
+Elf_Data *hwp_elf_data_at(Elf *elf, const struct hwp_elf_file *file, uint64_t address,
+			  uint64_t size, Elf_Type type);
+/* 0 if there is none. */
+uint64_t hwp_elf_dynamic_value(Elf *elf, int64_t tag);
+/* False when out of memory. */
+bool hwp_elf_add_exports(Elf *elf, const struct hwp_elf_file *file,
+			 struct hwp_functions *functions);
+bool hwp_elf_is_go(Elf *elf);
+
+/* Its name is NULL unless the symbol may be that of a function. */
+struct hwp_function hwp_elf_function_of(const GElf_Sym *symbol, const char *name, uint32_t machine);
+
 /* Names code that has no symbol of its own; false when out of memory. */
 bool hwp_elf_add_plt(Elf *elf, uint32_t machine, struct hwp_functions *functions);
 bool hwp_elf_add_jump_targets(Elf *elf, uint32_t machine, struct hwp_functions *functions);
@@ -57,19 +79,6 @@ static inline bool hwp_elf_in_table(int index, const GElf_Shdr *header)
 	return index < INT32_MAX && header->sh_entsize &&
 	       (uint64_t)index < header->sh_size / header->sh_entsize;
 }
-
-struct hwp_dwarf {
-	struct hwp_open_elf file;
-	Dwarf *dwarf;
-	struct hwp_dwarf *shared;
-	bool lacks_shared;
-	bool indexed;
-	struct hwp_die_ranges {
-		struct hwp_die_range *items;
-		size_t count, capacity;
-	} units;
-	struct hwp_map functions; /* from a unit's offset to its struct hwp_die_ranges */
-};
 
 #endif
 #endif

@@ -25,21 +25,26 @@ static bool is_label(const char *name)
 	return !name[0] || name[0] == '$' || strncmp(name, ".L", 2) == 0;
 }
 
-static bool add_symbol(Elf *elf, uint32_t machine, const GElf_Shdr *table, const GElf_Sym *symbol,
-		       struct hwp_functions *functions)
+struct hwp_function hwp_elf_function_of(const GElf_Sym *symbol, const char *name, uint32_t machine)
 {
-	struct hwp_function function = {
+	return (struct hwp_function){
 		/* The lowest bit says that it is Thumb code. */
 		.start = machine == EM_ARM ? symbol->st_value & ~UINT64_C(1) : symbol->st_value,
 		.length = symbol->st_size,
-		.name = elf_strptr(elf, table->sh_link, symbol->st_name),
+		.name = name && may_be_code(symbol) && !is_label(name) ? name : NULL,
 		.binding = binding_of(symbol),
 		.open_ended = !symbol->st_size,
 	};
+}
+
+static bool add_symbol(Elf *elf, uint32_t machine, const GElf_Shdr *table, const GElf_Sym *symbol,
+		       struct hwp_functions *functions)
+{
+	struct hwp_function function = hwp_elf_function_of(
+		symbol, elf_strptr(elf, table->sh_link, symbol->st_name), machine);
 	GElf_Shdr section;
 
-	if (!function.name || is_label(function.name) ||
-	    !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
+	if (!function.name || !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) ||
 	    function.start - section.sh_addr >= section.sh_size)
 		return true;
@@ -80,10 +85,11 @@ static int read_functions(void *user)
 
 	if (rc < 0)
 		return rc;
-	added = add_table(open.elf, file->machine, file->has_symtab ? ".symtab" : ".dynsym",
+	added = (file->symbol_bytes || hwp_elf_add_exports(open.elf, file, functions)) &&
+		add_table(open.elf, file->machine, file->has_symtab ? ".symtab" : ".dynsym",
 			  functions) &&
 		hwp_elf_add_plt(open.elf, file->machine, functions) &&
-		(!file->image || hwp_elf_add_jump_targets(open.elf, file->machine, functions));
+		(!file->is_vdso || hwp_elf_add_jump_targets(open.elf, file->machine, functions));
 	hwp_elf_close(&open);
 	return added ? 0 : -ENOMEM;
 }
