@@ -1,11 +1,13 @@
 /*
- * A program that profiles its own threads, and prints its hottest functions.
+ * A program that profiles its own threads, and prints its hottest functions. Neither it nor the
+ * C library needs frame pointers for that.
  *
  *	self_profile [FILE...]		such as flame.svg, work.pb.gz or work.folded
  */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <hwpmu/hwpmu.h>
 
@@ -21,6 +23,8 @@ enum {
 	NUMBERS = 1 << 17,
 	PRIME_LIMIT = 150000,
 	IMAGE_SIDE = 400,
+	WORDS = 40000,
+	WORD_BYTES = 12,
 };
 
 static struct hwpmu_profile *profile;
@@ -65,6 +69,24 @@ SEPARATE static uint32_t find_median(uint32_t *numbers)
 		sift_down(numbers, 0, count);
 	}
 	return numbers[0];
+}
+
+SEPARATE static int compare_words(const void *a, const void *b)
+{
+	int order = strcmp(a, b);
+
+	return (order > 0) - (order < 0);
+}
+
+/* Nearly all of this runs inside the C library, which calls back. */
+SEPARATE static uint32_t sort_words(const uint32_t *numbers)
+{
+	static char words[WORDS][WORD_BYTES];
+
+	for (size_t i = 0; i < WORDS; i++)
+		snprintf(words[i], WORD_BYTES, "%u", (unsigned)numbers[i]);
+	qsort(words, WORDS, WORD_BYTES, compare_words);
+	return (uint32_t)words[0][0];
 }
 
 static int is_prime(uint32_t number)
@@ -125,6 +147,7 @@ SEPARATE static void *crunch_numbers(void *checksum)
 	hwpmu_profile_region_begin(profile, "arithmetic", NULL);
 	for (uint32_t round = 0; round < ROUNDS; round++) {
 		fill_randomly(numbers, round);
+		*(uint32_t *)checksum += sort_words(numbers);
 		*(uint32_t *)checksum += find_median(numbers) + count_primes(PRIME_LIMIT + round);
 	}
 	hwpmu_profile_region_end(profile, NULL);
@@ -146,7 +169,7 @@ static void work_on_two_threads(void)
 
 static int print_hottest(struct hwpmu_error *err)
 {
-	HWPMU_OPTS(hwpmu_profile_table_opts, top, .limit = 5);
+	HWPMU_OPTS(hwpmu_profile_table_opts, top, .limit = 8);
 	struct hwpmu_profile_table *table;
 	char *text = NULL;
 	int rc = hwpmu_profile_table_open(profile, &top, &table, err);
@@ -160,25 +183,38 @@ static int print_hottest(struct hwpmu_error *err)
 	return rc;
 }
 
+/* Folded stacks have a line for each stack, from its root to its leaf. */
+static int print_stack_through_libc(struct hwpmu_error *err)
+{
+	HWPMU_OPTS(hwpmu_export_opts, folded, .format = HWPMU_FORMAT_FOLDED);
+	char *text, *line;
+	int rc = hwpmu_profile_export(profile, &folded, &text, NULL, err);
+
+	for (char *rest = text; (line = strsep(&rest, "\n"));) {
+		if (strstr(line, ";compare_words")) {
+			*strrchr(line, ' ') = '\0';
+			printf("\none stack, through the C library:\n%s\n\n", line);
+			break;
+		}
+	}
+	hwpmu_free(text);
+	return rc;
+}
+
 int main(int argc, char **argv)
 {
 	HWPMU_OPTS(hwpmu_export_opts, export, .title = "self_profile");
-	HWPMU_OPTS(hwpmu_profile_opts, opts);
 	struct hwpmu_error err;
-	int rc;
+	int rc = hwpmu_profile_open(NULL, NULL, &profile, &err);
 
-#if defined(__x86_64__) || defined(__aarch64__)
-	/* Frame pointers, the default, would miss the callers of the smallest functions. */
-	opts.flags = HWPMU_PROFILE_UNWIND;
-	opts.stack_bytes = 4096;
-#endif
-	rc = hwpmu_profile_open(NULL, &opts, &profile, &err);
 	if (rc == 0) {
 		work_on_two_threads();
 		rc = hwpmu_profile_stop(profile, &err);
 	}
 	if (rc == 0)
 		rc = print_hottest(&err);
+	if (rc == 0)
+		rc = print_stack_through_libc(&err);
 	for (int i = 1; rc == 0 && i < argc; i++) {
 		rc = hwpmu_profile_save(profile, argv[i], &export, &err);
 		if (rc == 0)

@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -88,3 +90,53 @@ def perf_events(tool, run):
     """Skips unless this user may open perf events."""
     if run(tool("perf"), "stat", "-e", "task-clock:u", "true", status=None).returncode:
         pytest.skip("this user may not open perf events")
+
+
+class User:
+    """Runs programs as some user, in a folder with copies of the library and the package."""
+
+    def __init__(self, run, folder, prefix):
+        self.folder, self._run, self._prefix = folder, run, prefix
+        self.python = Path(sys.executable).resolve()
+
+    def run(self, *command, **options):
+        environment = {
+            **os.environ,
+            "HOME": str(self.folder),
+            "LD_LIBRARY_PATH": str(self.folder),
+            "PYTHONPATH": str(self.folder),
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+        return self._run(*self._prefix, *command, cwd=self.folder, env=environment, **options)
+
+    def hwpmu(self, *words, **options):
+        return self.run(self.python, "-m", "hwpmu", *words, **options)
+
+
+@pytest.fixture(scope="session")
+def public_folder(build):
+    """The build may lie where another user can't reach it."""
+    with tempfile.TemporaryDirectory(prefix="hwpmu-") as name:
+        folder = Path(name)
+        shutil.copy(build / "libhwpmu/libhwpmu.so.1", folder)
+        shutil.copytree(build / "python/hwpmu", folder / "hwpmu")
+        folder.chmod(0o777)
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def ordinary_user(run, tool, public_folder, perf_events):
+    """Whoever runs the tests, or "nobody" in place of root."""
+    prefix = []
+    if os.geteuid() == 0:
+        prefix = [tool("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+            pytest.skip("only root may open perf events here")
+    return User(run, public_folder, prefix)
+
+
+@pytest.fixture(scope="session", params=["as the caller", "as an ordinary user"])
+def each_user(request, run, public_folder, perf_events):
+    if request.param == "as the caller":
+        return User(run, public_folder, [])
+    return request.getfixturevalue("ordinary_user")

@@ -4,7 +4,9 @@ import statistics
 
 from harness import Bench, Command
 
-ROUNDS = 9
+ROUNDS = 7
+# Enough to fill the whole copy of the stack.
+DEEP_FRAMES = 120
 
 
 def slow_down(bench: Bench) -> None:
@@ -12,19 +14,31 @@ def slow_down(bench: Bench) -> None:
     perf = ["perf", "record", "-q", "-N", "--no-bpf-event", "-g", "-F", "1000", "-e", "cpu-clock"]
     commands: list[Command] = [
         [busy],
-        [busy, "profile"],
+        [busy, "frame-pointers"],
         [*perf, "-o", bench.scratch / "busy.data", busy],
+        [busy, "default"],
+        [busy, "frame-pointers", DEEP_FRAMES],
+        [busy, "default", DEEP_FRAMES],
     ]
     rounds = [[bench.output(*command).split() for command in commands] for _ in range(ROUNDS)]
-    alone, ours, theirs = (
-        statistics.median(100 * float(shares[0]) for shares in each)
-        for each in zip(*rounds, strict=True)
-    )
-    draining = statistics.median(100 * float(each[1][1]) for each in rounds)
-    bench.report("slow-down at 1 kHz with chains", ours - alone, "%")
-    bench.report("  under perf record -g", theirs - alone, "%")
-    bench.report("  ratio", (ours - alone) / (theirs - alone), "x perf's", at_most=1.1)
-    bench.report("  CPU time of the draining thread", draining, "%")
+
+    def medians(column: int) -> list[float]:
+        runs = zip(*rounds, strict=True)
+        return [statistics.median(100 * float(run[column]) for run in each) for each in runs]
+
+    alone, *slowed = medians(0)
+    chains, perfs, default, deep_chains, deep_default = (share - alone for share in slowed)
+    _, chains_cpu, _, default_cpu, _, deep_cpu = medians(1)
+    bench.report("slow-down at 1 kHz with frame pointers", chains, "%")
+    bench.report("  ratio", chains / perfs, "x perf record -g's", at_most=1.1)
+    bench.report("  CPU time of the profile's threads", chains_cpu, "%")
+    for work, ours, base, cpu in (
+        ("slow-down of the default, 12 frames", default, chains, default_cpu),
+        (f"the same, {DEEP_FRAMES} frames that fill the copy", deep_default, deep_chains, deep_cpu),
+    ):
+        bench.report(work, ours, "%")
+        bench.report("  ratio", ours / base, "x frame pointers'", at_most=1.25)
+        bench.report("  CPU time of the profile's threads", cpu, "%", at_most=1)
 
 
 def table(bench: Bench, work: str, *, chains: bool, goal: float) -> float:

@@ -1,0 +1,120 @@
+"""Default profiles of programs that were not built for profiling, against their own clocks."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "ordinary"
+
+
+@pytest.fixture(scope="module")
+def programs(run, tool, source, public_folder):
+    shop = [tool("g++"), "-O2", "-g", PROGRAMS / "shop.cc", "-lsqlite3", "-lz"]
+    library = ["-DSELF_PROFILE", f"-I{source}/include", public_folder / "libhwpmu.so.1"]
+    requests = [tool("gcc"), "-O2", "-g", "-pthread", PROGRAMS / "thread_per_request.c"]
+    run(*shop, "-o", public_folder / "shop")
+    run(*shop, *library, "-o", public_folder / "self-profiling-shop")
+    run(*requests, "-o", public_folder / "requests")
+
+
+def seconds_in(output):
+    return {name: float(seconds) for name, seconds in map(str.split, output.splitlines())}
+
+
+def shares_of(seconds):
+    return {name: part / sum(seconds.values()) for name, part in seconds.items()}
+
+
+def profile_command(user, *words):
+    done = user.hwpmu("profile", "--json", *words)
+    result = json.loads(done.stdout)
+    totals = {row["symbol"]: row["total_share"] for row in result["rows"]}
+    return result, totals, seconds_in(done.stderr)
+
+
+def test_the_command_gives_each_handler_its_share(programs, each_user):
+    result, totals, seconds = profile_command(each_user, "./shop")
+    assert {name: totals[name] for name in seconds} == pytest.approx(shares_of(seconds), abs=0.03)
+    assert result["summary"]["lost"] == 0
+    assert result["summary"]["cut_stacks"] < 0.01 * result["summary"]["samples"]
+
+
+def test_a_program_that_profiles_itself_gives_each_handler_its_share(programs, each_user):
+    saved = each_user.folder / "shop.folded"
+    seconds = seconds_in(each_user.run("./self-profiling-shop", saved).stderr)
+    stacks = [line.rsplit(" ", 1) for line in saved.read_text().splitlines()]
+    saved.unlink()
+    whole = sum(float(weight) for _, weight in stacks)
+    shares = {
+        name: sum(float(weight) for stack, weight in stacks if f";main;{name}" in stack) / whole
+        for name in seconds
+    }
+    assert shares == pytest.approx(shares_of(seconds), abs=0.03)
+
+
+def test_frame_pointers_alone_are_an_option(programs, each_user):
+    result, _, _ = profile_command(each_user, "--frame-pointers", "./shop")
+    assert not any("bytes of stack" in note for note in result["notes"])
+    if os.uname().machine == "x86_64":
+        assert result["summary"]["cut_stacks"] > 0.5 * result["summary"]["samples"]
+
+
+def test_a_share_of_the_locked_memory_of_128_cpus_loses_nothing(programs, ordinary_user, tool):
+    limit = f"--memlock={(8 << 20) // 128 * os.cpu_count()}"
+    command = [ordinary_user.python, "-m", "hwpmu", "profile", "--json", "./shop"]
+    summary = json.loads(ordinary_user.run(tool("prlimit"), limit, *command).stdout)["summary"]
+    assert summary["lost"] == 0
+    assert summary["cut_stacks"] < 0.05 * summary["samples"]
+
+
+def test_short_threads_leave_the_other_shares_true_and_are_mostly_named(programs, each_user):
+    _, totals, seconds = profile_command(each_user, "./requests")
+    answering = seconds["answer"] / seconds["all"]
+    assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)
+    assert answering / 2 < totals["answer"] < answering + 0.05
+    assert totals["answer"] + totals["[not sampled]"] > answering - 0.05
+
+
+def test_a_rate_that_was_asked_for_stays(programs, each_user):
+    result, totals, seconds = profile_command(each_user, "--frequency", "1000", "./requests")
+    assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)
+    if result["summary"]["source"] == "cpu-clock":
+        assert result["summary"]["events"] == result["summary"]["samples"] * 1_000_000
+
+
+JOBLIB = """
+import os, time, joblib, hwpmu
+
+def work(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        sum(range(20000))
+    return os.getpid()
+
+def run(seconds):
+    return set(joblib.Parallel(n_jobs=2)(joblib.delayed(work)(seconds) for _ in range(4)))
+
+run(0.05)
+with hwpmu.profile() as p:
+    workers = run(0.15)
+print(sum(row.share for row in p.processes() if row.pid in workers), p.samples)
+"""
+
+
+@pytest.mark.full
+def test_workers_of_joblib_that_exist_already_are_seen(run, build, perf_events):
+    environment = {**os.environ, "PYTHONPATH": str(build / "python")}
+    share, samples = run(sys.executable, "-c", JOBLIB, env=environment).stdout.split()
+    assert float(share) > 0.8
+    assert int(samples) > 450
+
+
+def test_the_demo_shows_a_whole_stack_through_the_c_library(run, build, perf_events):
+    lines = run(build / "examples/self_profile").stdout.splitlines()
+    frames = lines[lines.index("one stack, through the C library:") + 1].split(";")
+    ours = [name for name in frames if name in ("_start", "main", "sort_words", "compare_words")]
+    assert ours == ["_start", "main", "sort_words", "compare_words"]
+    assert frames.index("compare_words") > frames.index("sort_words") + 1
