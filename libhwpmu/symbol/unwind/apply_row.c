@@ -198,6 +198,17 @@ static bool recover(struct machine *machine, const struct hwp_cfi_column *column
 	}
 }
 
+/* GCC goes on saying that a realigned frame's link is at the frame pointer, after popping it. */
+static bool has_popped_link(struct machine *machine, const struct hwp_cfi_column *column,
+			    const struct hwp_frame *frame)
+{
+	uint64_t address;
+
+	return frame->interrupted && column->how == HWP_CFI_AT_EXPRESSION &&
+	       evaluate(machine, column->operand, &address) && address == frame->fp &&
+	       (address < frame->sp || address >= machine->cfa);
+}
+
 static void set_register(struct hwp_registers *registers, unsigned number, uint64_t value,
 			 bool is_known)
 {
@@ -230,6 +241,8 @@ enum hwp_step hwp_apply_row(const struct hwp_processor *cpu, const struct hwp_cf
 	for (unsigned i = 0; i < cpu->register_count; i++)
 		if (recover(&machine, &row->registers[i], i, &restored.values[i]))
 			restored.known |= HWP_BIT(i);
+	if (has_popped_link(&machine, &row->registers[cpu->frame_pointer], frame))
+		set_register(&restored, cpu->frame_pointer, frame->fp, true);
 	if (row->registers[cpu->stack_pointer].how == HWP_CFI_UNCHANGED ||
 	    !(restored.known & HWP_BIT(cpu->stack_pointer)))
 		set_register(&restored, cpu->stack_pointer, machine.cfa, true);

@@ -45,6 +45,33 @@ int hwp_is_return_site(struct hwpmu_symbols *symbols, uint64_t location)
 	       rule.kind == HWP_RULE_GO;
 }
 
+/*
+ * A frame pointer leads on from any copy of a return address. But a function's calls leave theirs
+ * only below its frame, so the highest is the live one.
+ */
+int hwp_may_be_live(const struct hwp_walk *walk, const struct hwp_frame *caller, uint64_t location)
+{
+	struct hwp_body *body = NULL;
+	struct hwp_rule rule;
+	uint64_t word;
+	int rc = hwp_rule_at(walk->symbols, location, &rule);
+
+	if (rc == 0 && rule.kind == HWP_RULE_FROM_FP)
+		rc = hwp_body_at(walk->symbols, location, &body);
+	for (uint64_t slot = caller->sp;
+	     rc == 0 && body && slot < caller->fp && hwp_stack_read(&walk->copy, slot, &word);
+	     slot += HWP_WORD) {
+		uint64_t other = location + (word - caller->pc);
+		struct hwp_call call = { HWP_CALL_NONE };
+
+		if (hwp_body_holds(body, other))
+			rc = hwp_call_at(walk->symbols, other, &call);
+		if (rc == 0 && call.kind != HWP_CALL_NONE)
+			return 0;
+	}
+	return rc < 0 ? rc : 1;
+}
+
 /* 1 if the call before `word` may have led to the walk's frame. */
 static int may_be_caller(struct hwp_walk *walk, uint64_t word)
 {
@@ -174,7 +201,7 @@ int hwp_step_by_guess(struct hwp_walk *walk, struct hwp_rule rule, struct hwp_fr
 
 /* What a walk by rules from a candidate comes to. */
 struct trial {
-	bool reaches_root;
+	bool holds;
 	bool is_called_indirectly;
 };
 
@@ -191,7 +218,11 @@ static int run_trial(struct hwp_walk *walk, struct trial *trial)
 			rc = hwp_step_by_rule(walk, rule, &caller);
 		if (rc == HWP_STEP_NO_RULE)
 			rc = hwp_step_by_guess(walk, rule, &caller);
-		trial->reaches_root = rc == HWP_STEP_OUTERMOST && depth;
+		/* The root may be out of reach, and then several true calls must do. */
+		if (rc == HWP_STEP_OUTERMOST || rc == HWP_STEP_LACKS_REGISTER)
+			trial->holds = depth > 0 || rc == HWP_STEP_LACKS_REGISTER;
+		else if (rc == HWP_STEP_PAST_COPY || rc == HWP_STEP_PAST_COPY_LINKED)
+			trial->holds = depth >= CHECKED_CALLS;
 		if (rc != HWP_STEP_DONE)
 			return HWP_MIN(rc, 0);
 		walk->frame = caller;
@@ -219,7 +250,7 @@ static int try_candidate(const struct hwp_walk *walk, uint64_t location, struct 
 {
 	int rc = 0;
 
-	for (uint64_t pushed = 0; rc == 0 && !trial->reaches_root && pushed <= MAX_PUSHED;
+	for (uint64_t pushed = 0; rc == 0 && !trial->holds && pushed <= MAX_PUSHED;
 	     pushed++) {
 		struct hwp_walk attempt;
 
@@ -232,7 +263,9 @@ static int try_candidate(const struct hwp_walk *walk, uint64_t location, struct 
 		attempt.location = location;
 		attempt.registers.known = 0;
 		attempt.keeps_registers = false;
-		rc = run_trial(&attempt, trial);
+		rc = hwp_may_be_live(walk, caller, location);
+		if (rc > 0)
+			rc = run_trial(&attempt, trial);
 	}
 	return rc;
 }
@@ -279,21 +312,25 @@ static int try_slot(struct hwp_walk *walk, struct hwp_search *search, uint64_t s
 		search->trials++;
 		rc = try_candidate(walk, location, caller, &trial);
 	}
-	if (rc < 0 || !trial.reaches_root) {
+	if (rc < 0 || !trial.holds) {
 		/* It may be a live frame that can't be followed either. */
 		search->skips_frames |= rule.kind >= HWP_RULE_PROLOGUE;
 		return rc;
 	}
 	rc = search->knows_callee ? explains_frame(walk, &call, &trial) : 1;
+	if (rc > 0 && call.kind == HWP_CALL_DIRECT && search->knows_callee &&
+	    hwp_module_of(walk->symbols, walk->location)->role == HWP_ROLE_BINARY)
+		search->skips_frames = false;
 	if (rc != 0)
 		return rc;
-	if (call.kind == HWP_CALL_STUB) {
-		search->skips_frames = true;
-		return 0;
-	}
 	/* The call may have led to one of the frames that were passed over. */
-	rc = search->skips_frames ? hwp_rule_at(walk->symbols, call.target, &rule) : 0;
-	return rc < 0 ? rc : search->skips_frames && rule.kind >= HWP_RULE_PROLOGUE;
+	if (search->skips_frames && call.kind == HWP_CALL_DIRECT) {
+		rc = hwp_rule_at(walk->symbols, call.target, &rule);
+		if (rc < 0 || rule.kind >= HWP_RULE_PROLOGUE)
+			return rc < 0 ? rc : 1;
+	}
+	search->skips_frames = true;
+	return 0;
 }
 
 int hwp_step_by_search(struct hwp_walk *walk, struct hwp_search *search, struct hwp_frame *caller)

@@ -124,8 +124,6 @@ static int has_open_call(const struct rewind *rewind, const struct hwp_body *bod
 {
 	if (!body || !body->is_read || body->calls_indirectly)
 		return 1;
-	if (hwp_location_module(body->start) == hwp_location_module(rewind->sampled))
-		return 0;
 	for (size_t i = 0; i < body->exit_count; i++) {
 		struct hwp_call call;
 		int rc = hwp_call_at(rewind->symbols, body->exits[i].from, &call);

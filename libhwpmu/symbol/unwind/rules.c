@@ -90,27 +90,28 @@ static struct hwp_rule rule_for_go(uint32_t machine, const struct hwp_go_frame *
 	return rule;
 }
 
-/* The C library leaves out rules in the two places where a stack begins. */
-static int read_libc_gap(struct hwpmu_symbols *symbols, uint64_t location,
-			 const struct hwp_place *place, struct hwp_rule *out)
+/* On x86-64, glibc has no rules in the two places where a stack begins. */
+static int read_libc_gap(struct hwpmu_symbols *symbols, uint64_t location, struct hwp_rule *out)
 {
-	static const uint8_t system_call_and_test[] = { 0x0f, 0x05, 0x48, 0x85, 0xc0 };
-	struct hwp_place next = { place->module, place->tables, place->address + 1 };
+	static const char system_call_and_test[] = "\x0f\x05\x48\x85\xc0";
+	static const char landing_pad[] = "\xf3\x0f\x1e\xfa", unlink_context[] = "\x48\x89\xdc";
 	const size_t before = 9;
-	struct hwp_cfi_entry entry;
-	uint8_t code[14];
-	int rc = hwp_read_code(symbols, location - HWP_MIN(before, hwp_location_offset(location)),
-			       code, sizeof(code));
+	uint8_t code[17];
+	const uint8_t *next = code + before + 1;
+	int rc = hwp_location_offset(location) < before
+			 ? 0
+			 : hwp_read_code(symbols, location - before, code, sizeof(code));
 
-	if (rc > 0 && memmem(code, sizeof(code), system_call_and_test, 5)) {
+	if (rc <= 0)
+		return rc;
+	next += memcmp(next, landing_pad, strlen(landing_pad)) == 0 ? strlen(landing_pad) : 0;
+	if (memmem(code, before + strlen(system_call_and_test), system_call_and_test,
+		   strlen(system_call_and_test)))
 		*out = (struct hwp_rule){ HWP_RULE_CLONE, .cfa = 1, .return_address = -1 };
-		return 1;
-	}
-	/* makecontext() plants the very start of a function as a return address. */
-	rc = rc < 0 ? rc : hwp_find_cfi_entry(symbols, &next, &entry);
-	if (rc > 0)
+	/* makecontext() plants the very start of this function as a return address. */
+	else if (memcmp(next, unlink_context, strlen(unlink_context)) == 0)
 		out->kind = HWP_RULE_OUTERMOST;
-	return rc;
+	return out->kind != HWP_RULE_NONE;
 }
 
 static int read_prologue(struct hwpmu_symbols *symbols, uint64_t location,
@@ -145,7 +146,7 @@ static int read_code(struct hwpmu_symbols *symbols, uint64_t location,
 {
 	uint64_t past_entry = place->address - place->tables->sections.entry_point;
 	struct hwp_body *body;
-	int rc = hwp_is_libc(place->module) ? read_libc_gap(symbols, location, place, out) : 0;
+	int rc = hwp_is_libc(place->module) ? read_libc_gap(symbols, location, out) : 0;
 
 	if (rc == 0)
 		rc = hwp_body_at(symbols, location, &body);

@@ -143,18 +143,34 @@ static int try_search(struct hwp_walk *walk, uint64_t end, bool knows_callee)
 	return try_caller(walk, &caller, search.skips_frames);
 }
 
+/* 1 unless the call at a location is known to lead to another function than the frame's. */
+static int may_have_called(struct hwp_walk *walk, uint64_t location)
+{
+	struct hwp_call call;
+	int rc = hwp_call_at(walk->symbols, location, &call);
+
+	if (rc < 0 || call.kind != HWP_CALL_DIRECT)
+		return rc < 0 ? rc : 1;
+	return hwp_call_may_reach(walk->symbols, &call, walk->location);
+}
+
+static HWP_NOINLINE int is_first_caller(struct hwp_walk *walk, const struct hwp_frame *caller,
+					uint64_t location)
+{
+	int rc = may_have_called(walk, location);
+
+	return rc > 0 ? hwp_may_be_live(walk, caller, location) : rc;
+}
+
 /* 1 if the frame pointer leads to a call of some other function, so that it is a caller's. */
 static int link_is_inherited(struct hwp_walk *walk, const struct hwp_frame *caller)
 {
-	struct hwp_call call;
 	uint64_t location;
 	int rc = locate_caller(walk, caller, false, &location);
 
 	if (rc <= 0)
 		return rc;
-	rc = hwp_call_at(walk->symbols, location, &call);
-	if (rc == 0)
-		rc = hwp_call_may_reach(walk->symbols, &call, walk->location);
+	rc = may_have_called(walk, location);
 	return rc < 0 ? rc : !rc;
 }
 
@@ -222,6 +238,8 @@ static int walk_on(struct hwp_walk *walk)
 		step = hwp_step_by_rule(walk, rule, &caller);
 		if (step == HWP_STEP_DONE && caller.pc) {
 			rc = locate_caller(walk, &caller, walk->doubted_steps, &location);
+			if (rc > 0 && walk->doubted_steps && walk->stack->count == walk->first + 1)
+				rc = is_first_caller(walk, &caller, location);
 			if (rc < 0)
 				return rc;
 			step = rc ? HWP_STEP_DONE : HWP_STEP_FAILED;
@@ -268,6 +286,26 @@ static int walk_from(struct hwp_walk *walk, const struct hwpmu_sample *sample, u
 	return outcome;
 }
 
+static int has_rule(struct hwp_walk *walk, uint64_t pc)
+{
+	struct hwp_rule rule;
+	uint64_t location;
+	int rc = hwp_locate(walk->symbols, walk->pid, walk->time, pc, &location);
+
+	if (rc == 0)
+		rc = hwp_rule_at(walk->symbols, location, &rule);
+	return rc < 0 ? rc : rule.kind <= HWP_RULE_FROM_FP;
+}
+
+/* Whether the kernel's chain started from another frame pointer than the sample's. */
+static bool contradicts_chain(const struct hwp_walk *walk)
+{
+	uint64_t pc;
+
+	return hwp_stack_read(&walk->copy, walk->first_fp + HWP_WORD, &pc) &&
+	       walk->callers.count && pc != walk->callers.entries[0];
+}
+
 /*
  * The registers of a precise sample are the interrupt's, but for the instruction pointer, which
  * only the chain then gives. Newer PEBS gives instead those just after the sampled instruction,
@@ -284,13 +322,17 @@ static int walk_precise(struct hwp_walk *walk, const struct hwpmu_sample *sample
 
 	if (is_ibs && knows_interrupt)
 		return walk_from(walk, sample, starts[0], 0);
-	for (size_t i = !knows_interrupt; i < (is_ibs ? 2 : HWP_LENGTH(starts)); i++) {
-		outcome = walk_from(walk, sample, starts[i], DOUBTED_STEPS);
+	for (size_t i = !knows_interrupt || contradicts_chain(walk); i < (is_ibs ? 2 : HWP_LENGTH(starts)); i++) {
+		outcome = i > 1 ? has_rule(walk, starts[i]) : 1;
+		if (outcome == 0)
+			break;
+		if (outcome > 0)
+			outcome = walk_from(walk, sample, starts[i], DOUBTED_STEPS);
 		out->lacks_innermost = i > 0;
 		if (outcome < 0 || (!walk->has_gap && (outcome == WHOLE || !walk->doubted_steps)))
 			return outcome;
 	}
-	out->lacks_innermost = !knows_interrupt;
+	out->lacks_innermost = true;
 	walk->keeps_registers = true;
 	walk->doubted_steps = 0;
 	outcome = begin(walk, sample, starts[0]);

@@ -69,3 +69,35 @@ TEST(a_guests_addresses_are_not_looked_up_in_the_host)
 	ck_assert_str_eq(STACK(HWPMU_MODE_GUEST_USER, 0x10, GUEST_MARKER, 0x10, 0x21),
 			 "[unknown]+10 end");
 }
+
+TEST(an_op_and_its_interrupt_may_be_in_different_modes)
+{
+	ck_assert_str_eq(STACK(HWPMU_MODE_USER, 0x10, HWPMU_CHAIN_KERNEL, KERNEL, KERNEL + 0x20,
+			       HWPMU_CHAIN_USER, 0x14, 0x1021),
+			 "a+10 b+20 cut");
+	ck_assert_str_eq(STACK(HWPMU_MODE_KERNEL, KERNEL, HWPMU_CHAIN_USER, 0x14, 0x1021),
+			 "[kernel]+0 a+14 b+20 cut");
+}
+
+TEST(an_interrupt_in_another_file_stays_as_the_caller_of_its_op)
+{
+	ck_assert_str_eq(STACK(HWPMU_MODE_USER, 0x1010, HWPMU_CHAIN_USER, 0x14, 0x821),
+			 "b+10 a+14 a+820 cut");
+}
+
+TEST(a_thread_whose_program_is_gone_lacks_no_frames)
+{
+	ck_assert_str_eq(STACK(HWPMU_MODE_KERNEL, KERNEL, HWPMU_CHAIN_KERNEL, KERNEL,
+			       HWPMU_CHAIN_USER, 0x7777777),
+			 "[kernel]+0 end");
+}
+
+TEST(a_kernel_chain_that_fills_the_limit_is_cut)
+{
+	uint64_t chain[128] = { HWPMU_CHAIN_KERNEL };
+
+	for (size_t i = 1; i < LENGTH(chain); i++)
+		chain[i] = KERNEL;
+	ASSERT_CONTAINS(stack_of(HWPMU_MODE_KERNEL, KERNEL, chain, 128), " cut");
+	ASSERT_CONTAINS(stack_of(HWPMU_MODE_KERNEL, KERNEL, chain, 127), " end");
+}

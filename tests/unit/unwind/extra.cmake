@@ -1,0 +1,13 @@
+set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/unwind_fixtures)
+set(flags_plain -fomit-frame-pointer)
+set(flags_linked -fno-omit-frame-pointer)
+set(flags_ruleless -fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables -g0)
+foreach(kind plain linked ruleless)
+  add_library(stepped_${kind} MODULE ${CMAKE_CURRENT_LIST_DIR}/fixtures/stepped.c)
+  target_compile_options(stepped_${kind} PRIVATE -O2 -fno-sanitize=all ${flags_${kind}})
+  target_link_options(stepped_${kind} PRIVATE LINKER:-z,lazy)
+  set_target_properties(stepped_${kind} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${kind} LIBRARY_OUTPUT_DIRECTORY ${fixtures})
+  add_dependencies(test_unwind stepped_${kind})
+endforeach()
+target_compile_definitions(test_unwind PRIVATE FIXTURES="${fixtures}")
