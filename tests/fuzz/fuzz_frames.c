@@ -8,14 +8,15 @@
 void fuzz_prepare(void)
 {
 	static const uint8_t frames[] = {
-		20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1, 0, 0,
-		24, 0, 0, 0, 28, 0, 0, 0, 0, 0, 0, 0, 64, 0, 0, 0, 0, 0x41, 0x0a, 0x0e, 16, 0x86, 2, 0x0f,
-		3, 0x77, 8, 0x06,
+		20,   0,  0,	0,    0,    0,	0,    0,    1,	  'z', 'R',  0,	 1,
+		0x78, 16, 1,	0x1b, 0x0c, 7,	8,    0x90, 1,	  0,   0,    24, 0,
+		0,    0,  28,	0,    0,    0,	0,    0,    0,	  0,   64,   0,	 0,
+		0,    0,  0x41, 0x0a, 0x0e, 16, 0x86, 2,    0x0f, 3,   0x77, 8,	 0x06,
 	};
 	static const uint8_t header[] = { 1, 0x1b, 3, 0x3b, 0, 0, 0, 0, 1, [19] = 0 };
 	static const uint8_t go[160] = {
-		0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8, 1, [56] = 140, [64] = 72, [76] = 16, [80] = 64,
-		[104] = 1, [141] = 2, 4, 16, 60,
+		0xf1,	    0xff,      0xff,	  0xff,	     0,		0,	   1, 8,  1,
+		[56] = 140, [64] = 72, [76] = 16, [80] = 64, [104] = 1, [141] = 2, 4, 16, 60,
 	};
 
 	fuzz_seed(frames, sizeof(frames));
@@ -48,7 +49,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 	struct hwp_go_frame frame;
 
 	for (unsigned form = 0; form < 8; form++) {
-		struct hwp_cfi_section section = { data, size, ADDRESS, form & 1 ? 4 : 8,
+		struct hwp_cfi_section section = { data,     size,    ADDRESS, form & 1 ? 4 : 8,
 						   form & 2, form & 4 };
 
 		apply_entries(&section, form & 1 ? &hwp_arm64 : &hwp_x86_64);

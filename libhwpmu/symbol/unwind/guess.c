@@ -109,6 +109,13 @@ static int try_frame(struct hwp_walk *walk, struct hwp_rule rule, uint64_t base,
 	return hwp_step_from_cfa(walk, rule, cfa, caller);
 }
 
+static bool is_kept_over_calls(unsigned number)
+{
+	const unsigned rbx = 3, r12 = 12, r15 = 15;
+
+	return number == rbx || (number >= r12 && number <= r15);
+}
+
 static int step_by_prologue(struct hwp_walk *walk, struct hwp_rule rule, struct hwp_frame *caller)
 {
 	int step = HWP_STEP_NO_RULE;
@@ -117,6 +124,8 @@ static int step_by_prologue(struct hwp_walk *walk, struct hwp_rule rule, struct 
 		step = try_frame(walk, rule, walk->frame.fp, caller);
 	else if (rule.keeper != HWP_NO_KEEPER && (walk->registers.known & HWP_BIT(rule.keeper)))
 		step = try_frame(walk, rule, walk->registers.values[rule.keeper], caller);
+	else if (is_kept_over_calls(rule.keeper) && !walk->keeps_registers)
+		return HWP_STEP_LACKS_REGISTER;
 	/* A function that has made a call has a frame, even if its prologue was not understood. */
 	if (step == HWP_STEP_NO_RULE && (rule.cfa > 1 || walk->frame.interrupted))
 		step = try_frame(walk, rule, walk->frame.sp, caller);
@@ -250,8 +259,7 @@ static int try_candidate(const struct hwp_walk *walk, uint64_t location, struct 
 {
 	int rc = 0;
 
-	for (uint64_t pushed = 0; rc == 0 && !trial->holds && pushed <= MAX_PUSHED;
-	     pushed++) {
+	for (uint64_t pushed = 0; rc == 0 && !trial->holds && pushed <= MAX_PUSHED; pushed++) {
 		struct hwp_walk attempt;
 
 		if (pushed && (!hwp_stack_read(&walk->copy, caller->sp - (pushed + 1) * HWP_WORD,

@@ -114,6 +114,23 @@ static int read_libc_gap(struct hwpmu_symbols *symbols, uint64_t location, struc
 	return out->kind != HWP_RULE_NONE;
 }
 
+/* A static program has the library's code among its own. */
+static int may_be_libc(struct hwpmu_symbols *symbols, uint64_t location,
+		       const struct hwp_place *place)
+{
+	struct hwp_place next = { place->module, place->tables, place->address + 1 };
+	struct hwp_cfi_entry entry;
+	const char *name;
+	int rc;
+
+	if (hwp_is_libc(place->module))
+		return 1;
+	rc = hwp_name_at(symbols, location, &name);
+	if (rc < 0 || strstr(name, "clone"))
+		return rc < 0 ? rc : 1;
+	return hwp_find_cfi_entry(symbols, &next, &entry);
+}
+
 static int read_prologue(struct hwpmu_symbols *symbols, uint64_t location,
 			 const struct hwp_body *body, struct hwp_rule *out)
 {
@@ -145,9 +162,11 @@ static int read_code(struct hwpmu_symbols *symbols, uint64_t location,
 		     const struct hwp_place *place, struct hwp_rule *out)
 {
 	uint64_t past_entry = place->address - place->tables->sections.entry_point;
-	struct hwp_body *body;
-	int rc = hwp_is_libc(place->module) ? read_libc_gap(symbols, location, out) : 0;
+	struct hwp_body *body = NULL;
+	int rc = may_be_libc(symbols, location, place);
 
+	if (rc > 0)
+		rc = read_libc_gap(symbols, location, out);
 	if (rc == 0)
 		rc = hwp_body_at(symbols, location, &body);
 	if (rc)

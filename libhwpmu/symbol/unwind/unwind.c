@@ -302,8 +302,8 @@ static bool contradicts_chain(const struct hwp_walk *walk)
 {
 	uint64_t pc;
 
-	return hwp_stack_read(&walk->copy, walk->first_fp + HWP_WORD, &pc) &&
-	       walk->callers.count && pc != walk->callers.entries[0];
+	return hwp_stack_read(&walk->copy, walk->first_fp + HWP_WORD, &pc) && walk->callers.count &&
+	       pc != walk->callers.entries[0];
 }
 
 /*
@@ -322,7 +322,8 @@ static int walk_precise(struct hwp_walk *walk, const struct hwpmu_sample *sample
 
 	if (is_ibs && knows_interrupt)
 		return walk_from(walk, sample, starts[0], 0);
-	for (size_t i = !knows_interrupt || contradicts_chain(walk); i < (is_ibs ? 2 : HWP_LENGTH(starts)); i++) {
+	for (size_t i = !knows_interrupt || contradicts_chain(walk);
+	     i < (is_ibs ? 2 : HWP_LENGTH(starts)); i++) {
 		outcome = i > 1 ? has_rule(walk, starts[i]) : 1;
 		if (outcome == 0)
 			break;

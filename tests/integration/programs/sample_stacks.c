@@ -1,6 +1,7 @@
 /*
  * Records a command, and prints two lines for each sample: its stack, and what its call chain alone
  * gives. A line is the flags and the functions, outermost first, split by tabs.
+ * A command that stops itself goes on once the rings are empty.
  * Usage: sample_stacks RECORDING [EVENT PERIOD STACK_BYTES COMMAND...]
  */
 #include <inttypes.h>
@@ -81,10 +82,12 @@ static void record(char **argv)
 		kill(child, SIGKILL);
 		check(-1);
 	}
-	kill(child, SIGCONT);
-	while (waitpid(child, &status, WNOHANG) == 0)
-		check(hwpmu_stream_poll(stream, 5, ignore, NULL, &err));
-	check(hwpmu_stream_poll(stream, 0, ignore, NULL, &err));
+	while (WIFSTOPPED(status)) {
+		kill(child, SIGCONT);
+		while (waitpid(child, &status, WNOHANG | WUNTRACED) == 0)
+			check(hwpmu_stream_poll(stream, 1, ignore, NULL, &err));
+		check(hwpmu_stream_drain(stream, 0, ignore, NULL, &err));
+	}
 	check(hwpmu_stream_save_end(stream, &err));
 	hwpmu_stream_close(stream);
 	if (status != 0)

@@ -24,7 +24,7 @@ struct hwpmu_symbols *rig_open(void)
 int rig_map(struct hwpmu_symbols *symbols, uint64_t address, uint64_t length, uint64_t offset,
 	    const char *path, struct hwpmu_error *err)
 {
-	struct hwpmu_record record = { HWPMU_RECORD_MAP,  .pid = RIG_PID,   .address = address,
+	struct hwpmu_record record = { HWPMU_RECORD_MAP, .pid = RIG_PID,   .address = address,
 				       .length = length, .offset = offset, .name = path };
 
 	return symbols->observer.record(&symbols->observer, &record, err);

@@ -118,7 +118,8 @@ TEST(the_chain_takes_over_wherever_the_copy_ends)
 		uint32_t flags;
 
 		sample.user_stack_size = size;
-		ck_assert_str_eq(found(&trace, &sample, true, &flags), truth(&trace, deepest, true));
+		ck_assert_str_eq(found(&trace, &sample, true, &flags),
+				 truth(&trace, deepest, true));
 	}
 	trace_free(&trace);
 }
@@ -205,7 +206,8 @@ TEST_EACH(a_precise_sample_has_the_stack_of_its_op, DRIVERS *LENGTH(with_rules))
 	for (size_t op = 0; op < trace.count; op++)
 		for (size_t skid = 1; is_called_directly(&trace, op + skid); skid++)
 			if (!needs_frame || keeps_frame(&trace.moments[op + skid]))
-				expect_whole(&trace, precise_sample(driver, &trace.moments[op], skid),
+				expect_whole(&trace,
+					     precise_sample(driver, &trace.moments[op], skid),
 					     &trace.moments[op], false);
 	trace_free(&trace);
 }

@@ -13,7 +13,8 @@
 /* Functions, and places in them. */
 enum {
 	LEAF = BASE + 0x1000, /* has no frame */
-	FRAMED_LEAF = BASE + 0x1100, /* has a frame, and leaves its return address in the register */
+	FRAMED_LEAF =
+		BASE + 0x1100, /* has a frame, and leaves its return address in the register */
 	INNER = BASE + 0x1200, /* has a frame and saves its return address, after one instruction */
 	OUTER = BASE + 0x1300, /* likewise */
 	START = BASE + 0x1400,
@@ -90,7 +91,9 @@ static void put_frames(struct recording *r, const struct architecture *cpu)
 
 static struct hwpmu_symbols *open_binary(const struct architecture *cpu)
 {
-	const uint8_t ident[EI_NIDENT] = { 0x7f, 'E', 'L', 'F', ELFCLASS64, 1 + cpu->big_endian, 1 };
+	const uint8_t ident[EI_NIDENT] = {
+		0x7f, 'E', 'L', 'F', ELFCLASS64, 1 + cpu->big_endian, 1
+	};
 	struct recording r = { .big_endian = cpu->big_endian };
 	struct hwpmu_symbols *symbols = rig_open();
 	const char *folder = test_folder();
@@ -139,7 +142,8 @@ static const char *names_of(const struct architecture *cpu, const struct hwpmu_s
 		if (hwp_symbols_module(symbols, stack.locations[i])->kind == HWPMU_MODULE_KERNEL)
 			text = test_format("%sk%x ", text, (unsigned)(offset & 0xfff) >> 8);
 		else
-			text = test_format("%s%s ", text, index < LENGTH(names) ? names[index] : "?");
+			text = test_format("%s%s ", text,
+					   index < LENGTH(names) ? names[index] : "?");
 	}
 	text = test_format("%s%s", text, stack.flags & HWPMU_STACK_CUT ? "cut" : "end");
 	hwpmu_symbols_close(symbols);
@@ -163,7 +167,8 @@ static const char *power_stack(int which, const uint64_t *chain, size_t count)
 	return names_of(&power[which], &sample);
 }
 
-#define POWER(...) power_stack(_i, (uint64_t[]){ __VA_ARGS__ }, LENGTH(((uint64_t[]){ __VA_ARGS__ })))
+#define POWER(...) \
+	power_stack(_i, (uint64_t[]){ __VA_ARGS__ }, LENGTH(((uint64_t[]){ __VA_ARGS__ })))
 #define USER HWPMU_CHAIN_USER
 #define FROM(function) ((function) + AFTER_CALL)
 
@@ -196,14 +201,23 @@ TEST_EACH(powers_zeroed_entries_are_no_frames, LENGTH(power))
 #define STACK_AT UINT64_C(0x7f0000001000)
 #define SIGNATURE UINT64_C(0x0023000000000000)
 
-/* The innermost frame record is outer()'s, or with `has_record` that of a function that it called. */
+/* The innermost frame record is outer()'s, or with `has_record` that of a function that it called.
+ */
 static const char *arm64_stack(uint64_t pc, uint64_t link, bool has_record, uint32_t copied)
 {
 	static const struct hwpmu_machine machine = { .arch = "aarch64" };
 	static const struct hwpmu_origin origin = { .machine = &machine,
 						    .user_regs_mask = UINT64_C(15) << 29 };
-	const uint64_t words[] = { htole64(STACK_AT + 48), htole64(FROM(OUTER) | SIGNATURE), 0, 0, 0, 0,
-				   0, htole64(FROM(START) | SIGNATURE), 0, 0 };
+	const uint64_t words[] = { htole64(STACK_AT + 48),
+				   htole64(FROM(OUTER) | SIGNATURE),
+				   0,
+				   0,
+				   0,
+				   0,
+				   0,
+				   htole64(FROM(START) | SIGNATURE),
+				   0,
+				   0 };
 	const uint64_t records[] = { htole64(STACK_AT + 32), words[1], 0, 0, 0, words[7], 0, 0 };
 	/* Code without rules keeps more above its record than the rules of inner() say. */
 	const uint64_t *copy = !has_record ? words + 6 : pc >= RULELESS ? words : records;
@@ -231,9 +245,11 @@ TEST_EACH(arms_leaf_has_its_caller_however_much_is_copied, 9)
 {
 	uint32_t copied = 8 * (uint32_t)_i;
 
-	ck_assert_str_eq(arm64_stack(LEAF + IN, FROM(OUTER), false, copied), "leaf outer start end");
+	ck_assert_str_eq(arm64_stack(LEAF + IN, FROM(OUTER), false, copied),
+			 "leaf outer start end");
 	ck_assert_str_eq(arm64_stack(INNER, FROM(OUTER), false, copied), "inner outer start end");
-	ck_assert_str_eq(arm64_stack(INNER + IN, FROM(OUTER), true, copied), "inner outer start end");
+	ck_assert_str_eq(arm64_stack(INNER + IN, FROM(OUTER), true, copied),
+			 "inner outer start end");
 	ck_assert_str_eq(arm64_stack(INNER + 0x40, FROM(INNER), true, copied),
 			 "inner outer start end");
 	ck_assert_str_eq(arm64_stack(RULELESS + IN, FROM(OUTER), true, copied),
