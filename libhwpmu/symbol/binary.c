@@ -107,10 +107,12 @@ static int secure(struct hwpmu_symbols *symbols, struct hwp_module *module)
 {
 	struct hwp_binary *binary = module->binary;
 	struct hwp_elf_file *file = &binary->file;
-	int rc;
+	int rc = 0;
 
-	if (!may_go_away(file))
-		return 0;
+	if (file->is_program && file->debug_link)
+		rc = hwp_find_start_path(symbols, module->pid, &binary->start_path);
+	if (rc < 0 || !may_go_away(file))
+		return rc;
 	rc = hold(symbols, file);
 	/* A descriptor is no help against a file that is overwritten. */
 	if (rc == 0 && (!file->held || file->symbol_bytes <= QUICK_SYMBOL_BYTES))

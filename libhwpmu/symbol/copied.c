@@ -29,6 +29,7 @@ struct suspect {
 	struct hwp_region neighbours[2]; /* the nearest mappings of files, below and above */
 	const struct hwp_region *earlier; /* of the file whose code was at the address */
 	bool had_gap; /* data came between the two, or an exec */
+	uint64_t inode; /* of what /proc shows there; a record with a build id has none */
 };
 
 /* Looks at what was there before; false if the region can't be a copy. */
@@ -48,7 +49,7 @@ static bool look_beneath(struct suspect *suspect)
 		suspect->had_gap |= !layer;
 		if (layer &&
 		    (layer->module || (!layer->examined && !hwp_may_be_copy(layer->path)))) {
-			suspect->earlier = layer;
+			suspect->earlier = suspect->had_gap ? NULL : layer;
 			return true;
 		}
 		if (layer && layer->examined)
@@ -64,11 +65,14 @@ static int on_mapping(const struct hwp_mapping *mapping, void *user)
 	struct hwp_region *neighbour = &suspect->neighbours[is_above];
 
 	if (!is_above && suspect->address < mapping->end) {
-		suspect->is_there = mapping->inode == suspect->region->inode;
+		suspect->inode = mapping->inode;
+		suspect->is_there = suspect->region->build_id.size
+					    ? mapping->inode && mapping->inode != neighbour->inode
+					    : mapping->inode == suspect->region->inode;
 		return 0;
 	}
 	/* libhugetlbfs copies each segment to a file of its own. */
-	if (!mapping->inode || mapping->inode == suspect->region->inode ||
+	if (!mapping->inode || mapping->inode == suspect->inode ||
 	    strstr(mapping->path, "/libhugetlbfs.") ||
 	    (hwp_path_is_anonymous(mapping->path) && !hwp_path_is_memfd(mapping->path)))
 		return 0;
@@ -122,7 +126,10 @@ static int adopt(struct suspect *suspect, struct hwp_module *module, const struc
 
 	copy.offset = copy.start - bias - text->address + text->offset;
 	copy.module = module;
-	if (!hwp_offset_fits(&copy))
+	/* A copy that starts with the headers has their build id. */
+	if (!hwp_offset_fits(&copy) ||
+	    (copy.build_id.size &&
+	     !hwp_same_build_id(&copy.build_id, &module->binary->file.build_id)))
 		return 0;
 	*suspect->region = copy;
 	return 1;
@@ -176,12 +183,10 @@ static int try_earlier(struct suspect *suspect)
 
 	if (rc == 0)
 		rc = hwp_binary_find(suspect->symbols, module);
-	if (rc < 0)
+	/* A program stays for as long as its process. A library may have given way to its twin. */
+	if (rc < 0 || !module->binary->file.is_program)
 		return rc;
-	/* A library may have been closed, but a program stays for as long as its process. */
-	return try_binary(suspect, module, &part,
-			  module->binary->file.is_program && !suspect->had_gap ? EVIDENCE_IN_PLACE
-									       : EVIDENCE_NONE);
+	return try_binary(suspect, module, &part, EVIDENCE_IN_PLACE);
 }
 
 /* When every segment of a program was copied, no mapping names it any more. */
@@ -230,7 +235,8 @@ static int look_at_process(struct suspect *suspect)
 int hwp_recognise_copy(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
 		       uint64_t address)
 {
-	struct suspect suspect = { symbols, pid, region, address, .memory = -1 };
+	struct suspect suspect = { symbols, pid,	  region,
+				   address, .memory = -1, .inode = region->inode };
 	int rc;
 
 	if (!look_beneath(&suspect))
@@ -243,7 +249,7 @@ int hwp_recognise_copy(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_r
 			rc = try_neighbour(&suspect, &suspect.neighbours[i]);
 		hwp_free(suspect.neighbours[i].path);
 	}
-	if (rc == 0 && suspect.memory >= 0 && !suspect.earlier)
+	if (rc == 0 && suspect.memory >= 0 && !suspect.earlier && !region->build_id.size)
 		rc = try_program(&suspect);
 	hwp_sys_close(suspect.memory);
 	return HWP_MIN(rc, 0);

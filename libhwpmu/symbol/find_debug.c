@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "os/process_view.h"
 #include "symbol/resolver.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
@@ -153,6 +154,12 @@ static void try_by_name(struct search *search, const struct hwp_elf_file *near, 
 	if (search->root)
 		try_beside(search, search->root, mapped, name);
 	try_stores(search, mapped, folder_length(mapped), name);
+	/* Where /lib is a link to /usr/lib, packages may still know it by the old name. */
+	if (hwp_starts_with(mapped, "/usr/"))
+		try_stores(search, mapped + strlen("/usr"), folder_length(mapped + strlen("/usr")),
+			   name);
+	if (search->module->binary->start_path)
+		try_near(search, search->module->binary->start_path, name);
 }
 
 /* Files that were moved together no longer lie where one of them says. */
@@ -196,8 +203,7 @@ static int judge_debug_file(struct search *search)
 	int rc;
 
 	/* A binary may have the very name that it gives for its debug file. */
-	if ((file->status.st_dev == binary->status.st_dev &&
-	     file->status.st_ino == binary->status.st_ino) ||
+	if (hwp_same_file(&file->status, &binary->status) ||
 	    (file->segments.count && !file->has_dwarf && !file->has_symtab &&
 	     !file->has_debug_frame))
 		return 0;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "os/process_view.h"
 #include "symbol/resolver.h"
 
 #define NOT_ELF "the file found is not sound ELF"
@@ -88,13 +89,13 @@ static enum proof proof_for_copy(struct search *search)
 {
 	const struct stat *copy = &search->out->status;
 	struct stat original;
+	int rc;
 
 	if (search->proof != PROOF_INODE || search->region.build_id.size)
 		return PROOF_NONE;
-	if (hwp_sys_stat(search->module->info.path, &original) < 0 ||
-	    original.st_dev != copy->st_dev || original.st_ino != copy->st_ino)
-		return PROOF_NONE;
-	return PROOF_INODE;
+	rc = hwp_sys_stat(search->module->info.path, &original);
+	return hwp_is_shortage(rc) || (rc == 0 && hwp_same_file(&original, copy)) ? PROOF_INODE
+										  : PROOF_NONE;
 }
 
 static void try_copy(struct search *search, const char *format, ...) HWP_PRINTF(2, 3);

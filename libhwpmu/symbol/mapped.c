@@ -1,4 +1,5 @@
 /* The ways to a file that a process mapped, and whether it still holds what it held then. */
+#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -6,6 +7,7 @@
 #include "symbol/resolver.h"
 
 #define DELETED " (deleted)"
+#define MAX_COMMAND_BYTES (1 << 20)
 /* A time further ahead than this comes from another machine's clock, and tells nothing. */
 #define MAX_NS_AHEAD UINT64_C(1000000000)
 
@@ -142,6 +144,54 @@ int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct h
 		rc = hwp_each_route(symbols, pid, region, region->path, last, look_at,
 				    &(struct sighting){ symbols, region });
 	return HWP_MIN(rc, 0);
+}
+
+static int read_magic(const char *path, enum hwp_route route, void *user)
+{
+	const struct hwp_region *region = user;
+	char magic[SELFMAG] = "";
+	struct stat status;
+	int fd, rc = hwp_sys_stat(path, &status);
+
+	(void)route;
+	if (rc < 0 || status.st_ino != region->inode || !S_ISREG(status.st_mode))
+		return hwp_is_shortage(rc) ? rc : 0;
+	fd = hwp_sys_open(path, O_RDONLY | O_NONBLOCK, 0);
+	rc = fd < 0 ? fd : (int)hwp_sys_pread(fd, magic, sizeof(magic), 0);
+	hwp_sys_close(fd);
+	if (rc < 0)
+		return hwp_is_shortage(rc) ? rc : 0;
+	return memcmp(magic, ELFMAG, SELFMAG) == 0 ? HWP_CONTENT_ELF : HWP_CONTENT_OTHER;
+}
+
+int hwp_peek_at_file(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region)
+{
+	return hwp_each_route(symbols, pid, region, region->path, HWP_ROUTE_PROCESS, read_magic,
+			      region);
+}
+
+int hwp_find_start_path(struct hwpmu_symbols *symbols, uint32_t pid, const char **out)
+{
+	struct hwp_text words = { 0 };
+	struct hwp_path link, folder = { "" };
+	int rc = hwp_file_read_all(hwp_path(&link, symbols->ctx, "/proc/%" PRIu32 "/cmdline", pid),
+				   MAX_COMMAND_BYTES, &words);
+	bool is_path = rc == 0 && words.length && strchr(words.data, '/');
+
+	*out = NULL;
+	if (is_path && words.data[0] != '/')
+		rc = hwp_sys_readlink(hwp_path(&link, symbols->ctx, "/proc/%" PRIu32 "/cwd", pid),
+				      folder.text, sizeof(folder.text));
+	if (is_path && rc == 0) {
+		char *whole =
+			hwp_format("%s%s%s", folder.text, folder.text[0] ? "/" : "", words.data);
+
+		*out = whole ? hwp_pool_intern(&symbols->pool, whole) : NULL;
+		rc = *out ? 0 : -ENOMEM;
+		hwp_free(whole);
+	}
+	hwp_text_free(&words);
+	return hwp_is_shortage(rc) ? rc : 0;
 }
 
 int hwp_add_mapping(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)

@@ -105,22 +105,27 @@ int hwp_module_for_file(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_
 }
 
 /* A memfd holds a binary, or code that a runtime generates and maps in many pieces. */
-static int examine_memfd(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
-			 uint64_t address)
+static int examine_memfd(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region)
 {
-	struct hwp_module *module;
-	int rc;
+	uint64_t key = hwp_hash(region->inode) + pid;
+	struct hwp_module *module = NULL;
+	int content, rc = 0;
 
-	if (!symbols->provenance.live || hwp_map_find(&symbols->plain_memfds, region->inode))
+	if (!symbols->provenance.live || hwp_map_find(&symbols->plain_memfds, key))
 		return 0;
-	rc = hwp_module_for_file(symbols, pid, region, &module);
+	content = hwp_peek_at_file(symbols, pid, region);
+	if (content < 0)
+		return content;
+	if (content != HWP_CONTENT_OTHER)
+		rc = hwp_module_for_file(symbols, pid, region, &module);
 	if (rc < 0)
 		return rc;
-	if (hwp_binary_address(module->binary, address - region->start + region->offset, &address))
+	if (module && (hwp_elf_exists(&module->binary->file) ||
+		       (content == HWP_CONTENT_ELF && region->overwritten))) {
 		region->module = module;
-	else if (region->version.content || region->overwritten)
-		return hwp_map_set(&symbols->plain_memfds, region->inode, 0) ? 0 : -ENOMEM;
-	return 0;
+		return 0;
+	}
+	return hwp_map_set(&symbols->plain_memfds, key, 0) ? 0 : -ENOMEM;
 }
 
 /* Finds out which binary a region's code is from, if any. */
@@ -131,14 +136,12 @@ static int examine(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_regio
 	struct hwp_module *module = NULL;
 	int rc = 0;
 
-	if (!has_id && hwp_may_be_copy(region->path))
+	if (hwp_may_be_copy(region->path))
 		rc = hwp_recognise_copy(symbols, pid, region, address);
 	if (rc < 0 || region->module || !hwp_offset_fits(region))
 		return rc;
 	if (!has_id && hwp_path_is_anonymous(region->path))
-		return hwp_path_is_memfd(region->path)
-			       ? examine_memfd(symbols, pid, region, address)
-			       : 0;
+		return hwp_path_is_memfd(region->path) ? examine_memfd(symbols, pid, region) : 0;
 	rc = hwp_module_for_file(symbols, pid, region, &module);
 	region->module = rc == 0 ? module : NULL;
 	return rc;

@@ -32,6 +32,7 @@ struct hwp_binary {
 	struct hwp_unwind_rules rules;
 	struct hwp_go_table go_table;
 	uint8_t *go_bytes;
+	const char *start_path; /* of a live program, or NULL */
 	const char *flaw; /* why there is no file */
 	uint8_t searches;
 	bool has_own_functions, loaded, tried_debug_file, tried_dwarf;
@@ -99,7 +100,7 @@ struct hwpmu_symbols {
 
 	HWP_ARRAY(struct hwp_module *) modules; /* by number, less one */
 	struct hwp_map modules_by_hash;
-	struct hwp_map plain_memfds; /* the inodes of those that hold no binary */
+	struct hwp_map plain_memfds; /* those that hold no binary, by inode and process */
 	uint32_t held_files;
 	struct hwp_generated generated;
 	struct hwp_kernel kernel;
@@ -258,6 +259,17 @@ bool hwp_was_overwritten(const struct hwpmu_symbols *symbols, const struct hwp_r
 /* Sets `version` or `overwritten`, if the region needs one and its file is in reach. */
 int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
 		     enum hwp_route last);
+
+enum hwp_content {
+	HWP_CONTENT_OUT_OF_REACH,
+	HWP_CONTENT_ELF,
+	HWP_CONTENT_OTHER,
+};
+
+/* Gives an enum hwp_content. */
+int hwp_peek_at_file(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region);
+/* The path by which a live process was started, which may be a symbolic link; or NULL. */
+int hwp_find_start_path(struct hwpmu_symbols *symbols, uint32_t pid, const char **out);
 int hwp_add_mapping(struct hwpmu_symbols *symbols, const struct hwpmu_record *record);
 int hwp_length_without_deleted(const char *path);
 /* Memfds count as anonymous. */

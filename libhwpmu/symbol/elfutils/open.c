@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "os/sys.h"
+#include "os/process_view.h"
 
 #define CHECKSUM_STEP_BYTES (256 << 10)
 #define CRC32_POLYNOMIAL 0xedb88320
@@ -21,11 +21,6 @@ static int open_regular(const char *path)
 	return hwp_sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static int open_again(const struct hwp_elf_file *file)
 {
 	int fd = file->held ? hwp_sys_dup(file->held) : open_regular(file->path);
@@ -35,7 +30,7 @@ static int open_again(const struct hwp_elf_file *file)
 
 	if (rc == 0) {
 		now = hwp_file_version_of(&status);
-		if (is_same_file(&status, &file->status) &&
+		if (hwp_same_file(&status, &file->status) &&
 		    (file->held ? then.content == now.content : hwp_same_version(&then, &now)))
 			return fd;
 		rc = -ESTALE;
@@ -154,7 +149,7 @@ void hwp_elf_file_free(struct hwp_elf_file *file)
 
 	/* The host may have closed the descriptor, and have its number for something else. */
 	if (file->held &&
-	    (hwp_sys_fstat(file->held, &status) < 0 || is_same_file(&status, &file->status)))
+	    (hwp_sys_fstat(file->held, &status) < 0 || hwp_same_file(&status, &file->status)))
 		hwp_sys_close(file->held);
 	hwp_free(file->path);
 	hwp_free(file->image);

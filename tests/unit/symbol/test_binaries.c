@@ -187,6 +187,20 @@ TEST(a_binary_that_is_overwritten_keeps_the_names_that_were_read)
 	hwpmu_symbols_close(symbols);
 }
 
+TEST(a_huge_binary_may_be_truncated_while_its_lines_are_in_use)
+{
+	struct plugin plugin = plugin_load("first", NULL);
+	struct hwpmu_symbols *symbols = rig_open(HWPMU_SYMBOLS_LINES, NULL);
+
+	plugin.map.name = fixture_copy("first.so", test_folder(), "first.so");
+	ck_assert_int_eq(truncate(plugin.map.name, 300 << 20), 0);
+	rig_record(symbols, plugin.map);
+	rig_resolve(symbols, RIG_PID, 1, plugin.cxx);
+	ck_assert_int_eq(truncate(plugin.map.name, 0), 0);
+	assert_inlined_frames(rig_resolve(symbols, RIG_PID, 1, plugin.marked), &plugin);
+	hwpmu_symbols_close(symbols);
+}
+
 TEST(files_that_are_no_binaries_give_no_names)
 {
 	struct hwpmu_symbols *symbols = rig_open(HWPMU_SYMBOLS_LINES, NULL);

@@ -204,6 +204,26 @@ TEST_EACH(a_library_whose_memfd_was_closed_has_names, VARIANTS)
 	end();
 }
 
+/* The two builds have the same code, and land at the same address. */
+TEST_EACH(a_memfd_gets_no_names_from_the_library_that_was_there_before, VARIANTS * 2)
+{
+	int fd = memfd_create("plugin", 0);
+	struct plugin plugin;
+
+	begin(_i);
+	plugin = load_from_memfd(fd, "first", first);
+	touch_with(&plugin);
+	if (_i / VARIANTS)
+		drain();
+	dlclose(plugin.handle);
+	pass_a_tick();
+	plugin = load_from_memfd(fd, "other", other);
+	touch_with(&plugin);
+	ck_assert_str_eq(rig_name(symbol_of(0)), _i / VARIANTS ? "touch_first" : "?");
+	ck_assert_str_eq(rig_name(symbol_of(1)), "touch_other");
+	end();
+}
+
 static size_t text_pages(const struct plugin *plugin, char **start)
 {
 	uint64_t skipped = plugin->map.address % watch.page_size;
