@@ -9,7 +9,7 @@
 #define ELLIPSIS "\xe2\x80\xa6"
 /* Arguments such as <double> tell instances apart, and take little room. */
 #define LONGEST_KEPT_ARGUMENTS 8
-/* Past this, a template's parameters go too. */
+/* Past this, the parameters go too. */
 #define LONGEST_WITH_PARAMETERS 100
 
 static bool is_word_letter(char c)
@@ -152,19 +152,23 @@ static void drop_parameters(struct hwp_text *text, const char *name)
 	hwp_text_puts(text, copied);
 }
 
+/* Other languages have parentheses too, as in a script's path, but no pointers or references. */
+static bool has_cxx_parameters(const char *name)
+{
+	const char *open = strchr(name, '(');
+
+	return open && strstr(name, "::") && (strstr(open, "*,") || strstr(open, "&,"));
+}
+
 void hwp_shorten_name(struct hwp_text *text, const char *name)
 {
 	struct hwp_text shorter = { 0 };
-	bool is_template;
+	bool is_template = drop_arguments(&shorter, name);
 
-	if (!strchr(name, '<')) {
-		hwp_text_puts(text, name);
-		return;
-	}
-	is_template = drop_arguments(&shorter, name);
 	if (shorter.failed)
 		text->failed = true;
-	else if (is_template && shorter.length > LONGEST_WITH_PARAMETERS)
+	else if (shorter.length > LONGEST_WITH_PARAMETERS &&
+		 (is_template || has_cxx_parameters(name)))
 		drop_parameters(text, shorter.data);
 	else
 		hwp_text_puts(text, shorter.data);

@@ -1,8 +1,10 @@
 """Profiles beside perf and pprof, and the examples that use them."""
 
 import re
+import time
 import xml.etree.ElementTree as ET
 from collections import Counter
+from datetime import datetime
 
 import pytest
 
@@ -61,7 +63,7 @@ def test_functions_match_perf_report(tool, run, report, recording):
 def test_hottest_line_is_the_inlined_loop(run, source, report, recording):
     lines = (source / "tests/integration/programs/profile_split.c").read_text().splitlines()
     body = next(i for i, line in enumerate(lines, 1) if "sink++" in line)
-    first_row = run(report, "-t", "lines", "-n", "1", recording).stdout.splitlines()[3]
+    first_row = run(report, "-t", "lines", "-n", "1", recording).stdout.split("\n\n")[1]
     assert re.search(rf" spin profile_split\.c:({body}|{body - 1}) ", first_row)
 
 
@@ -79,7 +81,9 @@ def test_folded_stacks_add_up_to_the_samples_that_perf_sees(tool, run, report, r
 def test_pprof_shows_a_three_to_one_split(tool, run, perf_events, split, tmp_path):
     """A live process serves a profile of itself as pprof, without stopping and without perf."""
     path = tmp_path / "split.pb.gz"
+    before = time.time()
     run(split, path)
+    after = time.time()
 
     def pprof(*options):
         return run(tool("go"), "tool", "pprof", *options, path).stdout
@@ -95,6 +99,38 @@ def test_pprof_shows_a_three_to_one_split(tool, run, perf_events, split, tmp_pat
     in_region = pprof("-top", "-tagfocus=region=the end")
     assert "one_part" in in_region
     assert "three_parts" not in in_region
+    tags = dict(re.findall(r"^ (\w+): Total.*\n.*%\): (.*)", pprof("-tags"), re.M))
+    assert tags["process"] == tags["thread"] == tags["module"] == "profile_split"
+    assert tags["pid"] == tags["tid"]
+    assert "three_parts" in pprof("-top", f"-tagfocus=pid={tags['pid']}")
+    began = re.search(r"^Time: (\S+ [\d:]+)\S* (\S+)", pprof("-raw"), re.M)
+    began = datetime.strptime(" ".join(began.groups()), "%Y-%m-%d %H:%M:%S %z").timestamp()
+    assert int(before) <= began <= after
+
+
+@pytest.mark.full
+def test_pprof_roots_cut_stacks_in_a_frame_of_their_own(tool, run, report, data, tmp_path):
+    """None of the recording's programs is here, so no chain can be seen to reach its start."""
+    recording = data / "recordings/callchain-sandybridge-3.8.data"
+    cut = re.search(r"([\d,]+) with cut stacks", run(report, "-n", "1", recording).stdout)[1]
+    run(report, "-o", tmp_path / "a.pb.gz", recording)
+    options = ["-top", "-cum", "-sample_index=samples"]
+    top = run(tool("go"), "tool", "pprof", *options, tmp_path / "a.pb.gz").stdout
+    assert re.search(rf"^ +0 +0% +\S+ +{number(cut)} +\S+ +\[cut stack\]$", top, re.M)
+
+
+@pytest.mark.parametrize("name", ["callchain-sandybridge-3.8", "zstd-dwarf-zen2"])
+def test_threads_of_real_recordings_match_perf(tool, run, report, data, name):
+    path = data / f"recordings/{name}.data"
+    script = run(tool("perf"), "script", "-i", path, "-G", "-F", "comm,pid,tid").stdout
+    theirs = Counter(re.findall(r"^ *(.*?) +(\d+)/(\d+) *$", script, re.M))
+    ours = Counter()
+    rows = r"^ *[\d.]+% +([\d,]+) +(\S+) +(\S+)  (.*?)  "
+    for samples, pid, tid, thread in re.findall(
+        rows, run(report, "-t", "threads", path).stdout, re.M
+    ):
+        ours[thread, pid.replace("-", "0"), tid.replace("-", "0")] += number(samples)
+    assert ours == theirs
 
 
 def test_demo_names_its_hottest_functions(run, build, perf_events, tmp_path):

@@ -53,24 +53,31 @@ def graph(tool, run, build, perf_events, tmp_path_factory):
     return folder / "flame.svg"
 
 
+@pytest.fixture
+def observe(tool, run, tmp_path):
+    """Loads a page, and gives the JSON that its scripts have put in its first <pre>."""
+
+    def load(body):
+        page = tmp_path / "page.html"
+        page.write_text(f"<!doctype html><meta charset=utf-8><pre></pre>{body}")
+        options = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"]
+        options += ["--disable-background-networking", f"--user-data-dir={tmp_path / 'browser'}"]
+        options += ["--window-size=1100,1600", "--dump-dom"]
+        dom = run(tool("chromium"), *options, page.as_uri()).stdout
+        return json.loads(html.unescape(re.search(r"<pre>(.*?)</pre>", dom, re.DOTALL)[1]))
+
+    return load
+
+
 @pytest.mark.parametrize("placed", ["as a document", "inline"])
-def test_hover_zoom_and_search(tool, run, graph, placed, tmp_path):
+def test_hover_zoom_and_search(observe, graph, placed):
     if placed == "inline":
         body = graph.read_text() + "<script>drive(document.querySelector('svg'))</script>"
     else:
         onload = "drive(this.contentDocument.documentElement)"
         body = f'<iframe width=1000 height=900 src="{graph.as_uri()}" onload="{onload}"></iframe>'
     name = json.dumps(HOSTILE).replace("<", "\\u003c")
-    page = tmp_path / "page.html"
-    page.write_text(
-        f"<!doctype html><meta charset=utf-8><script>const HOSTILE = {name};{DRIVER}</script>"
-        f"<pre></pre>{body}"
-    )
-    options = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"]
-    options += ["--disable-background-networking", f"--user-data-dir={tmp_path / 'browser'}"]
-    options += ["--window-size=1100,1600", "--dump-dom"]
-    dom = run(tool("chromium"), *options, page.as_uri()).stdout
-    seen = json.loads(html.unescape(re.search(r"<pre>(.*?)</pre>", dom, re.DOTALL)[1]))
+    seen = observe(f"<script>const HOSTILE = {name};{DRIVER}</script>{body}")
 
     assert seen["before"] == pytest.approx(0.25, abs=0.07)
     assert seen["zoomed"] == pytest.approx(1)
@@ -82,3 +89,61 @@ def test_hover_zoom_and_search(tool, run, graph, placed, tmp_path):
     assert float(seen["matched"].split()[1].rstrip("%")) == pytest.approx(75, abs=7)
     assert not seen["hacked"]
     assert seen["scripts"] == 1
+
+
+RECURSION = """
+#include <map>
+#include <string>
+volatile long sink;
+template <class T> __attribute__((noinline)) void leaf() { while (sink < 100000000) sink++; }
+extern "C" __attribute__((noinline)) void down(int depth) {
+    depth ? down(depth - 1) : leaf<std::map<std::string, std::string>>();
+    sink++;
+}
+int main() { down(600); }
+"""
+
+SCROLLER = """
+function explore(view) {
+  const svg = view.document.documentElement;
+  const frames = [...svg.querySelectorAll('.frame')];
+  const find = start => frames.find(frame => frame.firstChild.textContent.startsWith(start));
+  const [root, leaf] = [find('all\\n'), find('void leaf<')];
+  const isOnTop = element => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return element.contains(view.document.elementFromPoint(x + width / 2, y + height / 2));
+  };
+  const seen = { row: root.querySelector('rect').getBoundingClientRect().height, usable: [] };
+  const fixed = [svg.querySelector('.heading'), svg.querySelector('input'), root];
+  for (const y of [0, 5000, 1e6]) {
+    view.scrollTo(0, y);
+    view.dispatchEvent(new view.Event('scroll'));
+    seen.usable.push(fixed.every(isOnTop));
+  }
+  seen.scrolled = view.scrollY;
+  seen.main = isOnTop(find('main\\n'));
+  leaf.dispatchEvent(new view.MouseEvent('click'));
+  seen.label = leaf.querySelector('text').textContent;
+  seen.tooltip = leaf.firstChild.textContent;
+  document.querySelector('pre').textContent = JSON.stringify(seen);
+}
+"""
+
+
+def test_a_deep_graph_scrolls_between_its_title_and_its_root(
+    observe, tool, run, build, perf_events, tmp_path
+):
+    (tmp_path / "deep.cc").write_text(RECURSION)
+    run(tool("g++"), "-O1", "-o", "deep", "deep.cc", cwd=tmp_path)
+    options = ["-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F200", "-operf.data"]
+    run(tool("perf"), "record", *options, "--call-graph=dwarf,32768", "./deep", cwd=tmp_path)
+    run(build / "examples/report", "-s", ".", "-o", "deep.svg", "perf.data", cwd=tmp_path)
+    frame = '<iframe width=1000 height=600 src=deep.svg onload="explore(this.contentWindow)">'
+    seen = observe(f"<script>{SCROLLER}</script>{frame}</iframe>")
+
+    assert seen["row"] > 15
+    assert seen["scrolled"] > 600 * 15
+    assert seen["usable"] == [True] * 3
+    assert seen["main"]
+    assert seen["label"] == "void leaf<…>()"
+    assert "std::allocator<char>" in seen["tooltip"]

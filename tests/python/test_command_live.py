@@ -185,6 +185,16 @@ def test_profile_names_the_program_where_the_time_goes(hwpmu, tmp_path):
     assert result["target"].startswith(sys.executable)
 
 
+def test_profile_ranks_the_processes_of_a_pipeline(hwpmu):
+    options = ["--json", "--frame-pointers", "--table", "processes", *FAULTS["profile"]]
+    command = ["sh", "-c", '"$@" | cat', "sh", *python(touching(1000))]
+    result = json.loads(hwpmu("profile", *options, *command).stdout)
+    pids = {row["symbol"]: row["pid"] for row in result["rows"]}
+    assert result["rows"][0]["symbol"] == os.path.basename(sys.executable)[:15]
+    assert pids["cat"] != result["rows"][0]["pid"] and "sh" in pids
+    assert "caveat" in result and "unsampled_events" in result["summary"]
+
+
 @pytest.mark.parametrize(("flag", "feature"), [("--branches", "lbr"), ("--memory", "memory")])
 def test_hardware_sources_work_or_fail_as_the_doctor_says(hwpmu, flag, feature):
     (finding,) = json.loads(hwpmu("doctor", "--json", feature, status=None).stdout)["features"]

@@ -8,6 +8,8 @@ import pytest
 from hwpmu.notebook import flame_graph
 from made_up import ibs_recording, reading, row, value
 from pages import Page
+from workloads import CALLCHAIN, pack, sample, write_recording
+from workloads import record as perf_record
 
 ODD = "<i>$a$ & \"b\" 'é'</i>"
 DASH = "\N{EN DASH}"
@@ -96,6 +98,23 @@ def test_a_long_trunk_is_scrolled_out_of_sight(live, depth, is_folded):
     whole_height = graph.all("svg")[0]["viewbox"].split()[-1]
     assert frame["style"].endswith(f"/ {whole_height}") != is_folded
     assert ("Scroll" in shown.text) == is_folded and "level 0" in graph.text
+
+
+def test_a_ranking_has_short_names_and_says_when_totals_are_lower_bounds(tmp_path):
+    name, user_marker = f"sort<{'std::string, ' * 50}int>(int)", 2**64 - 512
+    mapping = perf_record(1, pack("IIQQQ", 5, 5, 0x1000, 0x1000, 0) + b"//anon\0\0")
+    (tmp_path / "perf-5.map").write_text(f"1000 10 {name}\n")
+    chain = pack("3Q", 2, user_marker, 0x1000)
+    path = write_recording(tmp_path / "a.data", [mapping, sample(0x1000, 1, rest=chain)], CALLCHAIN)
+    profile = hwpmu.profile(stream=hwpmu.replay(path), search_path=tmp_path)
+    shown = page(profile.top())
+    assert shown.records()[0]["name"] == "sort<…>(int)"
+    assert [span["title"] for span in shown.all("span") if "title" in span] == [name]
+    assert profile.top()[0].symbol == name
+    assert "totals are lower bounds: 100.0%" in shown.text
+    threads = page(profile.threads())
+    assert (threads.records()[0]["pid"], threads.records()[0]["tid"]) == ("5", "7")
+    assert "lower bounds" not in threads.text
 
 
 def test_an_empty_profile_says_so(live):

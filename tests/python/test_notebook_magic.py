@@ -56,6 +56,13 @@ def test_a_cell_that_raises_keeps_its_profile(shell, cell, exception):
     assert Page(shown["text/html"]).all("iframe")
 
 
+@pytest.mark.parametrize(("flag", "is_seen"), [("", True), ("--no-children", False)])
+def test_a_profile_covers_workers_unless_told(shell, cell, flag, is_seen):
+    options = f"profile -e page-faults -c 1 --native --frame-pointers --into p {flag}"
+    cell(f"%%hwpmu {options}\nimport subprocess; subprocess.run('true')")
+    assert ("true" in {row.symbol for row in shell.user_ns["p"].processes()}) == is_seen
+
+
 def test_arrays_are_ranked_by_name(cell):
     cell("import mmap; big, small = (mmap.mmap(-1, n * mmap.PAGESIZE) for n in (300, 100))")
     fill = "for area in big, small: area[::mmap.PAGESIZE] = bytes(len(area) // mmap.PAGESIZE)"
@@ -71,6 +78,7 @@ def test_arrays_are_ranked_by_name(cell):
     [
         ("-e page-fault", "page-faults"),
         ("-F 99", "%%hwpmu profile"),
+        ("--no-children", "--no-children is for a profile"),
         ("profile -n 0", "1 at least"),
         ("profile --objects nothing", "no variable 'nothing'"),
         ("profile --objects exit", "--objects"),

@@ -3,9 +3,12 @@
 import array
 import gzip
 import mmap
+import multiprocessing
+import os
 import threading
 import xml.etree.ElementTree as ElementTree
 import zlib
+from pathlib import Path
 
 import hwpmu
 import pytest
@@ -67,6 +70,62 @@ def test_many_native_workers_are_all_sampled(live):
         for worker in workers:
             worker.join()
     assert p.samples + p.lost >= 128 * 20
+
+
+def fault_pages(count):
+    touch(fresh_pages(count))
+    return os.getpid()
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_the_workers_of_an_earlier_pool_are_seen_unless_left_out(live, method):
+    faults = {"event": "page-faults", "period": 1, "flat": True}
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        worker = pool.apply(fault_pages, [1])
+        name = Path(f"/proc/{worker}/comm").read_text().strip()
+        with hwpmu.profile(**faults) as family, hwpmu.profile(**faults, children=False) as alone:
+            pool.apply(fault_pages, [700])
+    (row,) = (row for row in family.processes() if row.pid == worker)
+    assert 700 <= row.samples < 900
+    assert row.symbol == name
+    assert worker not in {row.pid for row in alone.processes()}
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_forked_worker_gets_neither_our_regions_nor_our_objects(live):
+    pages = fresh_pages(300)
+    worker = multiprocessing.get_context("fork").Process(target=touch, args=[pages])
+    with hwpmu.profile("page-faults", period=1, flat=True, objects={"pages": pages}) as p:
+        with p.region("ours"):
+            worker.start()
+            worker.join()
+    assert sum(row.samples for row in p.processes() if row.pid == worker.pid) >= 300
+    assert {row.pid for row in p.processes(region="ours")} == {os.getpid()}
+    assert "pages" not in {row.object for row in p.objects()}
+
+
+@pytest.mark.parametrize("target", [{"tid": 0}, {"scope": "Thread"}, {"pid": 0, "children": None}])
+def test_the_default_of_children_suits_the_target(live, target):
+    with hwpmu.profile("page-faults", period=1, flat=True, **target) as p:
+        fault_pages(100)
+    assert p.threads()[0].tid == threading.get_native_id()
+
+
+def test_a_thread_has_a_row_under_each_of_its_names(live):
+    def work():
+        for name, count in ("first <b>", 200), ("second", 400):
+            Path("/proc/thread-self/comm").write_text(name)
+            fault_pages(count)
+
+    thread = threading.Thread(target=work)
+    with hwpmu.profile("page-faults", period=1, flat=True) as p:
+        thread.start()
+        thread.join()
+    rows = {row.symbol: row for row in p.threads() if row.tid == thread.native_id}
+    assert 200 <= rows["first <b>"].samples < 300 < 400 <= rows["second"].samples < 500
+    assert rows["second"].pid == os.getpid()
+    assert rows["second"].process == Path("/proc/self/comm").read_text().strip()
 
 
 def test_a_recording_is_profiled(data):

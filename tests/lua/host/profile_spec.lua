@@ -36,6 +36,20 @@ describe("a profile", function()
     p:close()
   end)
 
+  it("ranks processes, threads and modules", function()
+    local p = fault_profile { frame_pointers = true }
+    h.fault(1000)
+    p:stop()
+    local pid, name = h.read("/proc/self/stat"):match "^(%d+) %((.*)%)"
+    local process, thread = p:processes(1)[1], p:threads(1)[1]
+    assert.same({ name, tonumber(pid) }, { process.symbol, process.pid, process.tid })
+    assert.same({ name, tonumber(pid) }, { thread.process, thread.tid })
+    assert.equal("hwpmu_test_system.so", p:modules(1)[1].symbol)
+    assert.equal(0, p:summary().unsampled_events)
+    assert.is_nil(p:threads().caveat)
+    p:close()
+  end)
+
   it("leaves a region when its function fails", function()
     local p = fault_profile()
     h.raises("mine", p.region, p, "failing", error, "mine")

@@ -36,6 +36,12 @@ static const char *const short_names[][2] = {
 	{ "core::ptr::drop_in_place::<alloc::boxed::Box<dyn Fn() -> u8>>",
 	  "core::ptr::drop_in_place::<…>" },
 	{ "core::fmt::num::<impl core::fmt::Debug for usize>::fmt" },
+	{ "llvm::DINode::get(llvm::LLVMContext&, llvm::Metadata*, llvm::MDString*, "
+	  "llvm::MDString*, "
+	  "llvm::Metadata*)",
+	  "llvm::DINode::get(…)" },
+	{ "py::load_all_the_records:/home/someone/projects/the analysis (second attempt, copied)/"
+	  "source/loading/records.py" },
 	{ "py::<listcomp>:/app/main.py" },
 	{ "py::run.<locals>.<dictcomp>:<frozen importlib._bootstrap>" },
 	{ "void java.util.HashMap.<clinit>(int)" },
