@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "profile/collector.h"
-#include "profile/tiers.h"
 
 struct namer {
 	struct hwpmu_symbols *symbols;
@@ -218,8 +217,8 @@ int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *repor
 
 	hwp_map_free(&namer.module_ids);
 	hwp_intern_clear(&namer.binaries);
-	if (rc == 0 && (!hwp_tiers_merge(report) || !find_alike_sites(report) ||
-			!hwp_regions_name(&collector->regions, report)))
+	if (rc == 0 &&
+	    (!find_alike_sites(report) || !hwp_regions_name(&collector->regions, report)))
 		return hwp_fail_memory(err);
 	for (size_t i = 0; rc == 0 && (note = hwpmu_symbols_note(collector->symbols, i)); i++)
 		if (!hwp_report_add_note(report, note))

@@ -32,7 +32,8 @@ def test_a_block_is_profiled_and_saved(live, tmp_path):
     assert p.top()[0].module.encode() in gzip.decompress((tmp_path / "a.pb.gz").read_bytes())
     assert ElementTree.parse(tmp_path / "a.svg").getroot().tag.endswith("svg")
     stacks = p.export("folded", weight="samples").splitlines()
-    assert sum(int(line.split()[-1]) for line in stacks) == samples
+    sampled = [line for line in stacks if not line.startswith(b"[not sampled]")]
+    assert sum(int(line.split()[-1]) for line in sampled) == samples
     with p:
         spin(0.05)
     assert p.samples > samples
@@ -126,6 +127,14 @@ def test_a_thread_has_a_row_under_each_of_its_names(live):
     assert 200 <= rows["first <b>"].samples < 300 < 400 <= rows["second"].samples < 500
     assert rows["second"].pid == os.getpid()
     assert rows["second"].process == Path("/proc/self/comm").read_text().strip()
+
+
+def test_a_stream_with_stacks_gives_a_profile_whole_ones(live):
+    with hwpmu.open_sampler("page-faults", period=1, user_only=True, stacks=True) as stream:
+        with hwpmu.profile(stream=stream) as p:
+            fault_pages(50)
+        totals = {row.symbol: row.total_samples for row in p.top()}
+    assert totals["Py_RunMain"] >= 50
 
 
 def test_a_recording_is_profiled(data):

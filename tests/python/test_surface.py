@@ -136,7 +136,11 @@ class AnAddress(bytes):
         (lambda: hwpmu.replay(io.BytesIO()), TypeError, "BytesIO"),
         (lambda: hwpmu.replay(bytes(10**6)), hwpmu.Error, "^.{1,50} holds a NUL"),
         (lambda: hwpmu.encode("no-such-event"), hwpmu.Error, r"\nhwpmu\.events\(\) lists"),
-        (lambda: hwpmu.profile(stack_bytes=4096), hwpmu.Error, "needs unwind=True$"),
+        (
+            lambda: hwpmu.profile(stream=hwpmu.open_sampler(), user_only=True),
+            hwpmu.Error,
+            "^user_only=True",
+        ),
         (lambda: hwpmu.open_ibs("fetch", count_ops=True), hwpmu.Error, 'need "op"'),
         (lambda: hwpmu.doctor("ibz"), hwpmu.Error, "ibz"),
     ],

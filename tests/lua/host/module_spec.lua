@@ -59,8 +59,10 @@ describe("the module", function()
 
   it("names Lua's calls and options in its errors, and not C's", function()
     h.contains(h.fails("not_found", hwpmu.encode "no-such-event").remedy, "hwpmu.events() lists")
-    local err = h.fails("bad_input", hwpmu.profile { stack_bytes = 4096 })
-    assert.equal("stack_bytes needs unwind = true", err.message)
+    local stream = assert(hwpmu.open_sampler())
+    local err = h.fails("bad_input", hwpmu.profile { stream = stream, user_only = true })
+    h.contains(err.message, "user_only = true can't be set")
+    stream:close()
     local intel = h.tree { ["proc/cpuinfo"] = "processor : 0\nvendor_id : GenuineIntel" }
     h.contains(hwpmu.Context(intel):doctor("ibs")[1].remedy, "hwpmu.open_sampler()")
   end)

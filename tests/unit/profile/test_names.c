@@ -110,7 +110,7 @@ TEST(the_versions_of_a_generated_function_are_one_row)
 
 		ck_assert_uint_eq(code_row(table, "hot").samples, 1 + 2);
 		ck_assert_uint_eq(code_row(table, "JS:f a.js:1:2").samples, 3 + 4);
-		ck_assert_uint_eq(code_row(table, "JS:*g a.js:5:2").samples, 5);
+		ck_assert_uint_eq(code_row(table, "JS:g a.js:5:2").samples, 5);
 		ck_assert_uint_eq(code_row(table, "void [A] B::C()").samples, 6 + 7);
 	}
 }

@@ -18,6 +18,7 @@ SCROLL = """<script>new ResizeObserver((_, observer) => {{
   if (!innerHeight) return;
   observer.disconnect();
   scrollTo(0, document.body.scrollHeight * {bottom} - innerHeight);
+  dispatchEvent(new Event("scroll"));
 }}).observe(document.body)</script>"""
 
 
