@@ -153,8 +153,8 @@ static uint64_t birth_time(const struct hwp_thread *thread, size_t count)
 
 static void mark_needed(struct hwp_threads *threads, struct hwp_thread *thread)
 {
-	const struct change *last = last_change(thread);
-	struct hwp_thread *first = last ? find_thread(threads, last->pid) : NULL;
+	const struct change *last;
+	struct hwp_thread *first;
 
 	for (size_t i = 0; i < thread->changes.count; i++)
 		if (thread->changes.items[i].named_after &&
@@ -164,6 +164,8 @@ static void mark_needed(struct hwp_threads *threads, struct hwp_thread *thread)
 		return;
 	thread->is_needed = true;
 	/* A process keeps the name of its first thread, even if that ends first. */
+	last = last_change(thread);
+	first = last ? find_thread(threads, last->pid) : NULL;
 	if (first)
 		first->is_needed = true;
 }

@@ -97,10 +97,10 @@ def test_the_workers_of_an_earlier_pool_are_seen_unless_left_out(live, method):
 def test_a_forked_worker_gets_neither_our_regions_nor_our_objects(live):
     pages = fresh_pages(300)
     worker = multiprocessing.get_context("fork").Process(target=touch, args=[pages])
-    with hwpmu.profile("page-faults", period=1, flat=True, objects={"pages": pages}) as p:
-        with p.region("ours"):
-            worker.start()
-            worker.join()
+    p = hwpmu.profile("page-faults", period=1, flat=True, objects={"pages": pages})
+    with p, p.region("ours"):
+        worker.start()
+        worker.join()
     assert sum(row.samples for row in p.processes() if row.pid == worker.pid) >= 300
     assert {row.pid for row in p.processes(region="ours")} == {os.getpid()}
     assert "pages" not in {row.object for row in p.objects()}
@@ -134,7 +134,21 @@ def test_a_stream_with_stacks_gives_a_profile_whole_ones(live):
         with hwpmu.profile(stream=stream) as p:
             fault_pages(50)
         totals = {row.symbol: row.total_samples for row in p.top()}
-    assert totals["Py_RunMain"] >= 50
+    assert totals["_PyEval_EvalFrameDefault"] >= 50
+
+
+@pytest.mark.full
+def test_pprof_weighs_what_was_not_sampled(live, tool, run, tmp_path):
+    """Each thread ends before its thousandth fault, and so without a sample."""
+    with hwpmu.profile("page-faults", period=1000, flat=True) as p:
+        for _ in range(20):
+            thread = threading.Thread(target=fault_pages, args=[400])
+            thread.start()
+            thread.join()
+    p.save(tmp_path / "a.pb.gz")
+    top = run(tool("go"), "tool", "pprof", "-top", tmp_path / "a.pb.gz").stdout
+    (weight,) = (line.split()[0] for line in top.splitlines() if line.endswith("[not sampled]"))
+    assert int(weight) == p.summary().unsampled_events >= 2000
 
 
 def test_a_recording_is_profiled(data):
