@@ -1,3 +1,4 @@
+#include "core/cancel.h"
 #include "core/context.h"
 
 #include <stdarg.h>
@@ -74,12 +75,15 @@ void hwp_log(const struct hwpmu_context *ctx, enum hwpmu_log_level level, const 
 	int saved_errno = errno;
 	char line[1024];
 	va_list args;
+	int cancel;
 
 	if (!hwp_log_wanted(ctx, level))
 		return;
 	va_start(args, format);
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
+	cancel = hwp_cancel_defer();
 	ctx->log(level, line, ctx->log_user);
+	hwp_cancel_restore(cancel);
 	errno = saved_errno;
 }

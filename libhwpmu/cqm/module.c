@@ -34,7 +34,10 @@ static int read_number(const struct hwpmu_context *ctx, const char *name, uint64
 static int add_part(struct hwp_cqm_pmu *pmu, struct slot *slot, enum hwp_cqm_scope scope, int id,
 		    struct hwpmu_error *err)
 {
-	struct hwp_cqm_events part = { .scope = scope, .id = id };
+	struct hwp_cqm_events part = { .scope = scope,
+				       .id = id,
+				       .cgroup = hwp_hold_file(scope == HWP_CQM_SCOPE_CPUS ? id
+											   : -1) };
 	int rc;
 
 	if (!pmu->may_wait && pmu->groups >= pmu->backend.id_budget &&
@@ -277,7 +280,7 @@ static int find_domains(struct hwp_cqm_backend *backend, struct hwpmu_error *err
 
 static void close_pmu(struct hwp_cqm_backend *backend)
 {
-	hwp_sys_close(pmu_of(backend)->refresh_fd);
+	hwp_held_close(&pmu_of(backend)->refresh);
 	hwp_free(backend->domain_ids);
 	hwp_free(backend);
 }
@@ -299,7 +302,7 @@ static int open_refresh(struct hwp_cqm_pmu *pmu, struct hwpmu_error *err)
 	int fd = hwp_sys_open(hwp_path(&path, pmu->ctx, HWP_CQM_PMU_DIR "/refresh"), O_WRONLY, 0);
 
 	if (fd >= 0)
-		pmu->refresh_fd = fd;
+		pmu->refresh = hwp_hold_file(fd);
 	else if (fd != -EACCES && fd != -EPERM && fd != -EROFS)
 		return hwp_fail_system(err, fd, "can't open %s", path.text);
 	return 0;
@@ -361,7 +364,7 @@ int hwp_cqm_module_open(struct hwpmu_context *ctx, const struct hwpmu_cqm_monito
 			     .rotates = true },
 		.ctx = ctx,
 		.type = (uint32_t)type,
-		.refresh_fd = -1,
+		.refresh = HWP_NOT_HELD,
 		.may_wait = opts->flags & HWPMU_CQM_ROTATE,
 		.warms_up = opts->warmup_ms > 0,
 	};

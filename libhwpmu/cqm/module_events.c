@@ -12,10 +12,10 @@
 /* Threads that are born of an enrolled one inherit its event, so a few passes find the rest. */
 #define MAX_ENROL_PASSES 8
 
-static void close_all(struct hwp_ids *descriptors)
+static void close_all(struct hwp_held_list *descriptors)
 {
 	for (size_t i = 0; i < descriptors->count; i++)
-		hwp_sys_close(descriptors->items[i]);
+		hwp_held_close(&descriptors->items[i]);
 	HWP_ARRAY_FREE(descriptors);
 }
 
@@ -68,7 +68,7 @@ static int fail_open(const struct hwp_cqm_pmu *pmu, const struct hwp_attr *attr,
 
 /* `where` is a thread, or for a cgroup or the machine a CPU. */
 static int open_event(const struct hwp_cqm_pmu *pmu, const struct hwp_cqm_events *events,
-		      uint64_t config, int where, struct hwp_ids *descriptors,
+		      uint64_t config, int where, struct hwp_held_list *descriptors,
 		      struct hwpmu_error *err)
 {
 	struct hwp_attr attr = { .type = pmu->type, .config = config };
@@ -81,6 +81,8 @@ static int open_event(const struct hwp_cqm_pmu *pmu, const struct hwp_cqm_events
 		attr.inherit = 1;
 		attr.inherit_thread = 1;
 	} else if (events->scope == HWP_CQM_SCOPE_CPUS) {
+		if (events->id >= 0 && hwp_held_fd(&events->cgroup) < 0)
+			return hwp_fail_closed(err, "cache monitor");
 		place = (struct hwp_place){ events->id, where, .is_cgroup = events->id >= 0 };
 	}
 	if (!HWP_RESERVE(descriptors, descriptors->count + 1))
@@ -88,7 +90,7 @@ static int open_event(const struct hwp_cqm_pmu *pmu, const struct hwp_cqm_events
 	int fd = hwp_perf_open(pmu->ctx, &attr, place, -1);
 	if (fd < 0)
 		return fail_open(pmu, &attr, place, fd, err);
-	descriptors->items[descriptors->count++] = fd;
+	descriptors->items[descriptors->count++] = hwp_hold_event(fd);
 	return 0;
 }
 
@@ -112,7 +114,7 @@ static int open_on_cpus(const struct hwp_cqm_pmu *pmu, struct hwp_cqm_events *ev
 			struct hwpmu_error *err)
 {
 	struct hwp_cpuset online;
-	struct hwp_ids tags = { 0 };
+	struct hwp_held_list tags = { 0 };
 	int rc = hwp_cpus_online(pmu->ctx, &online, err);
 
 	if (rc < 0)
@@ -210,7 +212,7 @@ int hwp_cqm_events_open(struct hwp_cqm_pmu *pmu, struct hwp_cqm_events *events,
 
 	if (rc < 0)
 		return rc;
-	rc = hwp_sys_ioctl(events->readers.items[0], HWP_IOC_ID, (uintptr_t)&events->event_id);
+	rc = hwp_sys_ioctl(events->readers.items[0].fd, HWP_IOC_ID, (uintptr_t)&events->event_id);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't get the id of an hwpmu_cqm event");
 	if (events->scope != HWP_CQM_SCOPE_CPUS)
@@ -223,8 +225,7 @@ void hwp_cqm_events_close(struct hwp_cqm_events *events)
 {
 	close_all(&events->tags);
 	close_all(&events->readers);
-	if (events->scope == HWP_CQM_SCOPE_CPUS)
-		hwp_sys_close(events->id);
+	hwp_held_close(&events->cgroup);
 }
 
 int hwp_cqm_events_follow(struct hwp_cqm_pmu *pmu, struct hwp_cqm_events *events,
@@ -243,19 +244,23 @@ int hwp_cqm_events_refresh(const struct hwp_cqm_pmu *pmu, const struct hwp_cqm_e
 {
 	char text[24];
 
-	if (pmu->refresh_fd < 0)
+	if (pmu->refresh.fd < 0)
 		return 0;
 	int length = snprintf(text, sizeof(text), "%" PRIu64, events->event_id);
-	int rc = (int)hwp_sys_pwrite(pmu->refresh_fd, text, (size_t)length, 0);
+	int rc = (int)hwp_sys_pwrite(hwp_held_fd(&pmu->refresh), text, (size_t)length, 0);
+	if (rc == -EBADF)
+		return hwp_fail_closed(err, "cache monitor");
 	return rc < 0 ? hwp_fail_system(err, rc, "can't write " HWP_CQM_PMU_DIR "/refresh") : 0;
 }
 
-static int read_count(int fd, uint64_t *out, struct hwpmu_error *err)
+static int read_count(const struct hwp_held *event, uint64_t *out, struct hwpmu_error *err)
 {
-	int rc = (int)hwp_sys_read_counts(fd, out, sizeof(*out));
+	int rc = (int)hwp_sys_read_counts(hwp_held_fd(event), out, sizeof(*out));
 
 	if (rc != sizeof(*out))
 		*out = 0;
+	if (rc == -EBADF)
+		return hwp_fail_closed(err, "cache monitor");
 	return rc < 0 ? hwp_fail_system(err, rc, "can't read an hwpmu_cqm event") : 0;
 }
 
@@ -265,7 +270,7 @@ int hwp_cqm_events_read(const struct hwp_cqm_events *events, size_t domain, uint
 	*out = 0;
 	if (domain >= events->readers.count)
 		return 0;
-	return read_count(events->readers.items[domain], out, err);
+	return read_count(&events->readers.items[domain], out, err);
 }
 
 /* Every thread's event has the figure, but only one CPU's: usually the first. */
@@ -276,7 +281,7 @@ int hwp_cqm_events_coverage(const struct hwp_cqm_events *events, double *out,
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && !coverage && i < events->tags.count; i++)
-		rc = read_count(events->tags.items[i], &coverage, err);
+		rc = read_count(&events->tags.items[i], &coverage, err);
 	*out = (double)coverage / HWP_CQM_FULL_COVERAGE;
 	return rc;
 }

@@ -3,6 +3,7 @@
 #define HWP_CQM_MODULE_EVENTS_H
 
 #include "cqm/backend.h"
+#include "os/held.h"
 #include "os/process.h"
 
 #define HWP_CQM_PMU_DIR "/sys/bus/event_source/devices/hwpmu_cqm"
@@ -11,7 +12,7 @@ struct hwp_cqm_pmu {
 	struct hwp_cqm_backend backend;
 	struct hwpmu_context *ctx;
 	uint32_t type;
-	int refresh_fd; /* -1 for a caller that may not write it */
+	struct hwp_held refresh; /* none for a caller that may not write it */
 	bool may_wait;
 	bool warms_up;
 	uint32_t groups; /* of the kernel's, that are open */
@@ -25,10 +26,12 @@ enum hwp_cqm_scope {
 
 struct hwp_cqm_events {
 	enum hwp_cqm_scope scope;
-	int id; /* a thread, a process, a cgroup's descriptor (owned), or -1 for the machine */
+	int id; /* a thread, a process, a cgroup's descriptor, or -1 for the machine */
+	struct hwp_held cgroup; /* owns that descriptor */
 	uint64_t event_id;
-	struct hwp_ids readers; /* a descriptor for each domain */
-	struct hwp_ids tags; /* llc_coverage on each thread or CPU, to make it carry the RMID */
+	struct hwp_held_list readers; /* a descriptor for each domain */
+	struct hwp_held_list
+		tags; /* llc_coverage on each thread or CPU, to make it carry the RMID */
 	bool lacks_cpus;
 };
 

@@ -168,7 +168,7 @@ static void close_backend(struct hwp_cqm_backend *backend)
 {
 	struct hwp_resctrl *resctrl = hwp_resctrl_of(backend);
 
-	hwp_sys_close(resctrl->presence_fd);
+	hwp_held_close(&resctrl->presence);
 	HWP_ARRAY_FREE(&resctrl->release_times);
 	HWP_ARRAY_FREE(&resctrl->counter_files);
 	hwp_free(backend->domain_ids);
@@ -213,7 +213,7 @@ static int start(struct hwp_resctrl *resctrl, struct hwpmu_error *err)
 		rc = hwp_resctrl_identify(resctrl, err);
 	if (rc < 0)
 		return rc;
-	filesystem = hwp_sys_filesystem_type(resctrl->presence_fd);
+	filesystem = hwp_sys_filesystem_type(resctrl->presence.fd);
 	if (filesystem < 0)
 		return hwp_fail_system(err, (int)filesystem,
 				       "can't tell resctrl from a model of it");
@@ -260,7 +260,7 @@ int hwp_cqm_resctrl_open(struct hwpmu_context *ctx, const struct hwpmu_cqm_monit
 			     .ids = (uint32_t)ids },
 		.ctx = ctx,
 		.opts = *opts,
-		.presence_fd = -1,
+		.presence = HWP_NOT_HELD,
 	};
 	rc = start(resctrl, err);
 	if (rc < 0)

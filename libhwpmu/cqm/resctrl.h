@@ -3,6 +3,7 @@
 #define HWP_CQM_RESCTRL_H
 
 #include "cqm/backend.h"
+#include "os/held.h"
 #include "os/file.h"
 
 /* A counter's path under mon_data. */
@@ -15,8 +16,8 @@ struct hwp_resctrl {
 	struct hwpmu_context *ctx;
 	struct hwpmu_cqm_monitor_opts opts;
 	HWP_ARRAY(struct hwp_resctrl_file) counter_files; /* laid out as counts are */
-	/* Who we are. While `presence_fd` is open, it locks the byte at offset `token`. */
-	int presence_fd;
+	/* Who we are. While `presence` is open, it locks the byte at offset `token`. */
+	struct hwp_held presence;
 	uint64_t token;
 	uint64_t pid_namespace;
 	uint64_t groups_made;
@@ -30,7 +31,7 @@ struct hwp_resctrl {
 struct hwp_resctrl_part {
 	char *path;
 	char *control; /* the parent's path, if we made the folder; else NULL */
-	HWP_ARRAY(int) counter_fds; /* laid out as counts are; -1 where none is kept */
+	struct hwp_held_list counter_fds; /* laid out as counts are; not all are kept */
 	struct hwp_names children; /* of a control group, just before its last sample */
 };
 

@@ -36,7 +36,7 @@ static ssize_t open_and_read(struct pass *pass, size_t index)
 	ssize_t length = fd < 0 ? fd : hwp_sys_pread(fd, pass->text, sizeof(pass->text) - 1, 0);
 
 	if (length >= 0 && resctrl->descriptors < resctrl->opts.max_descriptors) {
-		pass->part->counter_fds.items[index] = fd;
+		pass->part->counter_fds.items[index] = hwp_hold_file(fd);
 		resctrl->descriptors++;
 	} else {
 		hwp_sys_close(fd);
@@ -44,27 +44,26 @@ static ssize_t open_and_read(struct pass *pass, size_t index)
 	return length;
 }
 
-static void close_counter(struct hwp_resctrl *resctrl, int *fd)
+static void close_counter(struct hwp_resctrl *resctrl, struct hwp_held *file)
 {
-	if (*fd < 0)
+	if (file->fd < 0)
 		return;
-	hwp_sys_close(*fd);
-	*fd = -1;
+	hwp_held_close(file);
 	resctrl->descriptors--;
 }
 
 static ssize_t read_counter(struct pass *pass, size_t index)
 {
-	int *fd = &pass->part->counter_fds.items[index];
+	struct hwp_held *file = &pass->part->counter_fds.items[index];
 	ssize_t length;
 
-	if (*fd < 0)
+	if (file->fd < 0)
 		return open_and_read(pass, index);
-	length = hwp_sys_pread(*fd, pass->text, sizeof(pass->text) - 1, 0);
+	length = hwp_sys_pread(file->fd, pass->text, sizeof(pass->text) - 1, 0);
 	if (!hwp_resctrl_has_gone(length))
 		return length;
 	/* If the file is there again, it counts for a new group of the same name. */
-	close_counter(pass->resctrl, fd);
+	close_counter(pass->resctrl, file);
 	length = open_and_read(pass, index);
 	pass->slot->slot.restarts += length >= 0;
 	return length;
@@ -105,14 +104,32 @@ static int add_counter(struct pass *pass, size_t index, struct hwp_cqm_count *co
 	return 0;
 }
 
+/* A look at each would take longer than reading it, and a host closes descriptors by the range. */
+static bool host_has_closed_any(const struct hwp_held_list *files)
+{
+	const struct hwp_held *lowest = NULL, *highest = NULL;
+
+	for (size_t i = 0; i < files->count; i++) {
+		const struct hwp_held *file = &files->items[i];
+
+		if (file->fd >= 0 && (!lowest || file->fd < lowest->fd))
+			lowest = file;
+		if (file->fd >= 0 && (!highest || file->fd > highest->fd))
+			highest = file;
+	}
+	return lowest && (hwp_held_fd(lowest) < 0 || hwp_held_fd(highest) < 0);
+}
+
 static int add_part(struct pass *pass, struct hwp_cqm_count *counts)
 {
 	const struct hwp_cqm_backend *backend = &pass->resctrl->backend;
 	size_t files = (size_t)backend->domain_count * HWP_CQM_EVENTS;
 	int rc = 0;
 
+	if (host_has_closed_any(&pass->part->counter_fds))
+		hwp_resctrl_close_counters(pass->resctrl, pass->part);
 	while (pass->part->counter_fds.count < files)
-		if (!HWP_PUSH(&pass->part->counter_fds, -1))
+		if (!HWP_PUSH(&pass->part->counter_fds, HWP_NOT_HELD))
 			return -ENOMEM;
 	for (size_t i = 0; rc >= 0 && i < files; i++)
 		if (backend->features & (1U << (i % HWP_CQM_EVENTS)))

@@ -36,10 +36,10 @@ int hwp_resctrl_identify(struct hwp_resctrl *resctrl, struct hwpmu_error *err)
 	if (hwp_sys_stat("/proc/self/ns/pid", &status) == 0)
 		resctrl->pid_namespace = status.st_ino;
 	hwp_resctrl_path(&path, resctrl, "info/L3_MON", "num_rmids");
-	resctrl->presence_fd = hwp_sys_open(path.text, O_RDONLY, 0);
-	rc = resctrl->presence_fd;
+	resctrl->presence = hwp_hold_file(hwp_sys_open(path.text, O_RDONLY, 0));
+	rc = resctrl->presence.fd;
 	if (rc >= 0)
-		rc = hwp_sys_lock_byte(resctrl->presence_fd, resctrl->token);
+		rc = hwp_sys_lock_byte(resctrl->presence.fd, resctrl->token);
 	return rc < 0 ? hwp_fail_system(err, rc, "can't lock a byte of %s", path.text) : 0;
 }
 
@@ -88,7 +88,7 @@ static void find_owner(const struct hwp_resctrl *resctrl, const char *name,
 		entry->owner = HWPMU_CQM_OWNER_OTHER_TOOL;
 	else if (token == resctrl->token)
 		entry->owner = HWPMU_CQM_OWNER_SELF;
-	else if (hwp_sys_byte_is_locked(resctrl->presence_fd, token) == 0)
+	else if (hwp_sys_byte_is_locked(hwp_held_fd(&resctrl->presence), token) == 0)
 		entry->owner = HWPMU_CQM_OWNER_DEAD;
 	else /* If we can't tell, it lives. */
 		entry->owner = HWPMU_CQM_OWNER_LIVE;

@@ -3,8 +3,10 @@
 
 #include "core/context.h"
 #include "cqm/monitor.h"
+#include "os/thread.h"
 
 #define OVERDUE_NS (2000 * HWP_CQM_MILLISECOND)
+#define LONGEST_WAIT_NS (500 * HWP_CQM_MILLISECOND)
 #define NS_PER_SECOND 1000000000
 
 /* Where to put the next error: only the first of a tick is kept. */
@@ -56,15 +58,22 @@ int hwpmu_cqm_monitor_tick(struct hwpmu_cqm_monitor *monitor, struct hwpmu_error
 static void *tick_until_stopped(void *argument)
 {
 	struct hwpmu_cqm_monitor *monitor = argument;
+	uint64_t tick_ns = monitor->opts.tick_ms * HWP_CQM_MILLISECOND;
+	uint64_t due = hwp_sys_now() + tick_ns;
 
+	hwp_thread_name_self("cache");
 	pthread_mutex_lock(&monitor->lock);
-	while (!monitor->stopping) {
-		uint64_t due = hwp_sys_now() + monitor->opts.tick_ms * HWP_CQM_MILLISECOND;
-		struct timespec deadline = { .tv_sec = (time_t)(due / NS_PER_SECOND),
-					     .tv_nsec = (long)(due % NS_PER_SECOND) };
+	while (!monitor->stopping && !hwp_thread_is_orphaned()) {
+		uint64_t until = HWP_MIN(due, hwp_sys_now() + LONGEST_WAIT_NS);
+		struct timespec deadline = { .tv_sec = (time_t)(until / NS_PER_SECOND),
+					     .tv_nsec = (long)(until % NS_PER_SECOND) };
 
-		if (pthread_cond_timedwait(&monitor->wake, &monitor->lock, &deadline) == ETIMEDOUT)
-			upkeep_and_log(monitor, true);
+		if (pthread_cond_timedwait(&monitor->wake, &monitor->lock, &deadline) !=
+			    ETIMEDOUT ||
+		    until != due)
+			continue;
+		upkeep_and_log(monitor, true);
+		due = hwp_sys_now() + tick_ns;
 	}
 	pthread_mutex_unlock(&monitor->lock);
 	return NULL;
@@ -96,6 +105,6 @@ void hwp_cqm_thread_stop(struct hwpmu_cqm_monitor *monitor)
 	monitor->stopping = true;
 	pthread_cond_signal(&monitor->wake);
 	pthread_mutex_unlock(&monitor->lock);
-	pthread_join(monitor->thread, NULL);
+	hwp_thread_join(monitor->thread);
 	pthread_cond_destroy(&monitor->wake);
 }

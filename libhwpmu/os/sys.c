@@ -21,7 +21,12 @@
 #include <cpuid.h>
 #endif
 
+#include "core/cancel.h"
+#include "core/map.h"
+
 #define FIRST_PRIVATE_FD 3
+#define LEAST_THREAD_STACK ((size_t)2 << 20)
+#define SIGNALS 64
 
 static int checked(int result)
 {
@@ -41,18 +46,18 @@ static int private_fd(int fd)
 	if (fd < 0 || fd >= FIRST_PRIVATE_FD)
 		return checked(fd);
 	moved = hwp_sys_dup(fd);
-	close(fd);
+	hwp_sys_close(fd);
 	return moved;
 }
 
 int hwp_sys_open(const char *path, int flags, mode_t mode)
 {
-	return private_fd(open(path, flags | O_CLOEXEC | O_NOCTTY, mode));
+	return private_fd(HWP_UNCANCELLED(open(path, flags | O_CLOEXEC | O_NOCTTY, mode)));
 }
 
 int hwp_sys_openat(int folder, const char *path, int flags)
 {
-	return private_fd(openat(folder, path, flags | O_CLOEXEC | O_NOCTTY));
+	return private_fd(HWP_UNCANCELLED(openat(folder, path, flags | O_CLOEXEC | O_NOCTTY)));
 }
 
 int hwp_sys_dup(int fd)
@@ -62,27 +67,29 @@ int hwp_sys_dup(int fd)
 
 int hwp_sys_close(int fd)
 {
-	return fd < 0 ? 0 : checked(close(fd));
+	return fd < 0 ? 0 : checked(HWP_UNCANCELLED(close(fd)));
 }
 
 ssize_t hwp_sys_read(int fd, void *buffer, size_t size)
 {
-	return checked_size(TEMP_FAILURE_RETRY(read(fd, buffer, size)));
+	return checked_size(HWP_UNCANCELLED(TEMP_FAILURE_RETRY(read(fd, buffer, size))));
 }
 
 ssize_t hwp_sys_write(int fd, const void *buffer, size_t size)
 {
-	return checked_size(TEMP_FAILURE_RETRY(write(fd, buffer, size)));
+	return checked_size(HWP_UNCANCELLED(TEMP_FAILURE_RETRY(write(fd, buffer, size))));
 }
 
 ssize_t hwp_sys_pread(int fd, void *buffer, size_t size, uint64_t offset)
 {
-	return checked_size(TEMP_FAILURE_RETRY(pread(fd, buffer, size, (off_t)offset)));
+	return checked_size(
+		HWP_UNCANCELLED(TEMP_FAILURE_RETRY(pread(fd, buffer, size, (off_t)offset))));
 }
 
 ssize_t hwp_sys_pwrite(int fd, const void *buffer, size_t size, uint64_t offset)
 {
-	return checked_size(TEMP_FAILURE_RETRY(pwrite(fd, buffer, size, (off_t)offset)));
+	return checked_size(
+		HWP_UNCANCELLED(TEMP_FAILURE_RETRY(pwrite(fd, buffer, size, (off_t)offset))));
 }
 
 int hwp_sys_flock(int fd, int operation)
@@ -120,7 +127,7 @@ int64_t hwp_sys_filesystem_type(int fd)
 
 int hwp_sys_fsync(int fd)
 {
-	return checked(fsync(fd));
+	return checked(HWP_UNCANCELLED(fsync(fd)));
 }
 
 int hwp_sys_fstat(int fd, struct stat *out)
@@ -209,7 +216,7 @@ int hwp_sys_ioctl(int fd, unsigned long request, uintptr_t argument)
 
 int hwp_sys_poll(struct pollfd *fds, size_t count, int timeout_ms)
 {
-	return checked(poll(fds, count, timeout_ms));
+	return checked(HWP_UNCANCELLED(poll(fds, count, timeout_ms)));
 }
 
 int hwp_sys_epoll_wait(int epoll_fd, struct epoll_event *events, int count, int timeout_ms)
@@ -236,13 +243,20 @@ int hwp_sys_eventfd(void)
 
 int hwp_sys_thread_create(pthread_t *out, void *(*run)(void *), void *argument)
 {
+	pthread_attr_t attributes;
 	sigset_t all, before;
-	int rc;
+	size_t stack_bytes = 0;
+	int rc = pthread_attr_init(&attributes);
 
+	if (rc)
+		return -rc;
+	pthread_attr_getstacksize(&attributes, &stack_bytes);
+	pthread_attr_setstacksize(&attributes, HWP_MAX(stack_bytes, LEAST_THREAD_STACK));
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	rc = pthread_create(out, NULL, run, argument);
+	rc = pthread_create(out, &attributes, run, argument);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
 	return -rc;
 }
 
@@ -290,6 +304,35 @@ int hwp_sys_has_capability(int capability)
 	return (sets[capability / 32].effective >> (capability % 32)) & 1;
 }
 #endif
+
+uint64_t hwp_sys_event_id(int fd)
+{
+	uint64_t id = 0;
+
+	return ioctl(fd, HWP_IOC_ID, &id) < 0 ? 0 : id;
+}
+
+/* The signal for O_ASYNC, which our files never have, and the host's all but never set. */
+void hwp_sys_mark_file(int fd, uint64_t bits)
+{
+	fcntl(fd, F_SETSIG, (int)(1 + bits % SIGNALS));
+}
+
+unsigned hwp_sys_file_mark(int fd)
+{
+	int signal = fcntl(fd, F_GETSIG);
+
+	return signal < 0 ? 0 : (unsigned)signal;
+}
+
+uint64_t hwp_sys_file_id(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return 0;
+	return hwp_hash(hwp_hash(status.st_dev) + status.st_ino);
+}
 
 int hwp_sys_getpid(void)
 {
@@ -342,7 +385,7 @@ ssize_t hwp_sys_read_counts(int fd, void *buffer, size_t size)
 			 : "rcx", "r11", "memory");
 	return result;
 #else
-	return checked_size(read(fd, buffer, size));
+	return checked_size(syscall(SYS_read, fd, buffer, size));
 #endif
 }
 

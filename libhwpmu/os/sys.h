@@ -1,7 +1,8 @@
 /*
  * The system calls. Each gives a negative errno on failure, and descriptors that are close-on-exec
- * and above 2. Tests script and fail them by wrapping these names at link time, so a call added to
- * sys.c is added to tests/support/fake_sys.h too.
+ * and above 2. None is a cancellation point but hwp_sys_epoll_wait(). Tests script and fail them by
+ * wrapping these names at link time, so a call added to sys.c is added to tests/support/fake_sys.h
+ * too.
  */
 #ifndef HWP_OS_SYS_H
 #define HWP_OS_SYS_H
@@ -65,7 +66,10 @@ int hwp_sys_epoll_ctl(int epoll_fd, int operation, int fd, uint32_t events, uint
 /* Non-blocking. */
 int hwp_sys_eventfd(void);
 
-/* The thread starts with every signal blocked, so that the host's handlers never run on it. */
+/*
+ * The thread starts with every signal blocked, so that the host's handlers never run on it, and
+ * with a large stack whatever the host's default.
+ */
 int hwp_sys_thread_create(pthread_t *out, void *(*run)(void *), void *argument);
 
 /* The soft limit; UINT64_MAX for none. */
@@ -77,6 +81,14 @@ int hwp_sys_uname(struct utsname *out);
 int hwp_sys_has_capability(int capability);
 
 /* These can't fail. */
+/* A perf event's id, which is unique on the machine; 0 for any other descriptor. */
+uint64_t hwp_sys_event_id(int fd);
+/* Leaves a few of these bits on an open file, where they do nothing. */
+void hwp_sys_mark_file(int fd, uint64_t bits);
+/* Those bits; 0 for a file without a mark, or a descriptor that is not open. */
+unsigned hwp_sys_file_mark(int fd);
+/* A number made of the device and the inode; 0 if they can't be had. */
+uint64_t hwp_sys_file_id(int fd);
 int hwp_sys_getpid(void);
 int hwp_sys_gettid(void);
 uid_t hwp_sys_geteuid(void);

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/cancel.h"
 #include "os/sys.h"
+#include "os/thread.h"
 #include "stream/sample_copy.h"
 
 #define CHUNK_BYTES ((size_t)256 << 10)
@@ -34,6 +36,11 @@ void hwp_backlog_init(struct hwp_backlog *backlog, struct hwp_backlog_sink sink)
 {
 	*backlog =
 		(struct hwp_backlog){ sink, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+}
+
+static void await_change(struct hwp_backlog *backlog)
+{
+	HWP_UNCANCELLED(pthread_cond_wait(&backlog->changed, &backlog->lock));
 }
 
 static bool add_chunk(struct hwp_backlog *backlog)
@@ -154,7 +161,7 @@ void hwp_backlog_hold(struct hwp_backlog *backlog)
 	pthread_mutex_lock(&backlog->lock);
 	backlog->waiting_holders++;
 	while (backlog->is_held)
-		pthread_cond_wait(&backlog->changed, &backlog->lock);
+		await_change(backlog);
 	backlog->waiting_holders--;
 	backlog->is_held = true;
 	pthread_mutex_unlock(&backlog->lock);
@@ -239,14 +246,14 @@ static void *work(void *argument)
 	struct hwp_backlog *backlog = argument;
 	bool is_last = false;
 
-	pthread_setname_np(pthread_self(), "hwpmu-profile");
+	hwp_thread_name_self("profile");
 	pthread_mutex_lock(&backlog->lock);
 	backlog->tid = hwp_sys_gettid();
 	pthread_cond_broadcast(&backlog->changed);
 	while (!is_last) {
 		while (backlog->is_held || backlog->waiting_holders ||
 		       !(backlog->is_due || backlog->is_ending))
-			pthread_cond_wait(&backlog->changed, &backlog->lock);
+			await_change(backlog);
 		is_last = backlog->is_ending;
 		backlog->is_held = true;
 		pthread_mutex_unlock(&backlog->lock);
@@ -271,18 +278,25 @@ int hwp_backlog_begin(struct hwp_backlog *backlog, struct hwpmu_error *err)
 		return hwp_fail_system(err, rc, "can't start the profile's thread");
 	pthread_mutex_lock(&backlog->lock);
 	while (!backlog->tid)
-		pthread_cond_wait(&backlog->changed, &backlog->lock);
+		await_change(backlog);
 	pthread_mutex_unlock(&backlog->lock);
 	return backlog->tid;
 }
 
-int hwp_backlog_end(struct hwp_backlog *backlog, struct hwpmu_error *err)
+void hwp_backlog_let_end(struct hwp_backlog *backlog)
 {
 	pthread_mutex_lock(&backlog->lock);
 	backlog->is_ending = true;
 	pthread_cond_broadcast(&backlog->changed);
 	pthread_mutex_unlock(&backlog->lock);
-	pthread_join(backlog->thread, NULL);
+}
+
+int hwp_backlog_end(struct hwp_backlog *backlog, struct hwpmu_error *err)
+{
+	hwp_backlog_let_end(backlog);
+	hwp_thread_join(backlog->thread);
+	/* The thread may have ended earlier. */
+	hwp_backlog_take_in(backlog, hwp_backlog_remove(backlog), NULL);
 	while (backlog->spare) {
 		struct hwp_backlog_chunk *chunk = backlog->spare;
 

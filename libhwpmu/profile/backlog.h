@@ -45,7 +45,9 @@ void hwp_backlog_init(struct hwp_backlog *backlog, struct hwp_backlog_sink sink)
 
 /* Starts the thread, and returns its id. */
 int hwp_backlog_begin(struct hwp_backlog *backlog, struct hwpmu_error *err);
-/* Lets the thread take in the rest, and joins it. Gives the failure that ended its work. */
+/* Has the thread take in the rest, and end. */
+void hwp_backlog_let_end(struct hwp_backlog *backlog);
+/* Does that, and joins it. Gives the failure that ended its work. */
 int hwp_backlog_end(struct hwp_backlog *backlog, struct hwpmu_error *err);
 
 /*

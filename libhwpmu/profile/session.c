@@ -91,6 +91,11 @@ static void on_delivered(struct hwp_observer *observer)
 		hwp_backlog_announce(&session->backlog);
 }
 
+static void on_background_ended(struct hwp_observer *observer)
+{
+	hwp_backlog_let_end(&((struct hwp_session *)observer)->backlog);
+}
+
 static int read_stream_totals(struct hwp_session *session, struct hwpmu_error *err)
 {
 	int rc = hwp_account_update(&session->account, session->stream, &session->collector.source,
@@ -265,7 +270,8 @@ int hwp_session_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts 
 		return hwp_fail_memory(err);
 	session->observer = (struct hwp_observer){ .record = on_record,
 						   .closing = on_closing,
-						   .delivered = on_delivered };
+						   .delivered = on_delivered,
+						   .background_ended = on_background_ended };
 	hwp_backlog_init(&session->backlog,
 			 (struct hwp_backlog_sink){ take_sample, take_record, session });
 	session->control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

@@ -1,7 +1,10 @@
 /* Delivery on a thread of the stream's own. */
+#include "core/cancel.h"
+#include "os/thread.h"
 #include "stream/deliver.h"
 
 #define INTERVAL_MS 100
+#define ORPHAN_INTERVAL_NS (200 * UINT64_C(1000000))
 
 /* Call it with the lock held. */
 static int deliver_once(struct hwpmu_stream *stream, uint64_t budget)
@@ -17,14 +20,25 @@ static int deliver_once(struct hwpmu_stream *stream, uint64_t budget)
 	return outcome;
 }
 
+static bool is_orphaned(uint64_t *checked_at)
+{
+	uint64_t now = hwp_sys_now();
+
+	if (now - *checked_at < ORPHAN_INTERVAL_NS)
+		return false;
+	*checked_at = now;
+	return hwp_thread_is_orphaned();
+}
+
 static void *deliver_in_background(void *argument)
 {
 	struct hwpmu_stream *stream = argument;
 	struct hwp_background *background = &stream->background;
+	uint64_t checked_at = hwp_sys_now();
 	int wait_ms = 0;
 	bool done = false;
 
-	pthread_setname_np(pthread_self(), "hwpmu");
+	hwp_thread_name_self("stream");
 	hwp_stream_lock(stream);
 	if (!stream->label)
 		stream->filter.drop_tid = (uint32_t)hwp_sys_gettid();
@@ -34,7 +48,7 @@ static void *deliver_in_background(void *argument)
 	while (!done) {
 		struct hwpmu_error err;
 		int waited = hwp_await(stream, wait_ms, &err);
-		bool ending = atomic_load(&background->ending);
+		bool ending = atomic_load(&background->ending) || is_orphaned(&checked_at);
 		int outcome;
 
 		hwp_stream_lock(stream);
@@ -48,6 +62,11 @@ static void *deliver_in_background(void *argument)
 		hwp_stream_unlock(stream);
 		wait_ms = outcome == HWP_OUTCOME_MORE ? 0 : INTERVAL_MS;
 	}
+	hwp_stream_lock(stream);
+	for (struct hwp_observer *each = stream->observers; each; each = each->next)
+		if (each->background_ended)
+			each->background_ended(each);
+	hwp_stream_unlock(stream);
 	return NULL;
 }
 
@@ -66,7 +85,7 @@ int hwpmu_stream_background_begin(struct hwpmu_stream *stream, hwpmu_sample_fn f
 		return hwp_fail_system(err, rc, "can't start the delivering thread");
 	}
 	/* Until the thread has told its id, a flush would let its samples through. */
-	while (sem_wait(&stream->background.began) < 0 && errno == EINTR)
+	while (HWP_UNCANCELLED(sem_wait(&stream->background.began)) < 0 && errno == EINTR)
 		;
 	return 0;
 }
@@ -115,7 +134,7 @@ int hwpmu_stream_background_end(struct hwpmu_stream *stream, struct hwpmu_error 
 	hwp_stream_unlock(stream);
 	atomic_store(&stream->background.ending, true);
 	hwp_stream_signal(stream);
-	pthread_join(stream->background.thread, NULL);
+	hwp_thread_join(stream->background.thread);
 	stream->background.running = false;
 	return report_failure(&stream->background, err);
 }

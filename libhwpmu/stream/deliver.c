@@ -1,5 +1,6 @@
 #include "stream/deliver.h"
 
+#include "core/cancel.h"
 #include "stream/dispatch.h"
 #include "stream/save/writer.h"
 
@@ -15,7 +16,8 @@ void hwp_stream_signal(struct hwpmu_stream *stream)
 
 	atomic_store(&stream->signalled, true);
 	/* It fails only when the counter is full, and so readable. */
-	hwp_sys_write(stream->wake_fd, &one, sizeof(one));
+	if (hwp_stream_has_descriptors(stream))
+		hwp_sys_write(stream->wake.fd, &one, sizeof(one));
 }
 
 void hwpmu_stream_wake(struct hwpmu_stream *stream)
@@ -35,7 +37,7 @@ static void take_event(struct hwpmu_stream *stream, const struct epoll_event *ev
 
 	if (event->data.u64 == HWP_TAG_WAKE) {
 		atomic_store(&stream->signalled, false);
-		hwp_sys_read(stream->wake_fd, &signals, sizeof(signals));
+		hwp_sys_read(hwp_held_fd(&stream->wake), &signals, sizeof(signals));
 	} else if ((event->events & (EPOLLHUP | EPOLLERR)) && stream->source->ops->hung_up) {
 		hwp_stream_lock(stream);
 		stream->source->ops->hung_up(stream->source, event->data.u64);
@@ -49,7 +51,9 @@ int hwp_await(struct hwpmu_stream *stream, int timeout_ms, struct hwpmu_error *e
 	int count;
 
 	do {
-		count = hwp_sys_epoll_wait(stream->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms);
+		if (!hwp_stream_has_descriptors(stream))
+			return hwp_fail_closed(err, "stream");
+		count = hwp_sys_epoll_wait(stream->epoll.fd, events, EVENTS_AT_ONCE, timeout_ms);
 		for (int i = 0; i < count; i++)
 			take_event(stream, &events[i]);
 		timeout_ms = 0;
@@ -94,6 +98,8 @@ static int discard(const struct hwpmu_sample *sample, void *user)
 
 int hwp_deliver(struct hwpmu_stream *stream, struct hwp_request *request, struct hwpmu_error *err)
 {
+	/* A callback may have cancellation points. */
+	int cancel = hwp_cancel_defer();
 	uint64_t before;
 	int outcome;
 
@@ -118,6 +124,7 @@ int hwp_deliver(struct hwpmu_stream *stream, struct hwp_request *request, struct
 	if (outcome < 0 && stream->label)
 		hwp_error_prefix(err, "%s", stream->label);
 	hwp_stream_unlock(stream);
+	hwp_cancel_restore(cancel);
 	return outcome;
 }
 
@@ -189,6 +196,10 @@ int64_t hwpmu_stream_poll(struct hwpmu_stream *stream, int32_t timeout_ms, hwpmu
 	do {
 		outcome = wait_and_deliver(stream, wait_ms, &request, err);
 		wait_ms = timeout_ms < 0 ? -1 : milliseconds_until(deadline);
+		/* Samples that are held back for their order need another pass, and no ring's call.
+		 */
+		if (stream->ordered && !stream->label && (wait_ms < 0 || wait_ms > RUN_INTERVAL_MS))
+			wait_ms = RUN_INTERVAL_MS;
 	} while (!atomic_exchange(&stream->woken, false) && outcome == HWP_OUTCOME_IDLE &&
 		 !request.delivered && wait_ms);
 	return conclude(stream, outcome, &request);

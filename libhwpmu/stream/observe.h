@@ -18,6 +18,8 @@ struct hwp_observer {
 	void (*closing)(struct hwp_observer *self);
 	/* Optional: a delivery is over. */
 	void (*delivered)(struct hwp_observer *self);
+	/* Optional: the background thread ends, on request or not. */
+	void (*background_ended)(struct hwp_observer *self);
 	struct hwp_observer *next;
 };
 

@@ -9,14 +9,38 @@
 
 static int open_descriptors(struct hwpmu_stream *stream, struct hwpmu_error *err)
 {
-	int rc = stream->epoll_fd = hwp_sys_epoll_create();
+	int rc;
 
+	stream->epoll = hwp_hold_file(hwp_sys_epoll_create());
+	if (stream->epoll.fd >= 0)
+		stream->wake = hwp_hold_file(hwp_sys_eventfd());
+	rc = stream->epoll.fd < 0 ? stream->epoll.fd : stream->wake.fd;
 	if (rc >= 0)
-		rc = stream->wake_fd = hwp_sys_eventfd();
-	if (rc >= 0)
-		rc = hwp_sys_epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, stream->wake_fd, EPOLLIN,
-				       HWP_TAG_WAKE);
+		rc = hwp_stream_watch(stream, stream->wake.fd, HWP_TAG_WAKE);
 	return rc < 0 ? hwp_fail_system(err, rc, "can't make the stream's descriptor") : 0;
+}
+
+bool hwp_stream_has_descriptors(const struct hwpmu_stream *stream)
+{
+	return hwp_held_fd(&stream->epoll) >= 0 && hwp_held_fd(&stream->wake) >= 0;
+}
+
+int hwp_stream_watch(const struct hwpmu_stream *stream, int fd, uint64_t tag)
+{
+	return hwp_sys_epoll_ctl(hwp_held_fd(&stream->epoll), EPOLL_CTL_ADD, fd, EPOLLIN, tag);
+}
+
+void hwp_stream_unwatch(const struct hwpmu_stream *stream, int fd)
+{
+	hwp_sys_epoll_ctl(hwp_held_fd(&stream->epoll), EPOLL_CTL_DEL, fd, 0, 0);
+}
+
+static void close_descriptors(struct hwpmu_stream *stream)
+{
+	if (stream->wake.fd >= 0 && !hwp_stream_has_descriptors(stream))
+		return;
+	hwp_held_close(&stream->epoll);
+	hwp_held_close(&stream->wake);
 }
 
 int hwp_stream_new(struct hwpmu_context *ctx, struct hwpmu_stream **out, struct hwpmu_error *err)
@@ -28,7 +52,7 @@ int hwp_stream_new(struct hwpmu_context *ctx, struct hwpmu_stream **out, struct 
 	if (!stream)
 		return hwp_fail_memory(err);
 	stream->ctx = hwp_context_hold(ctx);
-	stream->epoll_fd = stream->wake_fd = -1;
+	stream->epoll = stream->wake = HWP_NOT_HELD;
 	stream->coverage.cpu_ns = HWP_UNKNOWN_TIME;
 	stream->info.machine = &stream->description.machine;
 	hwp_description_init(&stream->description);
@@ -88,8 +112,7 @@ void hwpmu_stream_close(struct hwpmu_stream *stream)
 		stream->ordered->ops->close(stream->ordered, inherited);
 	if (stream->source)
 		stream->source->ops->close(stream->source, inherited);
-	hwp_sys_close(stream->epoll_fd);
-	hwp_sys_close(stream->wake_fd);
+	close_descriptors(stream);
 	hwp_description_free(&stream->description);
 	HWP_ARRAY_FREE(&stream->notes);
 	hwp_free(stream->space);
@@ -283,7 +306,9 @@ struct hwpmu_context *hwp_stream_context(const struct hwpmu_stream *stream)
 
 int hwpmu_stream_fd(const struct hwpmu_stream *stream)
 {
-	return stream ? stream->epoll_fd : -EINVAL;
+	if (!stream)
+		return -EINVAL;
+	return hwp_stream_has_descriptors(stream) ? stream->epoll.fd : -EBADF;
 }
 
 const struct hwpmu_stream_info *hwpmu_stream_describe(const struct hwpmu_stream *stream)

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+#include "os/held.h"
 #include "os/owner.h"
 #include "stream/decode_sample.h"
 #include "stream/observe.h"
@@ -67,9 +68,9 @@ struct hwpmu_stream {
 	struct hwp_owner owner;
 	struct hwp_background background;
 	pthread_mutex_t lock;
-	int epoll_fd, wake_fd;
+	struct hwp_held epoll, wake; /* see hwp_stream_has_descriptors() */
 	atomic_bool woken;
-	atomic_bool signalled; /* `wake_fd` may be readable */
+	atomic_bool signalled; /* `wake` may be readable */
 	pthread_t opener;
 	bool samples_opener; /* and no other thread */
 	bool is_behind; /* the ring that is being read is more than half full */
@@ -83,6 +84,13 @@ int hwp_stream_new(struct hwpmu_context *ctx, struct hwpmu_stream **out, struct 
 
 /* Refuses NULL, and a stream that a forked child inherited. */
 int hwp_stream_check(const struct hwpmu_stream *stream, struct hwpmu_error *err);
+
+/* Whether `epoll` and `wake` are still ours. Each has only a small mark, so both must fit. */
+bool hwp_stream_has_descriptors(const struct hwpmu_stream *stream);
+
+/* Changes the epoll set, if it is still ours. */
+int hwp_stream_watch(const struct hwpmu_stream *stream, int fd, uint64_t tag);
+void hwp_stream_unwatch(const struct hwpmu_stream *stream, int fd);
 
 /* Makes the stream's descriptor readable, without waking it. */
 void hwp_stream_signal(struct hwpmu_stream *stream);

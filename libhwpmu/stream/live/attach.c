@@ -27,15 +27,17 @@ static int open_tally(struct hwp_live *live, uint32_t index, int tid, struct hwp
 		.exclude_hv = !counts || event->attr.exclude_hv,
 	};
 	struct hwp_place place = { tid, -1 };
-	struct hwp_tally tally = { hwp_perf_open(live->stream->ctx, &attr, place, -1), index };
+	struct hwp_tally tally = {
+		hwp_hold_event(hwp_perf_open(live->stream->ctx, &attr, place, -1)), index
+	};
 
-	if (tally.fd == -ESRCH)
+	if (tally.held.fd == -ESRCH)
 		return 0;
-	if (tally.fd < 0)
-		return hwp_diagnose_open(live->stream->ctx, &event->event, &attr, place, tally.fd,
-					 err);
+	if (tally.held.fd < 0)
+		return hwp_diagnose_open(live->stream->ctx, &event->event, &attr, place,
+					 tally.held.fd, err);
 	if (!HWP_PUSH(&live->tallies, tally)) {
-		hwp_sys_close(tally.fd);
+		hwp_held_close(&tally.held);
 		return hwp_fail_memory(err);
 	}
 	live->stream->info.descriptors++;
@@ -47,7 +49,7 @@ static void close_tallies(void *user)
 	struct hwp_live *live = user;
 
 	for (size_t i = 0; i < live->tallies.count; i++)
-		hwp_sys_close(live->tallies.items[i].fd);
+		hwp_held_close(&live->tallies.items[i].held);
 	live->stream->info.descriptors -= (uint32_t)live->tallies.count;
 	live->tallies.count = 0;
 }

@@ -54,7 +54,7 @@ static int map_ring(struct hwp_live *live, const struct hwp_site *site, struct h
 	const struct hwp_live_event *event = &live->events[channel->event];
 	size_t size = event->is_tracker ? hwp_live_tracker_ring_bytes(live, site->ring_bytes)
 					: site->ring_bytes;
-	int rc = hwp_ring_map(&channel->ring, channel->fd, size);
+	int rc = hwp_ring_map(&channel->ring, channel->held.fd, size);
 
 	live->ring_was_refused = rc == -EPERM || rc == -ENOMEM;
 	if (rc < 0)
@@ -82,13 +82,13 @@ static int connect_ring(struct hwp_live *live, const struct hwp_site *site,
 	int rc;
 
 	if (owner) {
-		rc = hwp_sys_ioctl(channel->fd, HWP_IOC_SET_OUTPUT, (uintptr_t)*owner);
+		rc = hwp_sys_ioctl(channel->held.fd, HWP_IOC_SET_OUTPUT, (uintptr_t)*owner);
 		return rc < 0 ? hwp_fail_system(err, rc, "can't share a ring") : 0;
 	}
 	rc = map_ring(live, site, channel, err);
 	if (rc == 0 && live->attach == HWPMU_ATTACH_INHERITED &&
 	    !hwp_map_set(&live->shared_rings, ring_key(site, channel->event),
-			 (uint64_t)channel->fd))
+			 (uint64_t)channel->held.fd))
 		return hwp_fail_memory(err);
 	return rc;
 }
@@ -96,8 +96,7 @@ static int connect_ring(struct hwp_live *live, const struct hwp_site *site,
 static int watch(struct hwp_live *live, struct hwp_site *site, struct hwp_channel *channel,
 		 struct hwpmu_error *err)
 {
-	int rc = hwp_sys_epoll_ctl(live->stream->epoll_fd, EPOLL_CTL_ADD, channel->fd, EPOLLIN,
-				   tag_of(site, channel));
+	int rc = hwp_stream_watch(live->stream, channel->held.fd, tag_of(site, channel));
 
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't wait for a ring");
@@ -112,7 +111,7 @@ static void unwatch(struct hwp_live *live, struct hwp_site *site, struct hwp_cha
 {
 	if (!channel->is_watched)
 		return;
-	hwp_sys_epoll_ctl(live->stream->epoll_fd, EPOLL_CTL_DEL, channel->fd, 0, 0);
+	hwp_stream_unwatch(live->stream, hwp_held_fd(&channel->held));
 	channel->is_watched = false;
 	site->watched--;
 	live->watched--;
@@ -136,9 +135,9 @@ static int open_channels(struct hwp_live *live, struct hwp_site *site, struct hw
 		rc = open_event(live, event, site->place, leader_fd, err);
 		if (rc < 0)
 			return rc;
-		channel->fd = rc;
+		channel->held = hwp_hold_event(rc);
 		if (!joins)
-			leader_fd = channel->fd;
+			leader_fd = channel->held.fd;
 		if (!hwp_live_event_has_ring(event))
 			continue;
 		rc = connect_ring(live, site, channel, err);
@@ -179,7 +178,7 @@ int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_er
 	site->place = place;
 	site->number = live->site_count++;
 	for (uint32_t i = 0; i < live->event_count; i++)
-		site->channels[i] = (struct hwp_channel){ .fd = -1, .event = i };
+		site->channels[i] = (struct hwp_channel){ .held = HWP_NOT_HELD, .event = i };
 	rc = find_process(live, site, err);
 	site->ring_bytes = hwp_live_next_ring_bytes(live, place.pid == site->process);
 	site->has_main_ring = site->ring_bytes > live->ring_bytes;
@@ -210,17 +209,17 @@ void hwp_site_close(struct hwp_live *live, size_t index, bool inherited)
 	for (size_t i = live->event_count; i--;) {
 		struct hwp_channel *channel = &site->channels[i];
 
-		if (channel->fd < 0)
+		if (channel->held.fd < 0)
 			continue;
 		/* A child has no rings, and shares the events and the epoll set with its parent. */
 		if (!inherited) {
 			unwatch(live, site, channel);
-			hwp_sys_ioctl(channel->fd, HWP_IOC_DISABLE, 0);
+			hwp_sys_ioctl(hwp_held_fd(&channel->held), HWP_IOC_DISABLE, 0);
 			if (channel->ring.page)
 				forget_ring(live, site, channel);
 			hwp_ring_unmap(&channel->ring);
 		}
-		hwp_sys_close(channel->fd);
+		hwp_held_close(&channel->held);
 		live->stream->info.descriptors--;
 	}
 	live->main_rings_left += site->has_main_ring;
@@ -242,10 +241,10 @@ int hwp_site_enable(const struct hwp_live *live, const struct hwp_site *site, bo
 		const struct hwp_live_event *event = &live->events[i];
 		int rc;
 
-		if (site->channels[i].fd < 0 || event->is_tracker != tracker ||
+		if (site->channels[i].held.fd < 0 || event->is_tracker != tracker ||
 		    event->event.joins_group)
 			continue;
-		rc = hwp_sys_ioctl(site->channels[i].fd,
+		rc = hwp_sys_ioctl(hwp_held_fd(&site->channels[i].held),
 				   on && suits_pace(live, event) ? HWP_IOC_ENABLE : HWP_IOC_DISABLE,
 				   0);
 		if (rc < 0)
@@ -261,9 +260,10 @@ int hwp_site_describe_ids(struct hwp_live *live, const struct hwp_site *site,
 		uint64_t id = 0;
 		int rc;
 
-		if (site->channels[i].fd < 0)
+		if (site->channels[i].held.fd < 0)
 			continue;
-		rc = hwp_sys_ioctl(site->channels[i].fd, HWP_IOC_ID, (uintptr_t)&id);
+		rc = hwp_sys_ioctl(hwp_held_fd(&site->channels[i].held), HWP_IOC_ID,
+				   (uintptr_t)&id);
 		if (rc < 0)
 			return hwp_fail_system(err, rc, "can't get an event's id");
 		rc = hwp_describe_id(&live->stream->description, live->events[i].origin, id, err);

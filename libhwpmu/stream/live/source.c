@@ -155,8 +155,8 @@ static int enable_tallies(const struct hwp_live *live, bool on)
 	int rc = 0;
 
 	for (size_t i = 0; rc >= 0 && i < live->tallies.count; i++)
-		rc = hwp_sys_ioctl(live->tallies.items[i].fd, on ? HWP_IOC_ENABLE : HWP_IOC_DISABLE,
-				   0);
+		rc = hwp_sys_ioctl(hwp_held_fd(&live->tallies.items[i].held),
+				   on ? HWP_IOC_ENABLE : HWP_IOC_DISABLE, 0);
 	return rc;
 }
 
@@ -173,6 +173,8 @@ static int live_enable(struct hwp_source *source, bool on, struct hwpmu_error *e
 		rc = hwp_site_enable(live, live->sites.items[i], false, on);
 	if (rc >= 0 && !on)
 		rc = enable_tallies(live, false);
+	if (rc == -EBADF)
+		return hwp_fail_closed(err, "stream");
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't %s sampling", on ? "start" : "stop");
 	live->enabled = on;

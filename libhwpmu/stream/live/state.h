@@ -47,7 +47,7 @@ struct hwp_live_event {
 };
 
 struct hwp_channel {
-	int fd; /* -1 where the event does not exist */
+	struct hwp_held held; /* none where the event does not exist */
 	uint32_t event;
 	bool is_watched;
 	struct hwp_ring ring;
@@ -68,7 +68,7 @@ struct hwp_site {
 
 /* An inherited counter, which tells what the threads did before they were attached. */
 struct hwp_tally {
-	int fd;
+	struct hwp_held held;
 	uint32_t event;
 };
 

@@ -8,15 +8,19 @@
 #define TOLERATED_SHARE 100
 #define TOLERATED_NS 2000000
 
-static int add_totals(int fd, uint64_t format, struct hwp_totals *sum, struct hwpmu_error *err)
+static int add_totals(const struct hwp_held *held, uint64_t format, struct hwp_totals *sum,
+		      struct hwpmu_error *err)
 {
 	uint64_t words[MAX_READ_WORDS];
 	bool is_group = format & HWP_FORMAT_GROUP;
+	int fd = hwp_held_fd(held);
 	ssize_t size = hwp_sys_read(fd, words, sizeof(words));
 	size_t lost_at = is_group ? 5 : 4;
 
 	for (int try = 0; size == -ECHILD && hwp_await_whole_group(try); try++)
 		size = hwp_sys_read(fd, words, sizeof(words));
+	if (size == -EBADF)
+		return hwp_fail_closed(err, "stream");
 	if (size < 0)
 		return hwp_fail_system(err, (int)size, "can't read an event's totals");
 	/* A pinned event that could not be scheduled reads as nothing. */
@@ -37,10 +41,10 @@ static int add_channel(const struct hwp_live *live, const struct hwp_channel *ch
 {
 	const struct hwp_live_event *event = &live->events[channel->event];
 
-	if (channel->fd < 0 || !hwp_live_event_has_ring(event) ||
+	if (channel->held.fd < 0 || !hwp_live_event_has_ring(event) ||
 	    event->companion == HWP_COMPANION_COPIER)
 		return 0;
-	return add_totals(channel->fd, event->attr.read_format, sum, err);
+	return add_totals(&channel->held, event->attr.read_format, sum, err);
 }
 
 int hwp_live_retire_site(struct hwp_live *live, size_t index, struct hwpmu_error *err)
@@ -87,7 +91,7 @@ static int add_unobserved(struct hwp_live *live, uint32_t index, const struct hw
 	for (size_t i = 0; i < live->tallies.count; i++) {
 		const struct hwp_tally *tally = &live->tallies.items[i];
 		int rc = tally->event == index || !live->tallies_count_events
-				 ? add_totals(tally->fd, 0, &all, err)
+				 ? add_totals(&tally->held, 0, &all, err)
 				 : 0;
 
 		if (rc < 0)

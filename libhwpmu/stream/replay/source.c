@@ -273,7 +273,7 @@ static void replay_hung_up(struct hwp_source *source, uint64_t tag)
 
 	/* What is left can be read without waiting, and a waiter would spin on the hang-up. */
 	(void)tag;
-	hwp_sys_epoll_ctl(replay->stream->epoll_fd, EPOLL_CTL_DEL, replay->input.fd, 0, 0);
+	hwp_stream_unwatch(replay->stream, replay->input.fd);
 }
 
 static void replay_close(struct hwp_source *source, bool inherited)
@@ -305,8 +305,7 @@ static int read_pipe_description(struct replay *replay, struct hwpmu_error *err)
 
 static int watch_pipe(struct replay *replay, struct hwpmu_error *err)
 {
-	int rc = hwp_sys_epoll_ctl(replay->stream->epoll_fd, EPOLL_CTL_ADD, replay->input.fd,
-				   EPOLLIN, 0);
+	int rc = hwp_stream_watch(replay->stream, replay->input.fd, 0);
 
 	/* A device that epoll refuses never makes us wait. */
 	if (rc < 0 && rc != -EPERM)

@@ -1,0 +1,59 @@
+#include "os/held.h"
+
+#include "core/map.h"
+#include "os/sys.h"
+
+struct hwp_held hwp_hold_event(int fd)
+{
+	return (struct hwp_held){ fd, true, 0, fd < 0 ? 0 : hwp_sys_event_id(fd) };
+}
+
+struct hwp_held hwp_hold_duplicate(int fd)
+{
+	if (fd < 0)
+		return (struct hwp_held){ fd };
+	return (struct hwp_held){ fd, false, (uint8_t)hwp_sys_file_mark(fd), hwp_sys_file_id(fd) };
+}
+
+/* All eventfds and epoll sets have one inode, and the host may open the very file that we did. */
+struct hwp_held hwp_hold_file(int fd)
+{
+	if (fd >= 0)
+		hwp_sys_mark_file(fd, hwp_hash(hwp_sys_now() + (uint64_t)fd));
+	return hwp_hold_duplicate(fd);
+}
+
+static bool is_same_file(const struct hwp_held *held)
+{
+	uint64_t identity;
+
+	if (hwp_sys_file_mark(held->fd) != held->mark)
+		return false;
+	identity = hwp_sys_file_id(held->fd);
+	/* A file that its server has removed has only the mark left. */
+	return identity ? identity == held->identity : held->mark != 0;
+}
+
+int hwp_held_fd(const struct hwp_held *held)
+{
+	bool is_ours =
+		held->fd >= 0 && (held->is_event ? hwp_sys_event_id(held->fd) == held->identity
+						 : is_same_file(held));
+
+	return is_ours ? held->fd : -EBADF;
+}
+
+void hwp_held_close(struct hwp_held *held)
+{
+	hwp_sys_close(hwp_held_fd(held));
+	*held = HWP_NOT_HELD;
+}
+
+int hwp_fail_closed(struct hwpmu_error *err, const char *what)
+{
+	hwp_error_set(err, -EBADF, HWPMU_REASON_CHANGED,
+		      "other code of this process has closed the descriptors of the %s", what);
+	hwp_remedy(err, "close the %s, and open it again after the program has closed its files",
+		   what);
+	return -EBADF;
+}
