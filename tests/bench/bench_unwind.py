@@ -27,7 +27,7 @@ def run(bench: Bench) -> None:
     stats = bench.output("perf", "report", "--stats", "-i", recording)
     samples = int(re.findall(r"SAMPLE events: +(\d+)", stats)[0])
 
-    ours = [bench.build / "examples/report", "-o", bench.scratch / "unwind.folded", recording]
+    ours = [bench.build / "examples/report", recording]
     perf = ["perf", "script", "--no-inline", "-F", "ip,sym", "-i", recording]
     commands = {"hwpmu": ours, "perf script": perf}
     if shutil.which("samply"):

@@ -58,9 +58,13 @@ static void read_header(struct reading *reading)
 	struct hwp_frame_sections *sections = reading->sections;
 	struct hwp_cfi_header header;
 	GElf_Phdr segment;
+	size_t count;
 
-	for (int i = 0; i < UINT16_MAX && gelf_getphdr(reading->open->elf, i, &segment); i++)
-		if (segment.p_type == PT_GNU_EH_FRAME)
+	if (elf_getphdrnum(reading->open->elf, &count) != 0)
+		return;
+	for (size_t i = 0; i < HWP_MIN(count, UINT16_MAX); i++)
+		if (gelf_getphdr(reading->open->elf, (int)i, &segment) &&
+		    segment.p_type == PT_GNU_EH_FRAME)
 			read_loaded(reading, segment.p_vaddr, segment.p_filesz, &sections->header);
 	if (!sections->header.size || sections->frames[HWP_FRAMES_EH].size)
 		return;

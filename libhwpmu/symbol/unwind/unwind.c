@@ -260,14 +260,20 @@ static int walk_on(struct hwp_walk *walk)
 static int begin(struct hwp_walk *walk, const struct hwpmu_sample *sample, uint64_t pc)
 {
 	const struct hwp_processor *cpu = walk->cpu;
-	struct hwp_registers *registers = &walk->registers;
+	struct hwp_rule rule;
 	int rc = hwp_locate(walk->symbols, walk->pid, walk->time, pc, &walk->location);
 
-	hwp_read_user_registers(sample, cpu, registers);
+	if (rc == 0)
+		rc = hwp_rule_at(walk->symbols, walk->location, &rule);
+	if (rc < 0)
+		return rc;
+	walk->registers.known = 0;
+	if (rule.kind > HWP_RULE_FROM_FP || cpu->link_register || walk->keeps_registers)
+		hwp_read_user_registers(sample, cpu, &walk->registers);
 	walk->frame = (struct hwp_frame){ pc, walk->copy.start, walk->first_fp, true };
 	walk->stack->count = walk->first;
 	walk->has_gap = walk->has_joined = false;
-	return rc < 0 ? rc : push(walk, walk->location) ? GOES_ON : CUT;
+	return push(walk, walk->location) ? GOES_ON : CUT;
 }
 
 /* Nearly all rules need only two registers. For the rest, the walk is made again with all. */
