@@ -79,7 +79,9 @@ def shapes(tool, run, tmp_path):
 
 def function(name, body, visibility="globl"):
     lines = body.replace(";", "\n")
-    return f".{visibility} {name}\n.type {name},@function\n{name}:\n{lines}\n.size {name},.-{name}\n"
+    return (
+        f".{visibility} {name}\n.type {name},@function\n{name}:\n{lines}\n.size {name},.-{name}\n"
+    )
 
 
 @pytest.mark.parametrize("flag", [LINKED, UNLINKED])
@@ -128,6 +130,14 @@ def test_no_stack_is_cut_in_a_programs_life(sample, shapes, shape, callers, link
     # A fault on the stack's own page leaves the kernel nothing to copy.
     cut = [each for each in samples.stacks if each.cut and each.unwound]
     assert cut == [] or platform.machine() != "x86_64"
+
+
+@x86_only
+def test_stacks_are_whole_while_signals_come_and_go(sample, shapes):
+    stacks = sample(shapes(), "signals", event="cpu-clock", period=500_000, copied=8192).stacks
+    # In the kernel, the registers are for a moment half those of the handler.
+    whole = [each for each in stacks if not each.cut and "take_many_signals" in each.frames]
+    assert len(whole) > 0.9 * len(stacks)
 
 
 @pytest.mark.parametrize("shape", ["3", "thread"])

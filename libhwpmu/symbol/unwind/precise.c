@@ -2,7 +2,6 @@
  * IBS and PEBS give the address of an instruction, and the stack of an interrupt that came a little
  * later. Functions may have returned meanwhile, and others been called. Their code shows which.
  */
-#include "core/parse.h"
 #include "symbol/unwind/code.h"
 #include "symbol/unwind/walk.h"
 
@@ -28,12 +27,6 @@ struct rewind {
 	uint32_t count;
 	struct graft graft;
 };
-
-bool hwp_is_precise(const struct hwpmu_sample *sample)
-{
-	return (sample->misc & HWPMU_MISC_EXACT_IP) || sample->origin->precise ||
-	       (sample->origin->pmu[0] == 'i' && hwp_starts_with(sample->origin->pmu, "ibs_"));
-}
 
 /* Of several calls, the last before `location` is likeliest. 0 if there is none. */
 static uint64_t find_call(const struct hwp_body *from, uint64_t location, const struct hwp_body *to)

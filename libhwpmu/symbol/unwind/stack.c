@@ -42,7 +42,8 @@ HWP_INLINE int add_callers(struct builder *builder, const uint64_t **cursor, con
 	struct hwp_stack *stack = builder->stack;
 	uint64_t *out = symbols->locations + stack->count;
 	uint64_t start = 0, length = 0, shift = 0;
-	const uint64_t *at = *cursor;
+	const uint64_t *at = *cursor, time = builder->time;
+	uint32_t pid = builder->pid;
 
 	end = at + HWP_MIN((size_t)(end - at), HWP_MAX_STACK_DEPTH - stack->count);
 	for (; at < end; at++, out++) {
@@ -57,13 +58,13 @@ HWP_INLINE int add_callers(struct builder *builder, const uint64_t **cursor, con
 			*out = address + shift;
 			continue;
 		}
-		rc = hwp_locate(symbols, builder->pid, builder->time, address, out);
+		rc = hwp_locate(symbols, pid, time, address, out);
 		if (rc < 0)
 			return rc;
 		/* Most callers lie in the same mapping as their callee. */
-		window = hwp_window_for(symbols, builder->pid, address);
+		window = hwp_window_for(symbols, pid, address);
 		if (!window->may_be_generated &&
-		    hwp_window_holds(symbols, window, builder->pid, builder->time, address)) {
+		    hwp_window_holds(symbols, window, pid, time, address)) {
 			start = window->start;
 			length = window->span + 1;
 			shift = window->shift;
@@ -89,19 +90,16 @@ HWP_INLINE int add_address(struct builder *builder, uint64_t address)
 }
 
 static HWP_NOINLINE int add_linked_callers(struct builder *builder, uint32_t mode,
-					   const uint64_t **cursor, const uint64_t *end)
+					   struct hwp_chain *callers)
 {
 	const struct hwpmu_sample *sample = builder->sample;
-	struct hwp_chain callers = up_to_marker(*cursor, end);
 	const char *arch = sample->origin->machine->arch;
-	int rc = 0;
 
 	if (strncmp(arch, "ppc", 3) == 0 || strncmp(arch, "powerpc", 7) == 0)
-		rc = hwp_add_power_callers(builder->symbols, sample, &callers, builder->stack);
-	else if (mode == HWPMU_MODE_USER && hwp_processor_of(sample) == &hwp_arm64)
-		rc = hwp_add_arm64_caller(builder->symbols, sample, callers, builder->stack);
-	*cursor = callers.entries;
-	return rc;
+		return hwp_add_power_callers(builder->symbols, sample, callers, builder->stack);
+	if (mode == HWPMU_MODE_USER && hwp_processor_of(sample) == &hwp_arm64)
+		return hwp_add_arm64_caller(builder->symbols, sample, *callers, builder->stack);
+	return 0;
 }
 
 /* The user part of a kernel sample follows its address, even if the chain has no kernel part. */
@@ -144,8 +142,12 @@ HWP_INLINE int add_chain(struct builder *builder, struct hwp_chain chain, struct
 		if (mode == HWPMU_MODE_USER)
 			begin_user_part(builder);
 		rc = add_address(builder, *at++);
-		if (rc == 0 && has_link_register)
-			rc = add_linked_callers(builder, mode, &at, end);
+		if (rc == 0 && has_link_register) {
+			struct hwp_chain callers = up_to_marker(at, end);
+
+			rc = add_linked_callers(builder, mode, &callers);
+			at = callers.entries;
+		}
 		if (rc == 0)
 			rc = add_callers(builder, &at, end);
 		if (builder->user_start == UINT32_MAX &&

@@ -1,7 +1,6 @@
 /* Unwinding the copy of the user stack that a sample holds, and going on where it ends. */
 #include <errno.h>
 
-#include "core/parse.h"
 #include "symbol/unwind/code.h"
 #include "symbol/unwind/walk.h"
 
@@ -257,6 +256,18 @@ static int walk_on(struct hwp_walk *walk)
 	return outcome;
 }
 
+/* The system call that ends a signal handler is the last instruction that its rules cover. */
+static HWP_NOINLINE int look_for_signal_return(struct hwp_walk *walk)
+{
+	struct hwp_rule rule = { HWP_RULE_NONE };
+	int rc = 0;
+
+	if (hwp_location_offset(walk->location))
+		rc = hwp_rule_at(walk->symbols, walk->location - 1, &rule);
+	walk->location -= rule.kind == HWP_RULE_SIGNAL;
+	return rc;
+}
+
 static int begin(struct hwp_walk *walk, const struct hwpmu_sample *sample, uint64_t pc)
 {
 	const struct hwp_processor *cpu = walk->cpu;
@@ -265,6 +276,8 @@ static int begin(struct hwp_walk *walk, const struct hwpmu_sample *sample, uint6
 
 	if (rc == 0)
 		rc = hwp_rule_at(walk->symbols, walk->location, &rule);
+	if (rc == 0 && rule.kind >= HWP_RULE_PROLOGUE && walk->first)
+		rc = look_for_signal_return(walk);
 	if (rc < 0)
 		return rc;
 	walk->registers.known = 0;
@@ -323,7 +336,7 @@ static int walk_precise(struct hwp_walk *walk, const struct hwpmu_sample *sample
 	const uint64_t starts[] = { chain.count ? chain.entries[0] : sample->ip, sample->ip,
 				    sample->ip + 1, sample->ip + 2 };
 	bool knows_interrupt = starts[0] != sample->ip;
-	bool is_ibs = hwp_starts_with(sample->origin->pmu, "ibs_");
+	bool is_ibs = hwp_is_ibs(sample);
 	int outcome;
 
 	if (is_ibs && knows_interrupt)

@@ -118,8 +118,17 @@ int hwp_unwind(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 
 /* precise.c */
 
+static inline bool hwp_is_ibs(const struct hwpmu_sample *sample)
+{
+	return memcmp(sample->origin->pmu, "ibs_", strlen("ibs_")) == 0;
+}
+
 /* Whether the sample's address may be that of an earlier instruction than its stack's. */
-bool hwp_is_precise(const struct hwpmu_sample *sample);
+static inline bool hwp_is_precise(const struct hwpmu_sample *sample)
+{
+	return (sample->misc & HWPMU_MISC_EXACT_IP) || sample->origin->precise ||
+	       hwp_is_ibs(sample);
+}
 
 /*
  * Makes a stack start at `sampled`, though it is that of a later moment. With `lacks_innermost` its

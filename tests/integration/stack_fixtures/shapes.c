@@ -72,6 +72,18 @@ APART void take_signal(void)
 	sink = raise(SIGUSR1);
 }
 
+APART void do_nothing(int number)
+{
+	sink = number;
+}
+
+APART void take_many_signals(void)
+{
+	signal(SIGUSR1, do_nothing);
+	for (int i = 0; i < 100000; i++)
+		sink = raise(SIGUSR1);
+}
+
 APART void switch_context(void)
 {
 	static ucontext_t here, there;
@@ -128,6 +140,8 @@ int main(int argc, char **argv)
 		start_thread_and_wait();
 	else if (strcmp(argv[1], "signal") == 0)
 		take_signal();
+	else if (strcmp(argv[1], "signals") == 0)
+		take_many_signals();
 	else if (strcmp(argv[1], "context") == 0)
 		switch_context();
 	else if (strcmp(argv[1], "assembly") == 0)
