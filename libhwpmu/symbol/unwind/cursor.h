@@ -36,7 +36,8 @@ static inline uint64_t hwp_take_unsigned(struct hwp_cursor *cursor, unsigned siz
 
 static inline uint64_t hwp_sign_extend(uint64_t value, unsigned bits)
 {
-	return bits < 64 && (value & HWP_BIT(bits - 1)) ? value | UINT64_MAX << bits : value;
+	return bits > 0 && bits < 64 && (value & HWP_BIT(bits - 1)) ? value | UINT64_MAX << bits
+								    : value;
 }
 
 /* Signed numbers come in two's complement, so that sums of them wrap and never overflow. */

@@ -84,7 +84,7 @@ static bool ends_its_thread(const uint8_t *code, size_t size)
  */
 static int ending_in_libc(struct hwpmu_symbols *symbols, uint64_t location)
 {
-	struct hwp_body *body;
+	struct hwp_body *body = NULL;
 	struct hwp_call call;
 	uint8_t *code;
 	int rc = hwp_call_at(symbols, location, &call);

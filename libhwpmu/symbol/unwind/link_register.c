@@ -14,7 +14,7 @@ static int examine(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sam
 		   const struct hwp_stack *stack, uint64_t address, struct link *out)
 {
 	uint64_t innermost = stack->locations[stack->count - 1];
-	struct hwp_body *body;
+	struct hwp_body *body = NULL;
 	int rc = hwp_rule_at(symbols, innermost, &out->rule);
 
 	out->location = 0;

@@ -57,6 +57,6 @@ void hwp_read_user_registers(const struct hwpmu_sample *sample, const struct hwp
 		bool is_given = given & HWP_BIT(cpu->perf_numbers[i]);
 
 		out->values[i] = is_given ? values[cpu->perf_numbers[i]] : 0;
-		out->known |= (uint64_t)is_given << i;
+		out->known |= is_given ? HWP_BIT(i) : 0;
 	}
 }

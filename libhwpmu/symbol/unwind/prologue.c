@@ -49,9 +49,8 @@ static bool has_two_operands(unsigned opcode)
 static bool follow_two_operands(struct hwp_prologue *prologue, unsigned opcode,
 				struct operands operands)
 {
-	static const int8_t dwarf_numbers[] = {
-		0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15
-	};
+	static const uint8_t dwarf_numbers[] = { 0, 2, 1,  3,  7,  6,  4,  5,
+						 8, 9, 10, 11, 12, 13, 14, 15 };
 	bool is_on_stack = operands.in_memory && operands.base == RSP && !operands.is_indexed;
 
 	if (opcode == STORE && operands.reg == RSP && !operands.in_memory)

@@ -271,7 +271,7 @@ static HWP_NOINLINE int look_for_signal_return(struct hwp_walk *walk)
 static int begin(struct hwp_walk *walk, const struct hwpmu_sample *sample, uint64_t pc)
 {
 	const struct hwp_processor *cpu = walk->cpu;
-	struct hwp_rule rule;
+	struct hwp_rule rule = { HWP_RULE_NONE };
 	int rc = hwp_locate(walk->symbols, walk->pid, walk->time, pc, &walk->location);
 
 	if (rc == 0)
@@ -307,7 +307,7 @@ static int walk_from(struct hwp_walk *walk, const struct hwpmu_sample *sample, u
 
 static int has_rule(struct hwp_walk *walk, uint64_t pc)
 {
-	struct hwp_rule rule;
+	struct hwp_rule rule = { HWP_RULE_NONE };
 	uint64_t location;
 	int rc = hwp_locate(walk->symbols, walk->pid, walk->time, pc, &location);
 

@@ -88,11 +88,18 @@ HWP_INLINE int hwp_step_by_rule(struct hwp_walk *walk, struct hwp_rule rule,
 
 /* guess.c: for code without rules. */
 
+/*
+ * The location of the call before what may be a return address, or 0. Most words are none, and
+ * must neither make modules nor start a look at /proc.
+ */
+int hwp_locate_word(struct hwp_walk *walk, uint64_t word, uint64_t *location);
 /* 1 if a return address may lead to the location, 0 if not, or -ENOMEM. */
 int hwp_is_return_site(struct hwpmu_symbols *symbols, uint64_t location);
 /* Likewise, 0 if a caller's return address is shown to be left over from an earlier call. */
 int hwp_may_be_live(const struct hwp_walk *walk, const struct hwp_frame *caller, uint64_t location);
 int hwp_step_by_guess(struct hwp_walk *walk, struct hwp_rule rule, struct hwp_frame *caller);
+
+/* search.c */
 
 struct hwp_search {
 	uint64_t end; /* of the addresses to look at */
