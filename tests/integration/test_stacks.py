@@ -129,6 +129,8 @@ def test_no_stack_is_cut_in_a_programs_life(sample, shapes, shape, callers, link
     assert not stack.cut
     # A fault on the stack's own page leaves the kernel nothing to copy.
     cut = [each for each in samples.stacks if each.cut and each.unwound]
+    # No rules describe the moment between two contexts.
+    cut = [each for each in cut if "swapcontext" not in each.frames[-1]]
     assert cut == [] or platform.machine() != "x86_64"
 
 

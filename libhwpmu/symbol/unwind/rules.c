@@ -25,7 +25,7 @@ static bool to_slot(const struct hwp_cfi_column *column, int16_t *out)
 	*out = 0;
 	if (column->how != HWP_CFI_AT_OFFSET || below > INT16_MAX * HWP_WORD || below % HWP_WORD)
 		return column->how == HWP_CFI_UNCHANGED;
-	*out = (int16_t)(0 - (int)(below / HWP_WORD));
+	*out = (int16_t)((int64_t)column->operand / (int64_t)HWP_WORD);
 	return below != 0;
 }
 
