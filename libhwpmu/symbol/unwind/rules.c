@@ -36,7 +36,7 @@ static struct hwp_rule condense_for_power(const struct hwp_cfi_row *row)
 	return (struct hwp_rule){
 		.kind = HWP_RULE_FROM_SP,
 		.cfa = row->cfa_register != POWER_STACK_POINTER || row->cfa.operand,
-		.return_address = row->return_address.how == HWP_CFI_AT_OFFSET,
+		.return_address = (int16_t)(row->return_address.how == HWP_CFI_AT_OFFSET),
 	};
 }
 
