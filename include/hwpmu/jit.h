@@ -5,6 +5,7 @@
  * Any number of threads may use one registry at once, though not from a signal handler. Times are
  * nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The registry
  * remembers what held each address when, so code keeps its samples after its address is reused.
+ * It frees retired code once its profiles have had all the samples that could lie there.
  */
 #ifndef HWPMU_JIT_H
 #define HWPMU_JIT_H
@@ -110,7 +111,8 @@ HWPMU_API int hwpmu_jit_load(struct hwpmu_jit *jit, const char *path, struct hwp
 
 /**
  * Finds the code that held `address` at `time`. Safe from any thread.
- * @return 1 with `out` filled in, 0 if none did, -EINVAL, or -EPERM in a forked child.
+ * @return 1 with `out` filled in, 0 if none did or it has been freed, -EINVAL, or -EPERM
+ *	in a forked child.
  */
 HWPMU_API int hwpmu_jit_find(struct hwpmu_jit *jit, uint64_t address, uint64_t time,
 			     struct hwpmu_jit_match *out, struct hwpmu_error *err);

@@ -5,6 +5,7 @@
  * Any number of threads may use one registry at once, though not from a signal handler. Times are
  * nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The registry
  * remembers what held each address when, so an object keeps its samples after it is freed.
+ * It forgets a retired object once its profiles have had all the samples that could lie there.
  */
 #ifndef HWPMU_OBJECT_H
 #define HWPMU_OBJECT_H

@@ -77,17 +77,16 @@ static int fill_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 static bool locate_in_registry(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
 			       uint64_t address, uint64_t *location)
 {
-	const struct hwp_code *code;
+	uint64_t offset;
 
 	if (!symbols->jit || symbols->jit->registry.pid != pid)
 		return false;
-	code = hwp_jit_code_at(symbols->jit, address,
-			       symbols->provenance.monotonic ? time : HWP_LATEST);
-	if (!code)
+	if (HWP_UNLIKELY(!symbols->generated.code_reader.registry))
+		hwp_registry_join(&symbols->generated.code_reader, &symbols->jit->registry);
+	if (!hwp_jit_locate(symbols->jit, address,
+			    symbols->provenance.monotonic ? time : HWP_LATEST, &offset))
 		return false;
-	*location = hwp_location(symbols->generated.registry_module,
-				 code->offset + (address - code->address));
-	symbols->generated.last_registered = code;
+	*location = hwp_location(symbols->generated.registry_module, offset);
 	return true;
 }
 

@@ -12,7 +12,7 @@
 
 /*
  * A location is a module's number above an offset: in the file for a binary, so the same in every
- * process. It is never 0, holds until the resolver is closed, and rises by one with each byte.
+ * process. It is never 0, holds until it is given up, and rises by one with each byte.
  */
 #define HWP_OFFSET_BITS 40
 #define HWP_OFFSET_MASK (HWP_BIT(HWP_OFFSET_BITS) - 1)
@@ -67,10 +67,25 @@ struct hwp_segment {
 const struct hwp_segment *hwp_symbols_segment(const struct hwpmu_symbols *symbols,
 					      uint64_t location, size_t index);
 
+/*
+ * For a live resolver that only a profile uses: it will get no sample from before `time`, so its
+ * registries may free what was retired by then. Without `holds_locations` it also gives up all the
+ * locations and symbols of generated code that it has handed out.
+ */
+void hwp_symbols_advance(struct hwpmu_symbols *symbols, uint64_t time, bool holds_locations);
+
+/* Makes the registry keep its objects for this resolver's samples. NULL does nothing. */
+void hwp_symbols_read_objects(struct hwpmu_symbols *symbols, struct hwpmu_objects *objects);
+
 /* Takes a reference, to be dropped with hwpmu_objects_close(). Passes NULL through. */
 struct hwpmu_objects *hwp_objects_hold(struct hwpmu_objects *objects);
 
-/* The object at a sample's data address; false also for another process's sample. */
+struct hwp_registry *hwp_objects_registry(struct hwpmu_objects *objects);
+
+/*
+ * The object at a sample's data address; false also for another process's sample. The texts hold
+ * until the resolver that reads the registry advances.
+ */
 bool hwp_objects_match(struct hwpmu_objects *objects, const struct hwpmu_sample *sample,
 		       uint64_t address, struct hwpmu_object_match *out);
 

@@ -21,6 +21,8 @@ struct kind {
 	const char *name;
 	uint64_t element_size; /* 0 where each object is one element */
 	uint32_t id;
+	bool is_lasting; /* the user has its texts */
+	bool is_in_use; /* during a sweep */
 	HWP_ARRAY(struct field) fields;
 	struct kind *same_hash;
 };
@@ -28,7 +30,6 @@ struct kind {
 struct hwpmu_objects {
 	struct hwp_registry registry;
 	struct hwp_timeline timeline;
-	struct hwp_pool pool;
 	struct hwp_map kinds;
 	uint32_t kind_count;
 };
@@ -124,24 +125,33 @@ static bool same_kind(const struct kind *a, const struct kind *b)
 	return true;
 }
 
-static struct kind *copy_kind(struct hwp_pool *pool, const struct kind *given)
+static const char *put_text(char **to, const char *text)
 {
-	struct kind *kind = hwp_pool_take(pool, sizeof(*kind));
+	const char *copy = *to;
 
+	*to = stpcpy(*to, text) + 1;
+	return copy;
+}
+
+/* In one block. */
+static struct kind *copy_kind(const struct kind *given)
+{
+	uint64_t size = sizeof(*given) + strlen(given->name) + 1;
+	struct kind *kind;
+	char *texts;
+
+	for (size_t i = 0; i < given->fields.count; i++)
+		size += sizeof(struct field) + strlen(given->fields.items[i].name) + 1;
+	kind = size == (size_t)size ? hwp_malloc((size_t)size) : NULL;
 	if (!kind)
 		return NULL;
 	*kind = *given;
-	kind->name = hwp_pool_copy(pool, given->name, strlen(given->name));
-	kind->fields.items = hwp_pool_take(pool, given->fields.count * sizeof(struct field));
-	if (!kind->name || !kind->fields.items)
-		return NULL;
+	kind->fields.items = (struct field *)(kind + 1);
+	texts = (char *)(kind->fields.items + given->fields.count);
+	kind->name = put_text(&texts, given->name);
 	for (size_t i = 0; i < given->fields.count; i++) {
-		struct field *field = &kind->fields.items[i];
-
-		*field = given->fields.items[i];
-		field->name = hwp_pool_intern(pool, field->name);
-		if (!field->name)
-			return NULL;
+		kind->fields.items[i] = given->fields.items[i];
+		kind->fields.items[i].name = put_text(&texts, given->fields.items[i].name);
 	}
 	return kind;
 }
@@ -155,12 +165,75 @@ static struct kind *intern_kind(struct hwpmu_objects *objects, const struct kind
 	for (kind = first; kind; kind = kind->same_hash)
 		if (same_kind(kind, given))
 			return kind;
-	kind = copy_kind(&objects->pool, given);
-	if (!kind || !hwp_map_set(&objects->kinds, key, (uintptr_t)kind))
+	kind = copy_kind(given);
+	if (!kind || !hwp_map_set(&objects->kinds, key, (uintptr_t)kind)) {
+		hwp_free(kind);
 		return NULL;
+	}
 	kind->same_hash = first;
 	kind->id = objects->kind_count++;
 	return kind;
+}
+
+/* Gives what is left of a chain. */
+static struct kind *free_unused(struct kind *first, bool keep_lasting)
+{
+	for (struct kind **link = &first; *link;) {
+		struct kind *kind = *link;
+
+		if (kind->is_in_use || (kind->is_lasting && keep_lasting)) {
+			kind->is_in_use = false;
+			link = &kind->same_hash;
+		} else {
+			*link = kind->same_hash;
+			hwp_free(kind);
+		}
+	}
+	return first;
+}
+
+/* Without memory for a new map, the chains that are empty stay in the old one. */
+static void free_kinds(struct hwpmu_objects *objects, bool keep_lasting)
+{
+	struct hwp_map kept = { 0 };
+	bool is_whole = true;
+
+	for (size_t i = 0; i < objects->kinds.capacity; i++) {
+		struct hwp_map_slot *slot = &objects->kinds.slots[i];
+
+		if (!slot->used)
+			continue;
+		slot->value = (uintptr_t)free_unused((void *)(uintptr_t)slot->value, keep_lasting);
+		is_whole = is_whole && (!slot->value || hwp_map_set(&kept, slot->key, slot->value));
+	}
+	hwp_map_free(is_whole ? &objects->kinds : &kept);
+	if (is_whole)
+		objects->kinds = kept;
+}
+
+/* Frees the objects that no sample can lie in, if that is worth it and there is memory for it. */
+static void sweep(struct hwpmu_objects *objects)
+{
+	uint64_t from = hwp_registry_needs(&objects->registry).samples_from;
+	const struct hwp_span *spans = objects->timeline.spans.items;
+	size_t count = objects->timeline.spans.count, needed = 0;
+	struct hwp_timeline kept = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		needed += spans[i].died > from;
+	if (needed >= count - count / 4)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		if (spans[i].died > from && !hwp_timeline_copy(&kept, &spans[i], spans[i].item)) {
+			hwp_timeline_free(&kept);
+			return;
+		}
+	}
+	hwp_timeline_free(&objects->timeline);
+	objects->timeline = kept;
+	for (size_t i = 0; i < kept.spans.count; i++)
+		((struct kind *)kept.spans.items[i].item)->is_in_use = true;
+	free_kinds(objects, true);
 }
 
 static bool add(struct hwpmu_objects *objects, const struct hwpmu_object *object,
@@ -170,9 +243,15 @@ static bool add(struct hwpmu_objects *objects, const struct hwpmu_object *object
 	bool added;
 
 	pthread_mutex_lock(&objects->registry.lock);
+	if (hwp_registry_wants_sweep(&objects->registry, objects->timeline.spans.count)) {
+		sweep(objects);
+		hwp_registry_swept(&objects->registry, objects->timeline.spans.count);
+	}
 	kind = intern_kind(objects, given);
-	added = kind && hwp_timeline_add(&objects->timeline, object->address, object->length,
-					 hwp_time_or_now(object->time), kind, NULL);
+	added = kind &&
+		hwp_timeline_add(&objects->timeline, object->address, object->length,
+				 hwp_registry_count_addition(&objects->registry, object->time),
+				 kind, NULL);
 	pthread_mutex_unlock(&objects->registry.lock);
 	return added;
 }
@@ -239,15 +318,17 @@ static void describe(const struct hwp_span *span, uint64_t address, struct hwpmu
 	}
 }
 
-static bool find(struct hwpmu_objects *objects, uint64_t address, uint64_t time,
+static bool find(struct hwpmu_objects *objects, uint64_t address, uint64_t time, bool for_user,
 		 struct hwpmu_object_match *out)
 {
 	const struct hwp_span *span;
 
 	pthread_mutex_lock(&objects->registry.lock);
 	span = hwp_timeline_find(&objects->timeline, address, time);
-	if (span)
+	if (span) {
 		describe(span, address, out);
+		((struct kind *)span->item)->is_lasting |= for_user;
+	}
 	pthread_mutex_unlock(&objects->registry.lock);
 	return span != NULL;
 }
@@ -261,7 +342,7 @@ int hwpmu_objects_find(struct hwpmu_objects *objects, uint64_t address, uint64_t
 
 	if (rc < 0)
 		return rc;
-	found = find(objects, address, hwp_time_or_now(time), &match);
+	found = find(objects, address, hwp_time_or_now(time), true, &match);
 	rc = HWP_OUT_WRITE(out, &match, err);
 	return rc < 0 ? rc : found;
 }
@@ -276,7 +357,7 @@ bool hwp_objects_match(struct hwpmu_objects *objects, const struct hwpmu_sample 
 		return false;
 	if ((sample->fields & HWPMU_FIELD_TID) && sample->pid != objects->registry.pid)
 		return false;
-	return find(objects, address, timed ? sample->time : HWP_LATEST, out);
+	return find(objects, address, timed ? sample->time : HWP_LATEST, false, out);
 }
 
 struct hwpmu_objects *hwp_objects_hold(struct hwpmu_objects *objects)
@@ -286,13 +367,17 @@ struct hwpmu_objects *hwp_objects_hold(struct hwpmu_objects *objects)
 	return objects;
 }
 
+struct hwp_registry *hwp_objects_registry(struct hwpmu_objects *objects)
+{
+	return &objects->registry;
+}
+
 void hwpmu_objects_close(struct hwpmu_objects *objects)
 {
 	if (!objects || !hwp_registry_release(&objects->registry))
 		return;
 	hwp_timeline_free(&objects->timeline);
-	hwp_map_free(&objects->kinds);
-	hwp_pool_free(&objects->pool);
+	free_kinds(objects, false);
 	hwp_registry_destroy(&objects->registry);
 	hwp_free(objects);
 }

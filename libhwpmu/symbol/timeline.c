@@ -322,6 +322,16 @@ bool hwp_timeline_add(struct hwp_timeline *timeline, uint64_t start, uint64_t le
 	return true;
 }
 
+bool hwp_timeline_copy(struct hwp_timeline *timeline, const struct hwp_span *span, void *item)
+{
+	size_t id = timeline->spans.count;
+
+	if (!HWP_PUSH(&timeline->spans, *span))
+		return false;
+	timeline->spans.items[id].item = item;
+	return list_in_grid(timeline, (uint32_t)id);
+}
+
 void hwp_timeline_free(struct hwp_timeline *timeline)
 {
 	for (size_t i = 0; i < timeline->cells.count; i++) {

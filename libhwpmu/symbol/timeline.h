@@ -42,6 +42,9 @@ struct hwp_span *hwp_timeline_find(const struct hwp_timeline *timeline, uint64_t
 struct hwp_span *hwp_timeline_find_start(const struct hwp_timeline *timeline, uint64_t start,
 					 uint64_t time);
 
+/* Adds a span of another timeline as it is, but with this item. Copy them in their order. */
+bool hwp_timeline_copy(struct hwp_timeline *timeline, const struct hwp_span *span, void *item);
+
 void hwp_timeline_free(struct hwp_timeline *timeline);
 
 #endif

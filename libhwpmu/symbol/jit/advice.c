@@ -161,3 +161,18 @@ int hwp_advice_settle(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64
 	return show(symbols, &advice->note,
 		    is_worth_it ? advice_texts[code->advised_runtime] : NULL);
 }
+
+void hwp_advice_forget(struct hwpmu_symbols *symbols, struct hwp_run *run)
+{
+	if (run) {
+		hwp_map_free(&run->code->awaited);
+		run->code->frames = run->code->unnamed = run->code->advised = 0;
+		show(symbols, &run->code->shown_refusal, NULL);
+		return;
+	}
+	symbols->generated.samples = 0;
+	for (size_t i = 0; i < HWP_RUNTIMES; i++) {
+		symbols->generated.advice[i].unnamed = 0;
+		show(symbols, &symbols->generated.advice[i].note, NULL);
+	}
+}

@@ -88,7 +88,7 @@ static int place(struct hwp_code_table *table, const struct hwp_code *draft, uin
 		return hwp_fail_memory(err);
 	*code = *draft;
 	code->offset = table->next_offset;
-	code->reused = false;
+	code->reused = code->was_located = false;
 	if (!hwp_timeline_add(&table->timeline, code->address, code->length, time, code,
 			      note_reuse))
 		return hwp_fail_memory(err);
@@ -102,7 +102,7 @@ static int place(struct hwp_code_table *table, const struct hwp_code *draft, uin
 int hwp_code_add(struct hwp_code_table *table, const struct hwpmu_jit_code *given,
 		 const struct hwp_code **out, struct hwpmu_error *err)
 {
-	struct hwp_code code = { given->address, given->length, .serial = table->by_offset.count };
+	struct hwp_code code = { given->address, given->length, .serial = table->next_serial++ };
 	int rc = hwp_check_name("code", given->name, err);
 
 	if (rc == 0)
@@ -170,6 +170,61 @@ struct hwpmu_jit_line hwp_code_line(const struct hwp_code *code, uint64_t addres
 			high = middle;
 	}
 	return low ? code->lines[low - 1] : (struct hwpmu_jit_line){ .file = code->file };
+}
+
+static bool is_needed(const struct hwp_span *span, struct hwp_needs needs)
+{
+	const struct hwp_code *code = span->item;
+
+	return span->died > (code->was_located ? needs.locations_from : needs.samples_from);
+}
+
+static bool copy_code(struct hwp_code_table *to, const struct hwp_span *span, bool renumber)
+{
+	const struct hwp_code *old = span->item;
+	const struct hwpmu_jit_code given = { .line_count = old->line_count, .lines = old->lines };
+	struct hwp_code *code = hwp_pool_take(&to->pool, sizeof(*code));
+
+	if (!code)
+		return false;
+	*code = *old;
+	if (renumber) {
+		code->offset = to->next_offset;
+		to->next_offset += code->length;
+	}
+	if (!old->has_lasting_name)
+		code->name = hwp_pool_copy(&to->pool, old->name, strlen(old->name));
+	code->file = old->file ? hwp_pool_intern(&to->pool, old->file) : NULL;
+	return code->name && (code->file || !old->file) && copy_lines(&to->pool, &given, code) &&
+	       HWP_PUSH(&to->by_offset, code) && hwp_timeline_copy(&to->timeline, span, code);
+}
+
+void hwp_code_sweep(struct hwp_code_table *table, struct hwp_needs needs, bool renumber,
+		    struct hwp_pool *old_pool)
+{
+	struct hwp_code_table kept = { .next_offset = renumber ? 0 : table->next_offset,
+				       .next_serial = table->next_serial };
+	const struct hwp_span *spans = table->timeline.spans.items;
+	size_t count = table->timeline.spans.count, needed = 0;
+
+	if (!needs.samples_from && !renumber)
+		return;
+	for (size_t i = 0; i < count; i++)
+		needed += is_needed(&spans[i], needs);
+	if (needed >= count - count / 4 && !renumber)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		if (is_needed(&spans[i], needs) && !copy_code(&kept, &spans[i], renumber)) {
+			hwp_code_table_free(&kept);
+			return;
+		}
+	}
+	if (old_pool) {
+		*old_pool = table->pool;
+		table->pool = (struct hwp_pool){ 0 };
+	}
+	hwp_code_table_free(table);
+	*table = kept;
 }
 
 void hwp_code_table_free(struct hwp_code_table *table)

@@ -18,28 +18,36 @@ static void set_code(struct hwpmu_symbol *symbol, const struct hwp_code *code, b
 	}
 }
 
-static const struct hwp_code *registered_at(struct hwpmu_symbols *symbols, uint64_t offset)
-{
-	const struct hwp_code *last = symbols->generated.last_registered;
+struct visit {
+	struct hwpmu_symbols *symbols;
+	struct hwpmu_symbol *symbol;
+	bool lines;
+};
 
-	if (last && offset - last->offset < last->length)
-		return last;
-	return hwp_jit_code_at_offset(symbols->jit, offset);
+/* The texts are copied, since another thread may make the registry move them. */
+static int describe_registered(const struct hwp_code *code, void *user)
+{
+	const struct visit *visit = user;
+	struct hwp_pool *pool = &visit->symbols->generated.symbols;
+	struct hwpmu_symbol *symbol = visit->symbol;
+
+	symbol->address = code->address + (symbol->address - code->offset);
+	set_code(symbol, code, visit->lines, visit->symbols->provenance.monotonic);
+	symbol->mangled = hwp_pool_intern(pool, symbol->mangled);
+	if (symbol->file && !(symbol->file = hwp_pool_intern(pool, symbol->file)))
+		return -ENOMEM;
+	return symbol->mangled ? 0 : -ENOMEM;
 }
 
-/* For a jitdump, or with NULL the registry. */
-static void describe_code(struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump,
-			  bool lines, struct hwpmu_symbol *symbol)
+static void describe_dumped(const struct hwp_dump_file *dump, bool lines,
+			    struct hwpmu_symbol *symbol)
 {
-	uint64_t offset = symbol->address;
-	const struct hwp_code *code =
-		dump ? hwp_code_at_offset(&dump->table, offset) : registered_at(symbols, offset);
-	bool timed = dump ? !dump->file.reader.ignore_times : symbols->provenance.monotonic;
+	const struct hwp_code *code = hwp_code_at_offset(&dump->table, symbol->address);
 
 	if (!code)
 		return;
-	symbol->address = code->address + (offset - code->offset);
-	set_code(symbol, code, lines, timed);
+	symbol->address = code->address + (symbol->address - code->offset);
+	set_code(symbol, code, lines, !dump->file.reader.ignore_times);
 }
 
 /* Whether the program before or after an exec had code there, and may have written the line. */
@@ -151,16 +159,20 @@ int hwp_describe_generated(struct hwpmu_symbols *symbols, const struct hwp_modul
 	const struct hwp_code_source *source = module->source;
 	int rc = 0;
 
-	if (module->role == HWP_ROLE_CODE)
-		describe_code(symbols, source ? source->dump : NULL, lines, symbol);
+	if (module == symbols->generated.registry_module)
+		rc = hwp_jit_visit(symbols->jit, symbol->address, describe_registered,
+				   &(struct visit){ symbols, symbol, lines });
+	else if (source && source->kind == HWP_SOURCE_JITDUMP)
+		describe_dumped(source->dump, lines, symbol);
 	else if (source && source->kind == HWP_SOURCE_PERF_MAP)
 		rc = describe_line(symbols, source->run, symbol);
 	else if (source)
 		rc = describe_awaited(symbols, source->run, lines, symbol);
 	if (rc < 0 || !symbol->mangled)
 		return rc;
-	symbol->function = symbols->flags & HWPMU_SYMBOLS_MANGLED
-				   ? symbol->mangled
-				   : hwp_function_name(&symbols->pool, symbol->mangled);
+	symbol->function =
+		symbols->flags & HWPMU_SYMBOLS_MANGLED
+			? symbol->mangled
+			: hwp_function_name(&symbols->generated.symbols, symbol->mangled);
 	return symbol->function ? 0 : -ENOMEM;
 }

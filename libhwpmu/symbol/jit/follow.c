@@ -151,7 +151,7 @@ static int read_map(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
 static int look_at_map(struct hwpmu_symbols *symbols, struct hwp_run *run)
 {
 	struct hwp_map_file *map = &run->code->map;
-	struct hwp_found found;
+	struct hwp_found found = { .fd = -1 };
 	struct stat status;
 	int rc = 0;
 

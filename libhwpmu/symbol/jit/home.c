@@ -283,7 +283,7 @@ int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run,
 		  const struct hwp_dump_file *dump, struct hwp_found *out)
 {
 	char map_path[sizeof("/tmp/perf-4294967295.map")];
-	int rc = hwp_provenance_update(symbols);
+	int rc = symbols->provenance.live ? 0 : hwp_provenance_update(symbols);
 
 	*out = (struct hwp_found){ .fd = -1 };
 	snprintf(map_path, sizeof(map_path), "/tmp/perf-%" PRIu32 ".map", run->pid);

@@ -28,8 +28,8 @@ static int place(const struct query *query, struct hwp_code_source *source, uint
 
 		if (rc < 0)
 			return rc;
-		source->run->is_needed = true;
 	}
+	source->run->is_needed = true;
 	*query->location = hwp_location(source->module, offset & HWP_OFFSET_MASK);
 	return 1;
 }

@@ -341,12 +341,18 @@ struct hwp_map_answer hwp_history_describe(const struct hwp_map_history *history
 	return answer_at(history, *address, alias->time);
 }
 
+void hwp_history_forget_offsets(struct hwp_map_history *history)
+{
+	hwp_map_free(&history->alias_index);
+	HWP_ARRAY_FREE(&history->aliases);
+	history->next_offset = 0;
+}
+
 void hwp_history_free(struct hwp_map_history *history)
 {
 	hwp_timeline_free(&history->lines);
 	hwp_pool_free(&history->pool);
-	hwp_map_free(&history->alias_index);
 	HWP_ARRAY_FREE(&history->batches);
 	HWP_ARRAY_FREE(&history->rewrites);
-	HWP_ARRAY_FREE(&history->aliases);
+	hwp_history_forget_offsets(history);
 }

@@ -93,6 +93,8 @@ int hwp_history_locate(struct hwp_map_history *history, uint64_t address, uint64
 struct hwp_map_answer hwp_history_describe(const struct hwp_map_history *history, uint64_t offset,
 					   uint64_t *address);
 bool hwp_history_is_settled(const struct hwp_map_history *history, uint64_t offset);
+/* For when no such offset is held any more. */
+void hwp_history_forget_offsets(struct hwp_map_history *history);
 
 void hwp_history_free(struct hwp_map_history *history);
 

@@ -105,6 +105,7 @@ static inline uint64_t hwp_since_boot(int64_t time)
 
 /* Gives the run its `code`. */
 int hwp_run_prepare(struct hwp_run *run, uint64_t time);
+void hwp_run_free_code(struct hwp_run *run, void *symbols);
 /* The run that this one is a fork of, and the time of the fork; or NULL. */
 struct hwp_run *hwp_run_parent(struct hwpmu_symbols *symbols, const struct hwp_run *run,
 			       uint64_t *forked_at);
@@ -172,6 +173,8 @@ int hwp_advice_await(struct hwp_run *run, uint64_t address);
 /* Takes the outcome for such an address. */
 int hwp_advice_settle(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t address,
 		      bool is_named);
+/* Starts counting afresh, for the run or with NULL for the resolver. */
+void hwp_advice_forget(struct hwpmu_symbols *symbols, struct hwp_run *run);
 /* For a run whose perf map has named a frame. */
 int hwp_advice_check_map(struct hwpmu_symbols *symbols, struct hwp_run *run);
 

@@ -90,26 +90,31 @@ static struct hwp_run *sweep_pid(struct hwp_run *latest, uint64_t before, hwp_ru
 	return latest;
 }
 
-void hwp_runs_count_exit(struct hwp_runs *runs, uint64_t time, hwp_run_fn release, void *user)
+void hwp_runs_sweep(struct hwp_runs *runs, uint64_t before, hwp_run_fn release, void *user)
 {
-	if (++runs->exits % RECENT_EXITS)
-		return;
 	for (size_t i = 0; i < runs->latest.capacity; i++) {
 		struct hwp_map_slot *slot = &runs->latest.slots[i];
 
 		/* A removal may move another entry into the slot. */
 		while (slot->used) {
-			slot->value = (uintptr_t)sweep_pid((void *)(uintptr_t)slot->value,
-							   runs->swept_at, release, user);
+			slot->value = (uintptr_t)sweep_pid((void *)(uintptr_t)slot->value, before,
+							   release, user);
 			if (slot->value)
 				break;
 			hwp_map_remove(&runs->latest, slot->key);
 		}
 	}
+}
+
+void hwp_runs_count_exit(struct hwp_runs *runs, uint64_t time, hwp_run_fn release, void *user)
+{
+	if (++runs->exits % RECENT_EXITS)
+		return;
+	hwp_runs_sweep(runs, runs->swept_at, release, user);
 	runs->swept_at = time;
 }
 
-void hwp_runs_free(struct hwp_runs *runs, hwp_run_fn release, void *user)
+void hwp_runs_each(const struct hwp_runs *runs, hwp_run_fn fn, void *user)
 {
 	for (size_t i = 0; i < runs->latest.capacity; i++) {
 		const struct hwp_map_slot *slot = &runs->latest.slots[i];
@@ -118,10 +123,21 @@ void hwp_runs_free(struct hwp_runs *runs, hwp_run_fn release, void *user)
 		while (run) {
 			struct hwp_run *earlier = run->earlier;
 
-			release(run, user);
-			hwp_free(run);
+			fn(run, user);
 			run = earlier;
 		}
 	}
+}
+
+static void free_run(struct hwp_run *run, void *unused)
+{
+	(void)unused;
+	hwp_free(run);
+}
+
+void hwp_runs_free(struct hwp_runs *runs, hwp_run_fn release, void *user)
+{
+	hwp_runs_each(runs, release, user);
+	hwp_runs_each(runs, free_run, NULL);
 	hwp_map_free(&runs->latest);
 }

@@ -59,6 +59,9 @@ typedef void (*hwp_run_fn)(struct hwp_run *run, void *user);
 
 /* Counts an exit, and now and then frees the runs that nothing needs. `release` sees them first. */
 void hwp_runs_count_exit(struct hwp_runs *runs, uint64_t time, hwp_run_fn release, void *user);
+/* Frees those that had ended before a time, likewise. */
+void hwp_runs_sweep(struct hwp_runs *runs, uint64_t before, hwp_run_fn release, void *user);
+void hwp_runs_each(const struct hwp_runs *runs, hwp_run_fn fn, void *user);
 void hwp_runs_free(struct hwp_runs *runs, hwp_run_fn release, void *user);
 
 #endif

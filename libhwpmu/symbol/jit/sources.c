@@ -16,26 +16,13 @@ static bool is_jitdump(const char *path)
 	return hwp_scan_u64(&name, 10, &pid) && strcmp(name, ".dump") == 0;
 }
 
-static bool is_for_generated_code(const char *path)
-{
-	static const char *const prefixes[] = {
-		"//anon",  "/dev/zero", "/anon_hugepage", "/SYSV",
-		"/memfd:", "[heap",	"[stack",	  "[anon",
-	};
-
-	for (size_t i = 0; i < HWP_LENGTH(prefixes); i++)
-		if (hwp_starts_with(path, prefixes[i]))
-			return true;
-	return !path[0];
-}
-
 bool hwp_had_code_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address)
 {
 	struct hwp_extent ignored = { 0, UINT64_MAX, 0, UINT64_MAX };
 	const struct hwp_region *region =
 		hwp_spaces_find(&symbols->spaces, pid, time, address, &ignored);
 
-	return region && is_for_generated_code(region->path);
+	return region && hwp_path_is_anonymous(region->path);
 }
 
 int hwp_run_prepare(struct hwp_run *run, uint64_t time)
@@ -90,7 +77,7 @@ static void let_files_go(struct hwpmu_symbols *symbols, struct hwp_run_code *cod
 	hwp_home_leave(symbols, &code->home);
 }
 
-static void free_code(struct hwp_run *run, void *symbols)
+void hwp_run_free_code(struct hwp_run *run, void *symbols)
 {
 	struct hwp_run_code *code = run->code;
 
@@ -178,7 +165,7 @@ static int see_mapping_or_name(struct hwpmu_symbols *symbols, const struct hwpmu
 {
 	bool is_map = record->kind == HWPMU_RECORD_MAP;
 	bool generates = is_map && !(record->flags & HWPMU_RECORD_IS_DATA) &&
-			 is_for_generated_code(record->name);
+			 hwp_path_is_anonymous(record->name);
 	bool announces = is_map && is_jitdump(record->name);
 	enum hwp_runtime runtime = hwp_runtime_of(record);
 	struct hwp_run *run;
@@ -258,7 +245,7 @@ static int see_exit(struct hwpmu_symbols *symbols, const struct hwpmu_record *re
 		return -ENOMEM;
 	run->exited_at = record->time;
 	rc = finish(symbols, run);
-	hwp_runs_count_exit(&symbols->generated.runs, record->time, free_code, symbols);
+	hwp_runs_count_exit(&symbols->generated.runs, record->time, hwp_run_free_code, symbols);
 	return rc;
 }
 
@@ -300,6 +287,8 @@ int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *
 int hwp_sources_begin(struct hwpmu_symbols *symbols, struct timespec recorded_at)
 {
 	symbols->generated.recorded_at = recorded_at;
+	if (symbols->jit)
+		hwp_registry_join(&symbols->generated.code_reader, &symbols->jit->registry);
 	if (!symbols->provenance.live || (symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES))
 		return 0;
 	return unless_passing(hwp_leftovers_survey(symbols));
@@ -321,6 +310,10 @@ bool hwp_sources_has_jitdump(const struct hwpmu_symbols *symbols, uint32_t pid)
 
 void hwp_sources_free(struct hwpmu_symbols *symbols)
 {
-	hwp_runs_free(&symbols->generated.runs, free_code, symbols);
+	hwp_runs_free(&symbols->generated.runs, hwp_run_free_code, symbols);
 	hwp_map_free(&symbols->generated.sightings);
+	hwp_pool_free(&symbols->generated.symbols);
+	hwp_registry_leave(&symbols->generated.code_reader);
+	hwp_registry_leave(&symbols->generated.object_reader);
+	hwpmu_objects_close(symbols->generated.objects);
 }

@@ -25,7 +25,9 @@ struct hwp_generated {
 	struct hwp_advice advice[HWP_RUNTIMES];
 
 	struct hwp_module *registry_module;
-	const struct hwp_code *last_registered; /* the code last located, often described next */
+	struct hwp_registry_reader code_reader, object_reader;
+	struct hwpmu_objects *objects;
+	struct hwp_pool symbols; /* those of generated code, with their texts */
 };
 
 /* sources.c */
