@@ -77,7 +77,7 @@ static void adopt(struct hwpmu_symbols *symbols, const struct hwp_run *run,
 		  struct hwp_followed *file, int fd)
 {
 	if (symbols->provenance.live && hwp_run_end(run) == HWP_NEVER)
-		hwp_keep_open(symbols, &file->fd, fd);
+		hwp_keep_open(symbols, &file->held, fd);
 	else
 		hwp_sys_close(fd);
 }
@@ -125,12 +125,13 @@ static int find_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump)
 int hwp_follow_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, uint64_t time)
 {
 	uint64_t now;
-	int rc;
+	int fd, rc;
 
 	if (!is_due(symbols, &dump->file, time))
 		return 0;
 	now = hwp_sys_now();
-	rc = dump->file.fd < 0 ? find_dump(symbols, dump) : read_dump(symbols, dump, dump->file.fd);
+	fd = hwp_held_fd(&dump->file.held);
+	rc = fd < 0 ? find_dump(symbols, dump) : read_dump(symbols, dump, fd);
 	if (rc == 0)
 		end_look(dump->source.run, &dump->file, now);
 	return rc;
@@ -153,12 +154,12 @@ static int look_at_map(struct hwpmu_symbols *symbols, struct hwp_run *run)
 	struct hwp_map_file *map = &run->code->map;
 	struct hwp_found found = { .fd = -1 };
 	struct stat status;
-	int rc = 0;
+	int fd = hwp_held_fd(&map->file.held), rc = 0;
 
-	if (map->file.fd >= 0) {
-		rc = hwp_sys_fstat(map->file.fd, &status);
+	if (fd >= 0) {
+		rc = hwp_sys_fstat(fd, &status);
 		if (rc == 0)
-			rc = read_map(symbols, run, map->file.fd, &status);
+			rc = read_map(symbols, run, fd, &status);
 	}
 	if (rc == 0)
 		rc = hwp_home_open(symbols, run, NULL, &found);
@@ -168,7 +169,7 @@ static int look_at_map(struct hwpmu_symbols *symbols, struct hwp_run *run)
 		map->refusal = found.refusal ? found.refusal : map->refusal;
 		return 0;
 	}
-	if (map->file.fd >= 0 && hwp_same_file(&found.status, &status)) {
+	if (fd >= 0 && hwp_same_file(&found.status, &status)) {
 		hwp_sys_close(found.fd);
 		return 0;
 	}

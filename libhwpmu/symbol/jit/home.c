@@ -13,7 +13,7 @@
 #define MAX_RECORDING_NS (24 * 3600 * 1000 * MILLISECOND)
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK)
 
-void hwp_keep_open(struct hwpmu_symbols *symbols, int *kept, int fd)
+void hwp_keep_open(struct hwpmu_symbols *symbols, struct hwp_held *kept, int fd)
 {
 	hwp_let_go(symbols, kept);
 	if (symbols->generated.descriptors == MAX_DESCRIPTORS) {
@@ -21,16 +21,15 @@ void hwp_keep_open(struct hwpmu_symbols *symbols, int *kept, int fd)
 		return;
 	}
 	symbols->generated.descriptors++;
-	*kept = fd;
+	*kept = hwp_hold_file(fd);
 }
 
-void hwp_let_go(struct hwpmu_symbols *symbols, int *kept)
+void hwp_let_go(struct hwpmu_symbols *symbols, struct hwp_held *kept)
 {
-	if (*kept < 0)
+	if (kept->fd < 0)
 		return;
-	hwp_sys_close(*kept);
+	hwp_held_close(kept);
 	symbols->generated.descriptors--;
-	*kept = -1;
 }
 
 int64_t hwp_clock_slack(const struct hwpmu_symbols *symbols, uint64_t time)
@@ -109,7 +108,7 @@ static int identify(struct hwpmu_symbols *symbols, struct hwp_run *run)
 static int find_folder(struct hwpmu_symbols *symbols, struct hwp_run *run)
 {
 	struct hwp_home *home = &run->code->home;
-	int fd = hwp_process_open(symbols->ctx, run->pid, "/tmp", O_PATH | O_DIRECTORY);
+	int fd = hwp_process_open(symbols->ctx, run->pid, "/tmp", O_RDONLY | O_DIRECTORY);
 	struct stat theirs, ours;
 	int rc = fd < 0 ? fd : hwp_sys_fstat(fd, &theirs);
 
@@ -219,7 +218,7 @@ static int open_map(struct hwpmu_symbols *symbols, struct hwp_run *run, struct h
 	const struct hwp_home *home = &run->code->home;
 	char path[sizeof("/proc/4294967295/root/tmp/perf-4294967295.map")];
 	const char *inner;
-	int fd;
+	int folder, fd;
 
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/root/tmp/perf-%" PRIu32 ".map", run->pid,
 		 home->is_identified ? home->identity.inner_pid : run->pid);
@@ -229,8 +228,9 @@ static int open_map(struct hwpmu_symbols *symbols, struct hwp_run *run, struct h
 	if (home->place != HWP_HOME_ELSEWHERE)
 		return try_path(symbols, inner, out);
 	/* A link would be followed from our root, and not from theirs. */
-	if (home->folder >= 0)
-		fd = hwp_sys_openat(home->folder, inner + strlen("/tmp/"), READ_FLAGS | O_NOFOLLOW);
+	folder = hwp_held_fd(&home->folder);
+	if (folder >= 0)
+		fd = hwp_sys_openat(folder, inner + strlen("/tmp/"), READ_FLAGS | O_NOFOLLOW);
 	else if (run->exited_at == HWP_NEVER)
 		fd = hwp_process_open(symbols->ctx, run->pid, inner, READ_FLAGS);
 	else

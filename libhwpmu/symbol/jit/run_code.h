@@ -3,6 +3,7 @@
 #define HWP_SYMBOL_JIT_RUN_CODE_H
 
 #include "os/file_time.h"
+#include "os/held.h"
 #include "os/process_view.h"
 #include "symbol/jit/code_reader.h"
 #include "symbol/jit/map_history.h"
@@ -25,7 +26,7 @@ struct hwp_code_source {
 
 /* A file that is read bit by bit, and kept open in case it is deleted or its container ends. */
 struct hwp_followed {
-	int fd; /* or -1 */
+	struct hwp_held held;
 	const char *path; /* for messages; NULL until the file is found */
 	bool is_given; /* it is in the search path, so the user vouches for it */
 	bool ever_read, is_final;
@@ -75,7 +76,7 @@ struct hwp_home {
 	bool is_identified;
 	struct hwp_identity identity;
 	int64_t started;
-	int folder; /* its own /tmp, or -1 */
+	struct hwp_held folder; /* its own /tmp */
 	uid_t folder_owner;
 	uint64_t visited_at;
 };
@@ -135,8 +136,8 @@ struct hwp_found {
 int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run,
 		  const struct hwp_dump_file *dump, struct hwp_found *out);
 /* Keeps a descriptor in `*kept` if the resolver has few, and else closes it. */
-void hwp_keep_open(struct hwpmu_symbols *symbols, int *kept, int fd);
-void hwp_let_go(struct hwpmu_symbols *symbols, int *kept);
+void hwp_keep_open(struct hwpmu_symbols *symbols, struct hwp_held *kept, int fd);
+void hwp_let_go(struct hwpmu_symbols *symbols, struct hwp_held *kept);
 
 /* follow.c */
 

@@ -33,7 +33,7 @@ int hwp_run_prepare(struct hwp_run *run, uint64_t time)
 		code = run->code = hwp_calloc(1, sizeof(*code));
 		if (!code)
 			return -ENOMEM;
-		code->home.folder = code->map.file.fd = -1;
+		code->home.folder = code->map.file.held = HWP_NOT_HELD;
 		code->map.source = (struct hwp_code_source){ HWP_SOURCE_PERF_MAP, run };
 		code->none_yet = (struct hwp_code_source){ HWP_SOURCE_NONE_YET, run };
 		code->alive_at = run->begin;
@@ -72,8 +72,8 @@ struct hwp_run *hwp_run_inherits(struct hwpmu_symbols *symbols, const struct hwp
 static void let_files_go(struct hwpmu_symbols *symbols, struct hwp_run_code *code)
 {
 	for (struct hwp_dump_file *dump = code->dumps; dump; dump = dump->older)
-		hwp_let_go(symbols, &dump->file.fd);
-	hwp_let_go(symbols, &code->map.file.fd);
+		hwp_let_go(symbols, &dump->file.held);
+	hwp_let_go(symbols, &code->map.file.held);
 	hwp_home_leave(symbols, &code->home);
 }
 
@@ -151,7 +151,7 @@ static int add_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
 	dump->mapped_path = path;
 	dump->mapped_at = record->time;
 	dump->inode = record->inode;
-	dump->file.fd = -1;
+	dump->file.held = HWP_NOT_HELD;
 	dump->file.reader.table = &dump->table;
 	dump->file.reader.ignore_times = !symbols->provenance.monotonic;
 	dump->older = run->code->dumps;

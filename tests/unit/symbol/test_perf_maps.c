@@ -224,6 +224,27 @@ TEST(a_map_that_is_deleted_at_the_exit_is_read_to_its_end)
 	finish();
 }
 
+TEST(a_descriptor_that_the_host_took_over_is_left_alone)
+{
+	const char *folder = test_folder();
+	int next = dup(0), hosts;
+
+	close(next);
+	claim_map();
+	follow_self();
+	write_apart("w", "1000 10 f\n");
+	sample(0x1000);
+	tree_write(folder, "hosts", "1000 10 not a map\n");
+	ck_assert_int_eq(close(next), 0);
+	hosts = open(test_format("%s/hosts", folder), O_RDONLY);
+	ck_assert_int_eq(hosts, next);
+	write_apart("a", "2000 10 g\n");
+	ASSERT_NAME(sample(0x1000), "f");
+	ASSERT_NAME(sample(0x2000), "g");
+	finish();
+	ck_assert_int_eq(close(hosts), 0);
+}
+
 TEST_EACH(lines_that_are_older_than_the_process_are_not_used, 3)
 {
 	claim_map();
