@@ -119,18 +119,6 @@ int hwp_file_write(const char *path, const char *text)
 	return (size_t)written == strlen(text) ? 0 : -EIO;
 }
 
-int hwp_write_all(int fd, const void *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t written = hwp_sys_write(fd, (const char *)bytes + done, size - done);
-
-		if (written <= 0)
-			return written < 0 ? (int)written : -EIO;
-		done += (size_t)written;
-	}
-	return 0;
-}
-
 struct kernel_dirent {
 	uint64_t inode;
 	int64_t next;

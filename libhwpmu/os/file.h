@@ -8,6 +8,7 @@
 #include "core/array.h"
 #include "core/text.h"
 #include "os/sys.h"
+#include "os/write.h"
 
 #define HWP_PATH_MAX 4096
 
@@ -37,9 +38,6 @@ int hwp_file_read_all(const char *path, size_t limit, struct hwp_text *out);
 
 /* One write() to an existing file, as sysfs and resctrl want it. */
 int hwp_file_write(const char *path, const char *text);
-
-/* Goes on after a short write. */
-int hwp_write_all(int fd, const void *bytes, size_t size);
 
 struct hwp_names {
 	char **items;

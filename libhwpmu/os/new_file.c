@@ -1,123 +1,336 @@
 #include "os/new_file.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <limits.h>
 
+#include "core/cancel.h"
+#include "os/destination.h"
 #include "os/file.h"
+#include "os/file_access.h"
+#include "os/interruption.h"
+#include "os/overwrite.h"
+#include "os/save.h"
 
-#define MAX_LINKS 40
+#define NO_FILE ((struct hwp_new_file){ .out = HWP_NOT_HELD, .old = HWP_NOT_HELD })
+#define ANY_WRITE_BIT (S_IWUSR | S_IWGRP | S_IWOTH)
 
-static int folder_length(const char *path)
+static int fail_open(const char *path, int code, struct hwpmu_error *err)
 {
-	const char *slash = strrchr(path, '/');
-
-	return slash ? (int)(slash + 1 - path) : 0;
+	if (code == -EINTR)
+		return hwp_fail(err, code, HWPMU_REASON_SYSTEM,
+				"a signal interrupted the wait for a reader of %s", path);
+	if (code == -EBADF)
+		return hwp_fail(err, code, HWPMU_REASON_BAD_INPUT,
+				"can't write %s: the descriptor is not open for writing", path);
+	return hwp_fail_system(err, code, "can't write %s", path);
 }
 
-/* A rename would replace a symbolic link itself, where people expect its target to change. */
-static int follow_links(char **path)
+static int find_destination(const char *path, struct hwp_destination *to, struct hwpmu_error *err)
 {
-	char target[HWP_PATH_MAX];
+	int rc;
 
-	for (int i = 0; *path && i < MAX_LINKS; i++) {
-		int rc = hwp_sys_readlink(*path, target, sizeof(target));
-		char *next;
-
-		if (rc < 0)
-			return rc == -EINVAL || rc == -ENOENT ? 0 : rc;
-		next = hwp_format("%.*s%s", target[0] == '/' ? 0 : folder_length(*path), *path,
-				  target);
-		hwp_free(*path);
-		*path = next;
+	if (!path || !*path)
+		return hwp_fail_input(err, "the path to write to is empty");
+	rc = hwp_destination_find(path, to);
+	if (rc == 0 && to->kind == HWP_TO_OWN_DESCRIPTOR)
+		rc = hwp_sys_open_flags(to->fd);
+	if (rc < 0)
+		return fail_open(path, rc, err);
+	if (to->kind == HWP_TO_OWN_DESCRIPTOR && (rc & O_ACCMODE) == O_RDONLY)
+		return fail_open(path, -EBADF, err);
+	/* The kernel would let root write it. */
+	if (to->kind == HWP_TO_OLD_FILE && !(to->mode & ANY_WRITE_BIT)) {
+		hwp_free(to->name);
+		hwp_error_set(err, -EACCES, HWPMU_REASON_DENIED, "can't write %s: it is read-only",
+			      path);
+		hwp_remedy(err, "choose another name, or make the file writable");
+		return -EACCES;
 	}
-	return *path ? -ELOOP : -ENOMEM;
+	return 0;
 }
 
-static int open_temporary(struct hwp_new_file *file, const struct stat *old)
+/* It holds nothing while it waits, so the thread can be cancelled. */
+static int open_special(const char *path, const struct hwp_destination *to)
 {
-	int fd = follow_links(&file->path);
+	int flags = O_WRONLY | (to->kind == HWP_TO_OTHERS_DESCRIPTOR ? O_APPEND : 0);
+	int fd = hwp_sys_open(path, flags | O_NONBLOCK, 0);
+	enum hwp_host_wish wish;
+
+	if (fd != -ENXIO || !S_ISFIFO(to->mode))
+		return fd;
+	do {
+		wish = hwp_ask_host();
+		fd = wish == HWP_WISH_GIVE_UP ? -EINTR : hwp_sys_open_waiting(path, flags);
+	} while (fd == -EINTR && wish == HWP_WISH_GO_ON);
+	return fd;
+}
+
+static bool is_folders_refusal(int code)
+{
+	return code == -EACCES || code == -EPERM || code == -EROFS || code == -ENOENT ||
+	       code == -ENAMETOOLONG || code == -ENOSPC || code == -EDQUOT;
+}
+
+/* An old file whose folder takes no new one is left without a draft. */
+static int open_draft(struct hwp_new_file *file)
+{
+	bool has_old = file->old.fd >= 0;
+	char *name = hwp_format("%.*s.hwpmu-%d-%" PRIx64 ".tmp", hwp_folder_length(file->name),
+				file->name, hwp_sys_gettid(), hwp_sys_now());
+	int fd = name ? hwp_sys_open(name, O_RDWR | O_CREAT | O_EXCL, has_old ? 0600 : 0666)
+		      : -ENOMEM;
+
+	if (fd < 0) {
+		hwp_free(name);
+		return has_old && is_folders_refusal(fd) ? 0 : fd;
+	}
+	file->draft_name = name;
+	file->out = hwp_hold_file(fd);
+	return 0;
+}
+
+static int open_found(struct hwp_new_file *file, const char *path, const struct hwp_destination *to)
+{
+	file->name = to->name;
+	file->may_wait = !to->name && !S_ISREG(to->mode);
+	switch (to->kind) {
+	case HWP_TO_NEW_FILE:
+		return open_draft(file);
+	case HWP_TO_OLD_FILE:
+		file->old = hwp_hold_file(hwp_sys_open(path, O_WRONLY, 0));
+		return file->old.fd < 0 ? file->old.fd : open_draft(file);
+	case HWP_TO_OWN_DESCRIPTOR:
+		file->out = hwp_hold_duplicate(hwp_sys_dup(to->fd));
+		return file->out.fd;
+	default:
+		file->out = hwp_hold_file(open_special(path, to));
+		return file->out.fd;
+	}
+}
+
+static int open_path(struct hwp_new_file *file, const char *path, struct hwpmu_error *err)
+{
+	struct hwp_destination to;
+	int rc = find_destination(path, &to, err);
+
+	*file = NO_FILE;
+	if (rc < 0)
+		return rc;
+	rc = open_found(file, path, &to);
+	if (rc >= 0 && (file->path = hwp_strdup(path)))
+		return 0;
+	hwp_new_file_abandon(file);
+	return rc < 0 ? fail_open(path, rc, err) : hwp_fail_memory(err);
+}
+
+/* A recording can be large, so a disk is tried first. */
+static int open_nameless_draft(void)
+{
+	int fd = hwp_sys_open("/var/tmp", O_RDWR | O_TMPFILE | O_EXCL, 0600);
 
 	if (fd < 0)
-		return fd;
-	file->temporary = hwp_format("%.*s.hwpmu-%d-%" PRIx64 ".tmp", folder_length(file->path),
-				     file->path, hwp_sys_gettid(), hwp_sys_now());
-	if (!file->temporary)
-		return -ENOMEM;
-	fd = hwp_sys_open(file->temporary, O_WRONLY | O_CREAT | O_EXCL,
-			  old ? old->st_mode & 0777 : 0666);
-	/* The umask may have taken bits from the old mode; some file systems have no modes. */
-	if (fd >= 0 && old)
-		hwp_sys_fchmod(fd, old->st_mode & 0777);
-	return fd;
+		fd = hwp_sys_open("/tmp", O_RDWR | O_TMPFILE | O_EXCL, 0600);
+	return fd < 0 ? hwp_sys_memfd("hwpmu-draft") : fd;
 }
 
 int hwp_new_file_open(struct hwp_new_file *file, const char *path, struct hwpmu_error *err)
 {
-	struct stat old;
-	bool exists, direct;
+	int rc = open_path(file, path, err);
+
+	if (rc < 0 || file->out.fd >= 0)
+		return rc;
+	rc = open_nameless_draft();
+	file->out = hwp_hold_file(rc);
+	if (rc >= 0)
+		return 0;
+	hwp_new_file_abandon(file);
+	return fail_open(path, rc, err);
+}
+
+int hwp_new_file_fail(const struct hwp_new_file *file, int code, struct hwpmu_error *err)
+{
+	if (code != -EBADF)
+		return hwp_fail_system(err, code, "can't write %s", file->path);
+	hwp_fail_closed(err, "stream");
+	hwp_error_prefix(err, "can't write %s", file->path);
+	return code;
+}
+
+/* The descriptor's mode is the host's. After a poll, PIPE_BUF bytes fit in either mode. */
+static ssize_t write_what_fits(const struct hwp_new_file *file, const void *bytes, size_t size)
+{
+	struct pollfd writable = { .fd = hwp_held_fd(&file->out), .events = POLLOUT };
+	int ready = writable.fd < 0 ? writable.fd : hwp_sys_poll(&writable, 1, 0);
+
+	if (ready > 0)
+		return hwp_write_some(writable.fd, bytes, HWP_MIN(size, PIPE_BUF));
+	return ready && ready != -EINTR ? ready : -EAGAIN;
+}
+
+static int wait_for_room(const struct hwp_new_file *file, bool heeds_host)
+{
 	int rc;
 
-	*file = (struct hwp_new_file){ .fd = -1 };
-	if (!path || !*path)
-		return hwp_fail_input(err, "the path to write to is empty");
-	rc = hwp_sys_stat(path, &old);
-	if (rc < 0 && rc != -ENOENT)
-		return hwp_fail_system(err, rc, "can't create %s", path);
-	exists = rc == 0;
-	direct = exists && !S_ISREG(old.st_mode);
-	file->path = hwp_strdup(path);
-	if (!file->path)
-		return hwp_fail_memory(err);
-	rc = direct ? hwp_sys_open(path, O_WRONLY, 0) : open_temporary(file, exists ? &old : NULL);
-	if (rc < 0) {
-		hwp_new_file_forget(file);
-		return hwp_fail_system(err, rc, "can't create %s", path);
+	if (heeds_host && hwp_ask_host() == HWP_WISH_GIVE_UP)
+		return -EINTR;
+	rc = hwp_sys_wait_until_ready(file->out.fd, POLLOUT);
+	return rc == -EINTR ? 0 : HWP_MIN(rc, 0);
+}
+
+static int append(struct hwp_new_file *file, const char *bytes, size_t size, bool heeds_host)
+{
+	if (!file->may_wait)
+		return hwp_write_all(hwp_held_fd(&file->out), bytes, size);
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write_what_fits(file, bytes + done, size - done);
+
+		if (written == -EAGAIN)
+			written = wait_for_room(file, heeds_host);
+		if (written < 0)
+			return (int)written;
+		done += (size_t)written;
 	}
-	file->fd = rc;
 	return 0;
+}
+
+int hwp_new_file_append(struct hwp_new_file *file, const void *bytes, size_t size)
+{
+	return HWP_UNCANCELLED(append(file, bytes, size, false));
+}
+
+int hwp_new_file_write_at(struct hwp_new_file *file, const void *bytes, size_t size,
+			  uint64_t offset)
+{
+	file->size = HWP_MAX(file->size, offset + size);
+	return hwp_write_all_at(hwp_held_fd(&file->out), bytes, size, offset);
+}
+
+/* 1 if the old file has to stay, for its other names, its owner, or the mount that it is. */
+static int replace(struct hwp_new_file *file, int draft, int old)
+{
+	struct stat status = { 0 };
+	int rc = old < 0 ? 0 : hwp_sys_fstat(old, &status);
+
+	if (rc < 0)
+		return rc;
+	if (!file->draft_name || status.st_nlink > 1)
+		return 1;
+	rc = old < 0 ? 0 : hwp_file_copy_access(old, draft);
+	if (rc < 0)
+		return rc == -ENOMEM || rc == -EIO ? rc : 1;
+	rc = hwp_sys_fsync(draft);
+	if (rc < 0)
+		return rc;
+	rc = hwp_sys_rename(file->draft_name, file->name);
+	if (rc < 0)
+		return old >= 0 && (rc == -EBUSY || rc == -EXDEV || is_folders_refusal(rc)) ? 1
+											    : rc;
+	hwp_free(file->draft_name);
+	file->draft_name = NULL;
+	return 0;
+}
+
+static int overwrite(const struct hwp_new_file *file, const struct hwp_content *content,
+		     struct hwpmu_error *err)
+{
+	bool is_damaged;
+	int rc = hwp_overwrite(hwp_held_fd(&file->old), content, &is_damaged);
+
+	if (is_damaged)
+		return hwp_fail_system(err, rc, "can't write %s, which is left partly overwritten",
+				       file->path);
+	return rc < 0 ? hwp_new_file_fail(file, rc, err) : 0;
+}
+
+static void remove_draft(struct hwp_new_file *file)
+{
+	/* In a sticky folder, a draft that was given away must be taken back first. */
+	if (file->draft_name && hwp_sys_unlink(file->draft_name) == -EPERM) {
+		hwp_sys_fchown(hwp_held_fd(&file->out), hwp_sys_geteuid(), (gid_t)-1);
+		hwp_sys_unlink(file->draft_name);
+	}
+	hwp_free(file->draft_name);
+	file->draft_name = NULL;
+}
+
+/* `bytes` are the draft's, if they are still in memory; the draft then gives its room back. */
+static int put_in_place(struct hwp_new_file *file, const void *bytes, struct hwpmu_error *err)
+{
+	struct hwp_content content = { bytes, hwp_held_fd(&file->out), file->size };
+	int old = hwp_held_fd(&file->old);
+	bool is_closed = (file->out.fd >= 0 && content.fd < 0) || (file->old.fd >= 0 && old < 0);
+	int rc = is_closed ? -EBADF : replace(file, content.fd, old);
+
+	if (rc <= 0)
+		return rc < 0 ? hwp_new_file_fail(file, rc, err) : 0;
+	remove_draft(file);
+	if (bytes)
+		hwp_held_close(&file->out);
+	return overwrite(file, &content, err);
 }
 
 int hwp_new_file_commit(struct hwp_new_file *file, struct hwpmu_error *err)
 {
-	int rc = file->temporary ? hwp_sys_fsync(file->fd) : 0;
+	int rc = file->name ? put_in_place(file, NULL, err) : 0;
 
-	if (rc == 0 && file->temporary)
-		rc = hwp_sys_rename(file->temporary, file->path);
-	if (rc < 0) {
-		hwp_error_set_system(err, rc, "can't write %s", file->path);
-		hwp_new_file_abandon(file);
-		return rc;
-	}
-	hwp_new_file_forget(file);
-	return 0;
+	hwp_new_file_abandon(file);
+	return rc;
 }
 
 void hwp_new_file_abandon(struct hwp_new_file *file)
 {
-	if (file->temporary)
-		hwp_sys_unlink(file->temporary);
+	remove_draft(file);
 	hwp_new_file_forget(file);
 }
 
 void hwp_new_file_forget(struct hwp_new_file *file)
 {
-	hwp_sys_close(file->fd);
+	hwp_held_close(&file->out);
+	hwp_held_close(&file->old);
 	hwp_free(file->path);
-	hwp_free(file->temporary);
-	*file = (struct hwp_new_file){ .fd = -1 };
+	hwp_free(file->name);
+	hwp_free(file->draft_name);
+	*file = NO_FILE;
 }
 
-int hwp_file_replace(const char *path, const void *bytes, size_t size, struct hwpmu_error *err)
+static int write_whole(struct hwp_new_file *file, const void *bytes, size_t size,
+		       struct hwpmu_error *err)
+{
+	int rc = file->out.fd < 0 ? 0 : append(file, bytes, size, true);
+
+	if (rc < 0)
+		return hwp_new_file_fail(file, rc, err);
+	file->size = size;
+	return file->name ? put_in_place(file, size ? bytes : "", err) : 0;
+}
+
+static void abandon(void *file)
+{
+	hwp_new_file_abandon(file);
+}
+
+int hwp_save(const char *path, const void *bytes, size_t size, struct hwpmu_error *err)
 {
 	struct hwp_new_file file;
-	int rc = hwp_new_file_open(&file, path, err);
+	volatile int rc = open_path(&file, path, err);
 
 	if (rc < 0)
 		return rc;
-	rc = hwp_write_all(file.fd, bytes, size);
-	if (rc < 0) {
-		hwp_new_file_abandon(&file);
-		return hwp_fail_system(err, rc, "can't write %s", path);
-	}
-	return hwp_new_file_commit(&file, err);
+	pthread_cleanup_push(abandon, &file);
+	rc = write_whole(&file, bytes, size, err);
+	pthread_cleanup_pop(true);
+	return rc;
+}
+
+int hwp_check_savable(const char *path, struct hwpmu_error *err)
+{
+	struct hwp_new_file file = NO_FILE;
+	struct hwp_destination to;
+	int rc = find_destination(path, &to, err);
+
+	if (rc < 0 || !to.name)
+		return rc;
+	rc = open_found(&file, path, &to);
+	hwp_new_file_abandon(&file);
+	return rc < 0 ? fail_open(path, rc, err) : 0;
 }

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,6 +20,10 @@
 #endif
 #if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
+#endif
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
 #endif
 
 #include "core/cancel.h"
@@ -58,6 +63,30 @@ int hwp_sys_open(const char *path, int flags, mode_t mode)
 int hwp_sys_openat(int folder, const char *path, int flags)
 {
 	return private_fd(HWP_UNCANCELLED(openat(folder, path, flags | O_CLOEXEC | O_NOCTTY)));
+}
+
+/* AddressSanitizer does not see a cancellation leave frames, and would trip on their guards. */
+static void expect_cancellation(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+	__asan_handle_no_return();
+#endif
+}
+
+int hwp_sys_open_waiting(const char *path, int flags)
+{
+	expect_cancellation();
+	return private_fd(open(path, flags | O_CLOEXEC | O_NOCTTY, 0));
+}
+
+int hwp_sys_memfd(const char *name)
+{
+	return private_fd(memfd_create(name, MFD_CLOEXEC));
+}
+
+int hwp_sys_open_flags(int fd)
+{
+	return checked(fcntl(fd, F_GETFL));
 }
 
 int hwp_sys_dup(int fd)
@@ -127,7 +156,8 @@ int64_t hwp_sys_filesystem_type(int fd)
 
 int hwp_sys_fsync(int fd)
 {
-	return checked(HWP_UNCANCELLED(fsync(fd)));
+	/* Some file systems have nothing to sync. */
+	return HWP_UNCANCELLED(fsync(fd)) < 0 && errno != EINVAL ? -errno : 0;
 }
 
 int hwp_sys_fstat(int fd, struct stat *out)
@@ -143,6 +173,46 @@ int hwp_sys_stat(const char *path, struct stat *out)
 int hwp_sys_fchmod(int fd, mode_t mode)
 {
 	return checked(fchmod(fd, mode));
+}
+
+int hwp_sys_fchown(int fd, uid_t owner, gid_t group)
+{
+	return checked(fchown(fd, owner, group));
+}
+
+int hwp_sys_ftruncate(int fd, uint64_t size)
+{
+	return checked((int)TEMP_FAILURE_RETRY(ftruncate(fd, (off_t)size)));
+}
+
+int hwp_sys_fallocate(int fd, uint64_t size)
+{
+	return checked(HWP_UNCANCELLED((int)TEMP_FAILURE_RETRY(fallocate(fd, 0, 0, (off_t)size))));
+}
+
+ssize_t hwp_sys_flistxattr(int fd, char *names, size_t size)
+{
+	return checked_size(flistxattr(fd, names, size));
+}
+
+ssize_t hwp_sys_fgetxattr(int fd, const char *name, void *value, size_t size)
+{
+	return checked_size(fgetxattr(fd, name, value, size));
+}
+
+int hwp_sys_fsetxattr(int fd, const char *name, const void *value, size_t size)
+{
+	return checked(fsetxattr(fd, name, value, size, 0));
+}
+
+int hwp_sys_fremovexattr(int fd, const char *name)
+{
+	return checked(fremovexattr(fd, name));
+}
+
+int hwp_sys_getcwd(char *buffer, size_t size)
+{
+	return getcwd(buffer, size) ? 0 : -errno;
 }
 
 ssize_t hwp_sys_getdents(int fd, void *buffer, size_t size)
@@ -217,6 +287,14 @@ int hwp_sys_ioctl(int fd, unsigned long request, uintptr_t argument)
 int hwp_sys_poll(struct pollfd *fds, size_t count, int timeout_ms)
 {
 	return checked(HWP_UNCANCELLED(poll(fds, count, timeout_ms)));
+}
+
+int hwp_sys_wait_until_ready(int fd, short events)
+{
+	struct pollfd wanted = { .fd = fd, .events = events };
+
+	expect_cancellation();
+	return checked(poll(&wanted, 1, -1));
 }
 
 int hwp_sys_epoll_wait(int epoll_fd, struct epoll_event *events, int count, int timeout_ms)

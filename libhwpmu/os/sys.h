@@ -1,8 +1,8 @@
 /*
  * The system calls. Each gives a negative errno on failure, and descriptors that are close-on-exec
- * and above 2. None is a cancellation point but hwp_sys_epoll_wait(). Tests script and fail them by
- * wrapping these names at link time, so a call added to sys.c is added to tests/support/fake_sys.h
- * too.
+ * and above 2. Only those with "wait" in their names are cancellation points. Tests script and fail
+ * them by wrapping these names at link time, so a call added to sys.c is added to
+ * tests/support/fake_sys.h too.
  */
 #ifndef HWP_OS_SYS_H
 #define HWP_OS_SYS_H
@@ -20,10 +20,16 @@
 
 int hwp_sys_open(const char *path, int flags, mode_t mode);
 int hwp_sys_openat(int folder, const char *path, int flags);
+/* An open() that may wait for a FIFO's other end. */
+int hwp_sys_open_waiting(const char *path, int flags);
+/* An empty file in memory. */
+int hwp_sys_memfd(const char *name);
 int hwp_sys_dup(int fd);
+/* The O_ flags that a descriptor has. */
+int hwp_sys_open_flags(int fd);
 /* Does nothing for a negative descriptor, and is never retried. */
 int hwp_sys_close(int fd);
-/* These five go on after a signal. */
+/* These five go on after a signal. Files and pipes are written through os/write.h. */
 ssize_t hwp_sys_read(int fd, void *buffer, size_t size);
 ssize_t hwp_sys_write(int fd, const void *buffer, size_t size);
 ssize_t hwp_sys_pread(int fd, void *buffer, size_t size, uint64_t offset);
@@ -40,6 +46,15 @@ int hwp_sys_fsync(int fd);
 int hwp_sys_fstat(int fd, struct stat *out);
 int hwp_sys_stat(const char *path, struct stat *out);
 int hwp_sys_fchmod(int fd, mode_t mode);
+int hwp_sys_fchown(int fd, uid_t owner, gid_t group);
+int hwp_sys_ftruncate(int fd, uint64_t size);
+/* Gives blocks to the holes in the first `size` bytes. */
+int hwp_sys_fallocate(int fd, uint64_t size);
+ssize_t hwp_sys_flistxattr(int fd, char *names, size_t size);
+ssize_t hwp_sys_fgetxattr(int fd, const char *name, void *value, size_t size);
+int hwp_sys_fsetxattr(int fd, const char *name, const void *value, size_t size);
+int hwp_sys_fremovexattr(int fd, const char *name);
+int hwp_sys_getcwd(char *buffer, size_t size);
 ssize_t hwp_sys_getdents(int fd, void *buffer, size_t size);
 /* Ends the text with a NUL; -ENAMETOOLONG if it does not fit. */
 int hwp_sys_readlink(const char *path, char *buffer, size_t size);
@@ -58,8 +73,10 @@ int hwp_sys_perf_event_open(struct hwp_attr *attr, int pid, int cpu, int group_f
 ssize_t hwp_sys_read_counts(int fd, void *buffer, size_t size);
 int hwp_sys_ioctl(int fd, unsigned long request, uintptr_t argument);
 
-/* The two waits give -EINTR at a signal. */
+/* The three waits give -EINTR at a signal. */
 int hwp_sys_poll(struct pollfd *fds, size_t count, int timeout_ms);
+/* A poll() of one descriptor, without end. */
+int hwp_sys_wait_until_ready(int fd, short events);
 int hwp_sys_epoll_wait(int epoll_fd, struct epoll_event *events, int count, int timeout_ms);
 int hwp_sys_epoll_create(void);
 int hwp_sys_epoll_ctl(int epoll_fd, int operation, int fd, uint32_t events, uint64_t tag);

@@ -1,9 +1,10 @@
 /* Choosing an export's format, and delivering it to memory or to a file. */
+#include <pthread.h>
 #include "profile/export.h"
 
 #include "core/opts.h"
 #include "core/parse.h"
-#include "os/new_file.h"
+#include "os/save.h"
 #include "profile/profile.h"
 
 static const struct {
@@ -93,6 +94,22 @@ static int render(struct hwpmu_profile *profile, const struct hwpmu_export_opts 
 	return rc;
 }
 
+static void free_text(void *text)
+{
+	hwp_text_free(text);
+}
+
+/* The thread may be cancelled while it waits for a pipe's reader. */
+static int save_text(const char *path, struct hwp_text *text, struct hwpmu_error *err)
+{
+	volatile int rc;
+
+	pthread_cleanup_push(free_text, text);
+	rc = hwp_save(path, text->data, text->length, err);
+	pthread_cleanup_pop(false);
+	return rc;
+}
+
 int hwpmu_profile_save(struct hwpmu_profile *profile, const char *path,
 		       const struct hwpmu_export_opts *opts, struct hwpmu_error *err)
 {
@@ -103,7 +120,7 @@ int hwpmu_profile_save(struct hwpmu_profile *profile, const char *path,
 		return hwp_fail_input(err, "saving a profile needs a path");
 	rc = render(profile, opts, path, &text, err);
 	if (rc == 0)
-		rc = hwp_file_replace(path, text.data, text.length, err);
+		rc = save_text(path, &text, err);
 	hwp_text_free(&text);
 	return rc;
 }

@@ -30,6 +30,9 @@ void hwp_stream_unobserve(struct hwpmu_stream *stream, struct hwp_observer *obse
 
 struct hwpmu_context *hwp_stream_context(const struct hwpmu_stream *stream);
 
+/* When a recording's file last changed, in nanoseconds since 1970; 0 for a pipe, and when live. */
+uint64_t hwp_stream_written_at(const struct hwpmu_stream *stream);
+
 /* Whether its target's exec starts it, so that starting it now would be too soon. */
 bool hwp_stream_starts_at_exec(const struct hwpmu_stream *stream);
 

@@ -14,6 +14,9 @@
 #define FAKE_SYS_CALLS(X) \
 	X(int, open, EMFILE, (const char *path, int flags, mode_t mode), (path, flags, mode)) \
 	X(int, openat, EMFILE, (int folder, const char *path, int flags), (folder, path, flags)) \
+	X(int, open_waiting, EMFILE, (const char *path, int flags), (path, flags)) \
+	X(int, memfd, EMFILE, (const char *name), (name)) \
+	X(int, open_flags, EBADF, (int fd), (fd)) \
 	X(int, dup, EMFILE, (int fd), (fd)) \
 	X(int, close, 0, (int fd), (fd)) \
 	X(ssize_t, read, EIO, (int fd, void *to, size_t size), (fd, to, size)) \
@@ -29,6 +32,14 @@
 	X(int, fstat, ENOMEM, (int fd, struct stat *out), (fd, out)) \
 	X(int, stat, ENOMEM, (const char *path, struct stat *out), (path, out)) \
 	X(int, fchmod, EIO, (int fd, mode_t mode), (fd, mode)) \
+	X(int, fchown, EIO, (int fd, uid_t owner, gid_t group), (fd, owner, group)) \
+	X(int, ftruncate, EIO, (int fd, uint64_t size), (fd, size)) \
+	X(int, fallocate, ENOSPC, (int fd, uint64_t size), (fd, size)) \
+	X(ssize_t, flistxattr, EIO, (int fd, char *names, size_t size), (fd, names, size)) \
+	X(ssize_t, fgetxattr, EIO, (int fd, const char *name, void *to, size_t size), (fd, name, to, size)) \
+	X(int, fsetxattr, ENOSPC, (int fd, const char *name, const void *from, size_t size), (fd, name, from, size)) \
+	X(int, fremovexattr, EIO, (int fd, const char *name), (fd, name)) \
+	X(int, getcwd, ENOMEM, (char *to, size_t size), (to, size)) \
 	X(ssize_t, getdents, EIO, (int fd, void *to, size_t size), (fd, to, size)) \
 	X(int, readlink, ENOMEM, (const char *path, char *to, size_t size), (path, to, size)) \
 	X(int, mkdir, ENOMEM, (const char *path, mode_t mode), (path, mode)) \
@@ -44,6 +55,7 @@
 	X(uint64_t, rdtsc, 0, (void), ()) \
 	X(int, ioctl, EIO, (int fd, unsigned long request, uintptr_t argument), (fd, request, argument)) \
 	X(int, poll, ENOMEM, (struct pollfd *fds, size_t count, int timeout_ms), (fds, count, timeout_ms)) \
+	X(int, wait_until_ready, ENOMEM, (int fd, short events), (fd, events)) \
 	X(int, epoll_wait, ENOMEM, (int fd, struct epoll_event *events, int count, int timeout_ms), (fd, events, count, timeout_ms)) \
 	X(int, epoll_create, EMFILE, (void), ()) \
 	X(int, epoll_ctl, ENOMEM, (int epoll_fd, int operation, int fd, uint32_t events, uint64_t tag), (epoll_fd, operation, fd, events, tag)) \

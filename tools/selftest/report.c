@@ -1,5 +1,8 @@
 /* The report goes to the standard output. What is for the owner alone goes to the error output. */
 #include <ctype.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +10,23 @@
 #include "selftest.h"
 
 static const char *const verdict_names[] = { "pass", "FAIL", "inconclusive", "unavailable" };
+
+/* A report that can't be written must not end a test before it has removed what it made. */
+__attribute__((constructor)) static void take_failed_writes_as_errors(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+/* The output may be non-blocking, and stdio drops what it can't write at once. */
+static void flush_report(void)
+{
+	struct pollfd writable = { .fd = fileno(stdout), .events = POLLOUT };
+
+	while (poll(&writable, 1, -1) < 0 && errno == EINTR)
+		;
+	fflush(stdout);
+}
 
 /* The library's messages name files and groups, which can tell whose machine this is. */
 static void print_without_paths(const struct run *run, const char *text)
@@ -42,7 +62,7 @@ void report(struct run *run, const char *check, enum verdict verdict, const char
 	printf("%-16s %-12s %s", name, verdict_names[verdict], simulated ? "(simulated) " : "");
 	print_without_paths(run, figures);
 	putchar('\n');
-	fflush(stdout);
+	flush_report();
 	run->verdicts[verdict]++;
 	run->simulated_verdicts += simulated;
 }
@@ -79,6 +99,7 @@ void report_totals(const struct run *run)
 	if (run->simulated_verdicts)
 		printf("%u of these are simulated, and prove nothing about hardware.\n",
 		       run->simulated_verdicts);
+	flush_report();
 }
 
 void step(const struct run *run, const char *format, ...)

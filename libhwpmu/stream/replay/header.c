@@ -1,6 +1,7 @@
 #include "stream/replay/header.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 #include "stream/perf_data.h"
 #include "stream/replay/features.h"
@@ -119,6 +120,7 @@ static int read_file_header(struct reader *reader, struct hwpmu_error *err)
 static int read_front(struct reader *reader, struct hwpmu_error *err)
 {
 	uint64_t size = reader->header.data.offset;
+	size_t done = 0;
 	int rc;
 
 	if (size > HWP_MAX_SECTION_BYTES || reader->header.attrs.offset >= size) {
@@ -132,7 +134,7 @@ static int read_front(struct reader *reader, struct hwpmu_error *err)
 	if (!reader->front)
 		return hwp_fail_memory(err);
 	reader->readable = size;
-	rc = hwp_input_read(reader->input, reader->front, (size_t)size, err);
+	rc = hwp_input_read(reader->input, reader->front, (size_t)size, &done, true, err);
 	return rc == HWP_FILL_AT_END ? fail_cut("list of events", err) : rc;
 }
 
@@ -303,11 +305,16 @@ static int read_file_form(struct reader *reader, struct hwpmu_error *err)
 	return input->is_file ? read_features(reader, err) : 0;
 }
 
+static void free_front(void *reader)
+{
+	hwp_free(((struct reader *)reader)->front);
+}
+
 int hwp_read_header(struct hwp_input *input, struct hwp_description *description,
 		    struct hwp_form *form, struct hwpmu_error *err)
 {
 	struct reader reader = { input, description, form, .readable = input->file_size };
-	int rc = read_magic(&reader, err);
+	volatile int rc = read_magic(&reader, err);
 
 	if (rc < 0)
 		return rc;
@@ -316,7 +323,8 @@ int hwp_read_header(struct hwp_input *input, struct hwp_description *description
 		hwp_input_skip(input, HWP_PIPE_HEADER_SIZE);
 		return 0;
 	}
+	pthread_cleanup_push(free_front, &reader);
 	rc = read_file_form(&reader, err);
-	hwp_free(reader.front);
+	pthread_cleanup_pop(true);
 	return rc;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "os/interruption.h"
 #include "os/sys.h"
 
 void hwp_window_compact(struct hwp_window *window)
@@ -14,13 +15,13 @@ void hwp_window_compact(struct hwp_window *window)
 	window->start = 0;
 }
 
-int hwp_input_open(struct hwp_input *input, int fd, struct hwpmu_error *err)
+int hwp_input_open(struct hwp_input *input, struct hwp_held descriptor, struct hwpmu_error *err)
 {
 	struct stat status;
 	int64_t base;
-	int rc = hwp_sys_fstat(fd, &status);
+	int rc = hwp_sys_fstat(descriptor.fd, &status);
 
-	*input = (struct hwp_input){ .fd = fd, .limit = UINT64_MAX };
+	*input = (struct hwp_input){ .descriptor = descriptor, .limit = UINT64_MAX };
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't read it");
 	if (S_ISDIR(status.st_mode))
@@ -28,11 +29,13 @@ int hwp_input_open(struct hwp_input *input, int fd, struct hwpmu_error *err)
 				"it is a folder, and not a perf.data file");
 	input->is_file = S_ISREG(status.st_mode);
 	if (input->is_file) {
-		base = hwp_sys_lseek(fd, 0, SEEK_CUR);
+		base = hwp_sys_lseek(descriptor.fd, 0, SEEK_CUR);
 		if (base < 0)
 			return hwp_fail_system(err, (int)base, "can't read it");
 		input->base = (uint64_t)base;
 		input->file_size = (uint64_t)HWP_MAX(status.st_size - base, 0);
+		input->written_at = (uint64_t)HWP_MAX(status.st_mtim.tv_sec, 0) * 1000000000 +
+				    (uint64_t)status.st_mtim.tv_nsec;
 	}
 	input->window.bytes = hwp_malloc(HWP_WINDOW_BYTES);
 	return input->window.bytes ? 0 : hwp_fail_memory(err);
@@ -40,26 +43,55 @@ int hwp_input_open(struct hwp_input *input, int fd, struct hwpmu_error *err)
 
 void hwp_input_close(struct hwp_input *input)
 {
-	hwp_sys_close(input->fd);
+	hwp_held_close(&input->descriptor);
 	hwp_free(input->window.bytes);
 }
 
 /* Gives -EAGAIN in place of waiting. The descriptor's own mode is the caller's, so we poll. */
+static ssize_t read_what_is_there(const struct hwp_input *input, void *to, size_t size)
+{
+	struct pollfd readable = { .fd = hwp_held_fd(&input->descriptor), .events = POLLIN };
+	int ready = readable.fd < 0 ? readable.fd : hwp_sys_poll(&readable, 1, 0);
+
+	if (ready > 0)
+		return hwp_sys_read(readable.fd, to, size);
+	return ready && ready != -EINTR ? ready : -EAGAIN;
+}
+
 static ssize_t read_pipe(const struct hwp_input *input, void *to, size_t size, bool may_wait)
 {
-	struct pollfd readable = { .fd = input->fd, .events = POLLIN };
-	/* A signal ends only the first wait, since bytes can't be put back for a retry. */
-	bool is_interruptible = may_wait && !input->position && !hwp_window_size(&input->window);
 	ssize_t got;
 
-	do {
-		int ready = hwp_sys_poll(&readable, 1, may_wait ? -1 : 0);
+	while ((got = read_what_is_there(input, to, size)) == -EAGAIN && may_wait) {
+		enum hwp_host_wish wish = hwp_ask_host();
+		int rc;
 
-		if (ready < 0 && (is_interruptible || ready != -EINTR))
-			return ready;
-		got = ready > 0 ? hwp_sys_read(input->fd, to, size) : -EAGAIN;
-	} while (got == -EAGAIN && may_wait);
+		if (wish == HWP_WISH_GIVE_UP)
+			return -EINTR;
+		rc = hwp_sys_wait_until_ready(input->descriptor.fd, POLLIN);
+		if (rc < 0 && (rc != -EINTR || wish == HWP_WISH_UNKNOWN))
+			return rc;
+	}
 	return got;
+}
+
+static int fail_read(const struct hwp_input *input, int code, uint64_t offset,
+		     struct hwpmu_error *err)
+{
+	uint64_t taken = input->position + hwp_window_size(&input->window) - input->to_skip;
+
+	if (code == -EBADF && hwp_held_fd(&input->descriptor) < 0)
+		return hwp_fail_closed(err, "stream");
+	if (code != -EINTR)
+		return hwp_fail_system(err, code, "can't read at offset %" PRIu64, offset);
+	if (!taken)
+		return hwp_fail(err, code, HWPMU_REASON_SYSTEM,
+				"a signal interrupted the wait for its first byte");
+	hwp_error_set(err, code, HWPMU_REASON_SYSTEM,
+		      "a signal interrupted the wait for its header, after %" PRIu64 " bytes",
+		      taken);
+	hwp_remedy(err, "those are gone from the pipe, so start its writer again");
+	return code;
 }
 
 static ssize_t read_more(struct hwp_input *input, bool may_wait)
@@ -73,9 +105,10 @@ static ssize_t read_more(struct hwp_input *input, bool may_wait)
 
 	if (!size || (input->is_file && offset > INT64_MAX - input->base - size))
 		return 0;
-	got = input->is_file ? hwp_sys_pread(input->fd, window->bytes + window->end, size,
-					     input->base + offset)
-			     : read_pipe(input, window->bytes + window->end, size, may_wait);
+	got = input->is_file
+		      ? hwp_sys_pread(hwp_held_fd(&input->descriptor), window->bytes + window->end,
+				      size, input->base + offset)
+		      : read_pipe(input, window->bytes + window->end, size, may_wait);
 	if (got > 0 && input->to_skip)
 		input->to_skip -= (uint64_t)got;
 	else if (got > 0)
@@ -94,8 +127,7 @@ int hwp_input_fill(struct hwp_input *input, size_t size, bool may_wait, struct h
 		if (got == 0 || got == -EAGAIN)
 			return got ? HWP_FILL_WOULD_WAIT : HWP_FILL_AT_END;
 		if (got < 0)
-			return hwp_fail_system(err, (int)got, "can't read at offset %" PRIu64,
-					       input->position);
+			return fail_read(input, (int)got, input->position, err);
 	}
 	return HWP_FILL_DONE;
 }
@@ -110,17 +142,18 @@ void hwp_input_skip(struct hwp_input *input, uint64_t size)
 		input->to_skip += size - in_window;
 }
 
-int hwp_input_read(struct hwp_input *input, void *to, size_t size, struct hwpmu_error *err)
+int hwp_input_read(struct hwp_input *input, void *to, size_t size, size_t *done, bool may_wait,
+		   struct hwpmu_error *err)
 {
-	for (size_t done = 0; done < size;) {
-		int rc = hwp_input_fill(input, 1, true, err);
-		size_t part = HWP_MIN(size - done, hwp_window_size(&input->window));
+	while (*done < size) {
+		int rc = hwp_input_fill(input, 1, may_wait, err);
+		size_t part = HWP_MIN(size - *done, hwp_window_size(&input->window));
 
 		if (rc != HWP_FILL_DONE)
 			return rc;
-		memcpy((uint8_t *)to + done, input->window.bytes + input->window.start, part);
+		memcpy((uint8_t *)to + *done, input->window.bytes + input->window.start, part);
 		hwp_input_skip(input, part);
-		done += part;
+		*done += part;
 	}
 	return HWP_FILL_DONE;
 }
@@ -129,12 +162,11 @@ int hwp_input_read_at(const struct hwp_input *input, void *to, size_t size, uint
 		      struct hwpmu_error *err)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t got = hwp_sys_pread(input->fd, (uint8_t *)to + done, size - done,
-					    input->base + offset + done);
+		ssize_t got = hwp_sys_pread(hwp_held_fd(&input->descriptor), (uint8_t *)to + done,
+					    size - done, input->base + offset + done);
 
 		if (got < 0)
-			return hwp_fail_system(err, (int)got, "can't read at offset %" PRIu64,
-					       offset);
+			return fail_read(input, (int)got, offset, err);
 		if (got == 0)
 			return hwp_fail(err, -ESTALE, HWPMU_REASON_CHANGED,
 					"it was cut at offset %" PRIu64 " while it was read",

@@ -2,7 +2,7 @@
 #ifndef HWP_STREAM_REPLAY_INPUT_H
 #define HWP_STREAM_REPLAY_INPUT_H
 
-#include "core/error.h"
+#include "os/held.h"
 
 /* Twice the largest record, and small enough to stay in the cache. */
 #define HWP_WINDOW_BYTES (128 << 10)
@@ -21,10 +21,11 @@ static inline size_t hwp_window_size(const struct hwp_window *window)
 void hwp_window_compact(struct hwp_window *window);
 
 struct hwp_input {
-	int fd;
+	struct hwp_held descriptor;
 	bool is_file;
 	uint64_t base; /* where the recording starts in a file */
 	uint64_t file_size; /* from there */
+	uint64_t written_at; /* a file, in nanoseconds since 1970 */
 	uint64_t position; /* of the window's start */
 	uint64_t limit; /* reading stops here */
 	uint64_t to_skip; /* bytes before `position` that a pipe has yet to give */
@@ -38,17 +39,21 @@ enum hwp_fill {
 };
 
 /* It takes over the descriptor, even on failure. */
-int hwp_input_open(struct hwp_input *input, int fd, struct hwpmu_error *err);
+int hwp_input_open(struct hwp_input *input, struct hwp_held descriptor, struct hwpmu_error *err);
 void hwp_input_close(struct hwp_input *input);
 
-/* Reads until the window has `size` bytes. Gives an hwp_fill, or a negative errno. */
+/*
+ * Reads until the window has `size` bytes. Gives an hwp_fill, or a negative errno. A wait is a
+ * cancellation point, and a signal ends it.
+ */
 int hwp_input_fill(struct hwp_input *input, size_t size, bool may_wait, struct hwpmu_error *err);
 
 /* Steps over bytes, which needn't be in the window. */
 void hwp_input_skip(struct hwp_input *input, uint64_t size);
 
-/* Reads and steps over bytes, waiting for them. Gives an hwp_fill, or a negative errno. */
-int hwp_input_read(struct hwp_input *input, void *to, size_t size, struct hwpmu_error *err);
+/* Reads and steps over bytes until `*done` is `size`. Otherwise it is like hwp_input_fill(). */
+int hwp_input_read(struct hwp_input *input, void *to, size_t size, size_t *done, bool may_wait,
+		   struct hwpmu_error *err);
 
 /* For a file: reads from anywhere, apart from the window. */
 int hwp_input_read_at(const struct hwp_input *input, void *to, size_t size, uint64_t offset,

@@ -50,25 +50,55 @@ static int choose_order(struct hwpmu_stream *stream, const struct hwpmu_replay_o
 	return -EOPNOTSUPP;
 }
 
+static struct hwp_held open_input(const struct hwpmu_replay_opts *opts)
+{
+	struct stat status;
+	bool is_file;
+
+	if (!opts->path)
+		return hwp_hold_duplicate(hwp_sys_dup(opts->fd));
+	is_file = hwp_sys_stat(opts->path, &status) == 0 && S_ISREG(status.st_mode);
+	/* The wait for a FIFO's writer is then the wait for its first byte. */
+	return hwp_hold_file(hwp_sys_open(opts->path, O_RDONLY | (is_file ? 0 : O_NONBLOCK), 0));
+}
+
 static int open_recording(struct hwpmu_stream *stream, const struct hwpmu_replay_opts *opts,
 			  struct hwpmu_error *err)
 {
 	char descriptor[32];
 	const char *label = opts->path ? opts->path : descriptor;
-	int fd, rc;
+	struct hwp_held input;
+	int rc;
 
 	snprintf(descriptor, sizeof(descriptor), "descriptor %d", opts->fd);
 	rc = hwp_describe_text(&stream->description, label, strlen(label), &stream->label, err);
 	if (rc < 0)
 		return rc;
-	fd = opts->path ? hwp_sys_open(opts->path, O_RDONLY, 0) : hwp_sys_dup(opts->fd);
-	if (fd < 0)
-		return hwp_fail_system(err, fd, "can't open %s", label);
-	rc = hwp_replay_source_open(stream, fd, err);
+	input = open_input(opts);
+	if (input.fd < 0)
+		return hwp_fail_system(err, input.fd, "can't open %s", label);
+	rc = hwp_replay_source_open(stream, input, err);
 	if (rc == 0)
 		rc = choose_order(stream, opts, err);
 	if (rc < 0)
 		hwp_error_prefix(err, "%s", label);
+	return rc;
+}
+
+static void close_stream(void *stream)
+{
+	hwpmu_stream_close(stream);
+}
+
+/* The thread may be cancelled while it waits for a pipe. */
+static int open_or_close(struct hwpmu_stream *stream, const struct hwpmu_replay_opts *opts,
+			 struct hwpmu_error *err)
+{
+	volatile int rc;
+
+	pthread_cleanup_push(close_stream, stream);
+	rc = open_recording(stream, opts, err);
+	pthread_cleanup_pop(rc < 0);
 	return rc;
 }
 
@@ -90,11 +120,9 @@ int hwpmu_open_replay(struct hwpmu_context *ctx, const struct hwpmu_replay_opts 
 	if (rc == 0)
 		rc = hwp_stream_new(ctx, &stream, err);
 	if (rc == 0)
-		rc = open_recording(stream, &given, err);
-	if (rc < 0) {
-		hwpmu_stream_close(stream);
+		rc = open_or_close(stream, &given, err);
+	if (rc < 0)
 		return rc;
-	}
 	hwp_stream_signal(stream);
 	*out = stream;
 	return 0;

@@ -13,12 +13,19 @@
 /* Not an hwp_next: the record was dealt with, so take another. */
 #define GO_ON (HWP_NEXT_END + 1)
 
+/* The formats of tracepoints follow their record, outside its size, and may come bit by bit. */
+struct formats {
+	uint8_t *bytes; /* NULL unless they are being read */
+	size_t size, done;
+};
+
 struct replay {
 	struct hwp_source base;
 	struct hwpmu_stream *stream;
 	struct hwp_input input;
 	struct hwp_inflater inflater;
 	struct hwp_form form;
+	struct formats formats;
 	bool opening;
 	bool description_changed;
 	bool in_inflater; /* where the present record lies */
@@ -138,27 +145,30 @@ static int feed_inflater(struct replay *replay, uint32_t type, struct hwp_cursor
 	return hwp_inflater_feed(&replay->inflater, packed, (size_t)size, err);
 }
 
-/* The formats of tracepoints follow their record, outside its size. */
-static int read_tracing_data(struct replay *replay, size_t size, struct hwpmu_error *err)
+static int expect_formats(struct replay *replay, size_t size, struct hwpmu_error *err)
 {
-	struct hwp_cursor data = { .left = size };
-	uint8_t *bytes;
-	int rc;
-
 	if (size > HWP_MAX_SECTION_BYTES)
 		return hwp_fail_limit(err, "its tracepoint formats pass the limit of %d MiB",
 				      HWP_MAX_SECTION_BYTES >> 20);
-	data.at = bytes = hwp_malloc(size);
-	if (!bytes)
-		return hwp_fail_memory(err);
-	rc = hwp_input_read(&replay->input, bytes, size, err);
+	replay->formats = (struct formats){ hwp_malloc(size), size };
+	return replay->formats.bytes ? 0 : hwp_fail_memory(err);
+}
+
+static int read_formats(struct replay *replay, struct hwpmu_error *err)
+{
+	struct formats *formats = &replay->formats;
+	struct hwp_cursor whole = { formats->bytes, formats->size };
+	int rc = hwp_input_read(&replay->input, formats->bytes, formats->size, &formats->done,
+				replay->opening, err);
+
 	if (rc == HWP_FILL_AT_END)
-		rc = fail_cut(replay, "inside its tracepoint formats", err);
-	if (rc == 0)
-		rc = hwp_read_feature(&replay->stream->description, HWP_FEATURE_TRACING_DATA, data,
-				      err);
-	hwp_free(bytes);
-	return rc;
+		return fail_cut(replay, "inside its tracepoint formats", err);
+	if (rc != HWP_FILL_DONE)
+		return rc < 0 ? rc : HWP_NEXT_IDLE;
+	rc = hwp_read_feature(&replay->stream->description, HWP_FEATURE_TRACING_DATA, whole, err);
+	hwp_free(formats->bytes);
+	formats->bytes = NULL;
+	return rc < 0 ? rc : GO_ON;
 }
 
 static int take_tool_record(struct replay *replay, struct hwp_header header,
@@ -191,7 +201,7 @@ static int take_tool_record(struct replay *replay, struct hwp_header header,
 	replay_consume(&replay->base, header.size);
 	if (has_trace)
 		hwp_input_skip(&replay->input, payload);
-	rc = has_formats ? read_tracing_data(replay, (size_t)payload, err) : 0;
+	rc = has_formats ? expect_formats(replay, (size_t)payload, err) : 0;
 	return rc < 0 ? rc : header.type == HWP_TOOL_FINISHED_ROUND ? HWP_NEXT_ROUND : GO_ON;
 }
 
@@ -235,6 +245,8 @@ static int take_record(struct replay *replay, struct hwp_span *span, struct hwpm
 	struct hwp_header header;
 	int rc;
 
+	if (replay->formats.bytes)
+		return read_formats(replay, err);
 	replay->in_inflater = true;
 	rc = fill_record(replay, err);
 	if (rc == HWP_NEXT_IDLE) {
@@ -273,7 +285,7 @@ static void replay_hung_up(struct hwp_source *source, uint64_t tag)
 
 	/* What is left can be read without waiting, and a waiter would spin on the hang-up. */
 	(void)tag;
-	hwp_stream_unwatch(replay->stream, replay->input.fd);
+	hwp_stream_unwatch(replay->stream, hwp_held_fd(&replay->input.descriptor));
 }
 
 static void replay_close(struct hwp_source *source, bool inherited)
@@ -283,6 +295,7 @@ static void replay_close(struct hwp_source *source, bool inherited)
 	(void)inherited;
 	hwp_input_close(&replay->input);
 	hwp_inflater_free(&replay->inflater);
+	hwp_free(replay->formats.bytes);
 	hwp_free(replay->copy);
 	hwp_free(replay);
 }
@@ -305,7 +318,7 @@ static int read_pipe_description(struct replay *replay, struct hwpmu_error *err)
 
 static int watch_pipe(struct replay *replay, struct hwpmu_error *err)
 {
-	int rc = hwp_stream_watch(replay->stream, replay->input.fd, 0);
+	int rc = hwp_stream_watch(replay->stream, replay->input.descriptor.fd, 0);
 
 	/* A device that epoll refuses never makes us wait. */
 	if (rc < 0 && rc != -EPERM)
@@ -318,7 +331,8 @@ static int watch_pipe(struct replay *replay, struct hwpmu_error *err)
 		"end, so through a pipe they are missing");
 }
 
-int hwp_replay_source_open(struct hwpmu_stream *stream, int fd, struct hwpmu_error *err)
+int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input,
+			   struct hwpmu_error *err)
 {
 	static const struct hwp_source_ops ops = {
 		.next = replay_next,
@@ -331,15 +345,16 @@ int hwp_replay_source_open(struct hwpmu_stream *stream, int fd, struct hwpmu_err
 	int rc;
 
 	if (!replay) {
-		hwp_sys_close(fd);
+		hwp_held_close(&input);
 		return hwp_fail_memory(err);
 	}
 	replay->base.ops = &ops;
 	replay->stream = stream;
 	stream->source = &replay->base;
-	rc = hwp_input_open(&replay->input, fd, err);
+	rc = hwp_input_open(&replay->input, input, err);
 	if (rc < 0)
 		return rc;
+	stream->written_at = replay->input.written_at;
 	replay->copy = hwp_malloc(HWP_MAX_RECORD);
 	if (!replay->copy)
 		return hwp_fail_memory(err);

@@ -4,7 +4,8 @@
 
 #include "stream/stream.h"
 
-/* Sets `stream->source`, and reads the description. It takes over `fd`, even on failure. */
-int hwp_replay_source_open(struct hwpmu_stream *stream, int fd, struct hwpmu_error *err);
+/* Sets `stream->source`, and reads the description. It takes over `input`, even on failure. */
+int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input,
+			   struct hwpmu_error *err);
 
 #endif

@@ -6,7 +6,6 @@
 
 #define STRING_ALIGNMENT 64
 #define MAX_PATH_BYTES 4095
-#define FEATURE_LIMIT 32
 
 static void put_u32(struct hwp_text *out, size_t number)
 {
@@ -59,6 +58,12 @@ static void put_attr(struct hwp_text *out, const struct hwp_origin *origin, uint
 	hwp_text_add(out, &attr, size);
 }
 
+void hwp_write_attr(const struct hwp_description *description, const struct hwp_origin *origin,
+		    struct hwp_text *out)
+{
+	put_attr(out, origin, attr_size(description));
+}
+
 static void put_ids(struct hwp_text *out, const struct hwp_origin *origin)
 {
 	hwp_text_add(out, origin->ids.items, origin->ids.count * sizeof(*origin->ids.items));
@@ -83,7 +88,8 @@ void hwp_write_events(const struct hwp_description *description, uint64_t offset
 		put_ids(out, description->origins.items[i]);
 }
 
-static void put_event_names(const struct hwp_description *description, struct hwp_text *out)
+void hwp_write_event_names(const struct hwp_description *description, size_t max_ids,
+			   struct hwp_text *out)
 {
 	uint32_t size = attr_size(description);
 
@@ -91,11 +97,12 @@ static void put_event_names(const struct hwp_description *description, struct hw
 	put_u32(out, size);
 	for (size_t i = 0; i < description->origins.count; i++) {
 		const struct hwp_origin *origin = description->origins.items[i];
+		size_t ids = HWP_MIN(origin->ids.count, max_ids);
 
 		put_attr(out, origin, size);
-		put_u32(out, origin->ids.count);
+		put_u32(out, ids);
 		put_string(out, origin->info.name);
-		put_ids(out, origin);
+		hwp_text_add(out, origin->ids.items, ids * sizeof(*origin->ids.items));
 	}
 }
 
@@ -104,21 +111,27 @@ static bool is_kernel_binary(const char *path)
 	return hwp_starts_with(path, "[kernel") || strstr(path, ".ko");
 }
 
+void hwp_write_build_id(const struct hwpmu_build_id *binary, uint32_t type, struct hwp_text *out)
+{
+	size_t length = strnlen(binary->path, MAX_PATH_BYTES);
+	struct hwp_build_id_record entry = { .pid = -1, .size = (uint8_t)binary->size };
+	/* Among records, it must end on a word. */
+	size_t extra = type ? -sizeof(entry) % sizeof(hwp_word) : 0;
+
+	entry.header.type = type;
+	entry.header.misc = HWP_MISC_BUILD_ID_SIZE |
+			    (is_kernel_binary(binary->path) ? HWPMU_MODE_KERNEL : HWPMU_MODE_USER);
+	entry.header.size = (uint16_t)(sizeof(entry) + padded_length(length) + extra);
+	memcpy(entry.id, binary->id, sizeof(entry.id));
+	hwp_text_add(out, &entry, sizeof(entry));
+	put_padded(out, binary->path, length);
+	hwp_text_add(out, &(hwp_word){ 0 }, extra);
+}
+
 static bool put_build_ids(const struct hwp_description *description, struct hwp_text *out)
 {
-	for (size_t i = 0; i < description->build_ids.count; i++) {
-		const struct hwpmu_build_id *binary = description->build_ids.items[i];
-		size_t length = strnlen(binary->path, MAX_PATH_BYTES);
-		struct hwp_build_id_record entry = { .pid = -1, .size = (uint8_t)binary->size };
-
-		entry.header.misc =
-			HWP_MISC_BUILD_ID_SIZE |
-			(is_kernel_binary(binary->path) ? HWPMU_MODE_KERNEL : HWPMU_MODE_USER);
-		entry.header.size = (uint16_t)(sizeof(entry) + padded_length(length));
-		memcpy(entry.id, binary->id, sizeof(entry.id));
-		hwp_text_add(out, &entry, sizeof(entry));
-		put_padded(out, binary->path, length);
-	}
+	for (size_t i = 0; i < description->build_ids.count; i++)
+		hwp_write_build_id(description->build_ids.items[i], 0, out);
 	return description->build_ids.count > 0;
 }
 
@@ -198,9 +211,8 @@ static bool put_if_known(struct hwp_text *out, const char *text)
 	return *text;
 }
 
-/* False if there is nothing to say; what it wrote is then dropped. */
-static bool put_feature(const struct hwp_description *description, unsigned feature,
-			struct hwp_text *out)
+bool hwp_write_feature(const struct hwp_description *description, unsigned feature,
+		       struct hwp_text *out)
 {
 	switch (feature) {
 	case HWP_FEATURE_TRACING_DATA:
@@ -225,7 +237,7 @@ static bool put_feature(const struct hwp_description *description, unsigned feat
 	case HWP_FEATURE_CPU_ID:
 		return put_if_known(out, description->machine.cpu_id);
 	case HWP_FEATURE_EVENT_NAMES:
-		put_event_names(description, out);
+		hwp_write_event_names(description, SIZE_MAX, out);
 		return true;
 	case HWP_FEATURE_BRANCH_STACK:
 		return has_branches(description);
@@ -243,14 +255,14 @@ static bool put_feature(const struct hwp_description *description, unsigned feat
 void hwp_write_features(const struct hwp_description *description, uint64_t offset,
 			struct hwp_file_header *header, struct hwp_text *out)
 {
-	struct hwp_section table[FEATURE_LIMIT];
+	struct hwp_section table[HWP_FEATURE_LIMIT];
 	struct hwp_text bodies = { 0 };
 	size_t count = 0;
 
-	for (unsigned feature = 0; feature < FEATURE_LIMIT; feature++) {
+	for (unsigned feature = 0; feature < HWP_FEATURE_LIMIT; feature++) {
 		size_t start = bodies.length;
 
-		if (!put_feature(description, feature, &bodies)) {
+		if (!hwp_write_feature(description, feature, &bodies)) {
 			bodies.length = start;
 			continue;
 		}

@@ -1,6 +1,7 @@
 #include "stream/save/writer.h"
 
 #include "os/new_file.h"
+#include "stream/save/pipe_form.h"
 #include "stream/save/sections.h"
 #include "stream/stream.h"
 
@@ -11,25 +12,29 @@
 
 struct hwp_writer {
 	struct hwp_new_file file;
+	const struct hwp_description *description;
+	struct hwp_pipe_form told;
 	uint64_t data_offset;
 	uint64_t flushed; /* the offset of the buffer's start */
 	size_t buffered;
 	bool round_is_empty;
 	int failure;
-	uint8_t buffer[BUFFER_BYTES];
+	_Alignas(hwp_word) uint8_t buffer[BUFFER_BYTES];
 };
 
+static bool is_pipe_form(const struct hwp_writer *writer)
+{
+	return !hwp_new_file_can_seek(&writer->file);
+}
+
+/* In pipe form the bytes come in order, and the offset means nothing. */
 static void write_at(struct hwp_writer *writer, const void *bytes, size_t size, uint64_t offset)
 {
-	for (size_t done = 0; done < size && !writer->failure;) {
-		ssize_t written = hwp_sys_pwrite(writer->file.fd, (const uint8_t *)bytes + done,
-						 size - done, offset + done);
-
-		if (written <= 0)
-			writer->failure = written ? (int)written : -EIO;
-		else
-			done += (size_t)written;
-	}
+	if (writer->failure || !size)
+		return;
+	writer->failure = is_pipe_form(writer)
+				  ? hwp_new_file_append(&writer->file, bytes, size)
+				  : hwp_new_file_write_at(&writer->file, bytes, size, offset);
 }
 
 static void flush(struct hwp_writer *writer)
@@ -39,17 +44,35 @@ static void flush(struct hwp_writer *writer)
 	writer->buffered = 0;
 }
 
-static void append(struct hwp_writer *writer, const void *record, size_t size)
+static void tell_news(struct hwp_writer *writer)
 {
+	struct hwp_text news = { 0 };
+
+	flush(writer);
+	hwp_pipe_form_tell(&writer->told, writer->description, &news);
+	if (news.failed && !writer->failure)
+		writer->failure = -ENOMEM;
+	write_at(writer, news.data, news.length, 0);
+	hwp_text_free(&news);
+}
+
+/* Returns the copy. */
+static hwp_word *append(struct hwp_writer *writer, const void *record, size_t size)
+{
+	if (is_pipe_form(writer) && hwp_pipe_form_has_news(&writer->told, writer->description))
+		tell_news(writer);
 	if (writer->buffered + size > BUFFER_BYTES)
 		flush(writer);
-	memcpy(writer->buffer + writer->buffered, record, size);
 	writer->buffered += size;
+	return memcpy(writer->buffer + writer->buffered - size, record, size);
 }
 
 void hwp_writer_add(struct hwp_writer *writer, const hwp_word *record)
 {
-	append(writer, record, hwp_header_at(record).size);
+	hwp_word *copy = append(writer, record, hwp_header_at(record).size);
+
+	if (is_pipe_form(writer))
+		hwp_pipe_form_mend_id(&writer->told, writer->description, copy);
 	writer->round_is_empty = false;
 }
 
@@ -60,12 +83,17 @@ void hwp_writer_end_round(struct hwp_writer *writer)
 	if (!writer->round_is_empty)
 		append(writer, &round, sizeof(round));
 	writer->round_is_empty = true;
+	/* Someone may be watching. */
+	if (is_pipe_form(writer))
+		flush(writer);
 }
 
 void hwp_writer_forget(struct hwp_writer *writer)
 {
-	if (writer)
-		hwp_new_file_forget(&writer->file);
+	if (!writer)
+		return;
+	hwp_new_file_forget(&writer->file);
+	hwp_map_free(&writer->told.ids);
 	hwp_free(writer);
 }
 
@@ -138,9 +166,10 @@ static int finish(struct hwp_writer *writer, struct hwpmu_stream *stream, struct
 	writer->round_is_empty = false;
 	hwp_writer_end_round(writer);
 	flush(writer);
-	write_description(writer, &stream->description);
+	if (!is_pipe_form(writer))
+		write_description(writer, &stream->description);
 	if (writer->failure)
-		return hwp_fail_system(err, writer->failure, "can't write %s", writer->file.path);
+		return hwp_new_file_fail(&writer->file, writer->failure, err);
 	return hwp_new_file_commit(&writer->file, err);
 }
 
@@ -156,7 +185,7 @@ int hwpmu_stream_save_end(struct hwpmu_stream *stream, struct hwpmu_error *err)
 	hwp_stream_lock(stream);
 	rc = finish(stream->writer, stream, err);
 	hwp_new_file_abandon(&stream->writer->file);
-	hwp_free(stream->writer);
+	hwp_writer_forget(stream->writer);
 	stream->writer = NULL;
 	hwp_stream_unlock(stream);
 	return rc;
@@ -192,6 +221,7 @@ static uint64_t front_size(const struct hwp_description *description)
 
 int hwpmu_stream_save_begin(struct hwpmu_stream *stream, const char *path, struct hwpmu_error *err)
 {
+	struct hwp_new_file file;
 	struct hwp_writer *writer;
 	int rc = hwp_stream_check(stream, err);
 
@@ -199,16 +229,17 @@ int hwpmu_stream_save_begin(struct hwpmu_stream *stream, const char *path, struc
 		rc = check_savable(stream, err);
 	if (rc == 0 && stream->source->ops->prepare_save)
 		rc = stream->source->ops->prepare_save(stream->source, err);
+	if (rc == 0)
+		rc = hwp_new_file_open(&file, path, err);
 	if (rc < 0)
 		return rc;
 	writer = hwp_calloc(1, sizeof(*writer));
-	if (!writer)
+	if (!writer) {
+		hwp_new_file_abandon(&file);
 		return hwp_fail_memory(err);
-	rc = hwp_new_file_open(&writer->file, path, err);
-	if (rc < 0) {
-		hwp_free(writer);
-		return rc;
 	}
+	writer->file = file;
+	writer->description = &stream->description;
 	writer->data_offset = writer->flushed = front_size(&stream->description);
 	writer->round_is_empty = true;
 	stream->writer = writer;

@@ -2,8 +2,6 @@
 
 #include "os/cpu.h"
 #include "os/file.h"
-#include "os/new_file.h"
-#include "support/faults.h"
 #include "support/tree.h"
 
 TEST(descriptors_are_close_on_exec_and_above_the_standard_ones)
@@ -36,40 +34,6 @@ TEST(an_overlong_path_names_no_file)
 
 	ck_assert_int_eq(hwp_sys_open(hwp_path(&path, NULL, "/tmp%5000s", ""), O_RDONLY, 0),
 			 -ENAMETOOLONG);
-}
-
-static int replace_through_link(void *root, struct hwpmu_error *err)
-{
-	struct hwp_names names;
-	char content[8] = "";
-	FILE *file;
-	int rc;
-
-	tree_write(root, "target", "old");
-	rc = hwp_file_replace(test_format("%s/link", (char *)root), "new", 3, err);
-	file = fopen(test_format("%s/link", (char *)root), "re");
-	ck_assert_ptr_nonnull(fgets(content, sizeof(content), file));
-	fclose(file);
-	ck_assert_str_eq(content, rc < 0 ? "old" : "new");
-	if (hwp_dir_list(root, &names) == 0)
-		ck_assert_uint_eq(names.count, 2);
-	hwp_names_free(&names);
-	return rc;
-}
-
-TEST(a_replaced_file_is_whole_or_untouched_and_keeps_its_link_and_mode)
-{
-	const char *root = test_folder();
-	struct stat status;
-
-	tree_link(root, "link", "target");
-	tree_write(root, "target", "old");
-	ck_assert_int_eq(chmod(test_format("%s/target", root), 0640), 0);
-	ck_assert_int_eq(replace_through_link((void *)root, NULL), 0);
-	ck_assert(stat(test_format("%s/target", root), &status) == 0 &&
-		  (status.st_mode & 0777) == 0640);
-	inject_faults(replace_through_link, (void *)root);
-	ck_assert(lstat(test_format("%s/link", root), &status) == 0 && S_ISLNK(status.st_mode));
 }
 
 TEST(the_first_cpu_is_identified)
