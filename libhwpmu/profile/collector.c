@@ -6,13 +6,19 @@ void hwp_collector_init(struct hwp_collector *collector)
 	hwp_tally_init(&collector->tally);
 }
 
-void hwp_collector_reset(struct hwp_collector *collector)
+static void forget_samples(struct hwp_collector *collector)
 {
 	hwp_tally_clear(&collector->tally);
 	hwp_map_free(&collector->site_of_location);
 	collector->site_of_location = (struct hwp_map){ 0 };
 	HWP_ARRAY_FREE(&collector->locations);
 	collector->first_time = collector->last_time = 0;
+}
+
+void hwp_collector_reset(struct hwp_collector *collector, uint64_t time)
+{
+	forget_samples(collector);
+	hwp_regions_reset(&collector->regions, time);
 	hwp_threads_sweep(&collector->threads);
 	collector->tasks_after_merge = 0;
 	collector->task_epoch++;
@@ -20,7 +26,7 @@ void hwp_collector_reset(struct hwp_collector *collector)
 
 void hwp_collector_free(struct hwp_collector *collector)
 {
-	hwp_collector_reset(collector);
+	forget_samples(collector);
 	hwp_regions_free(&collector->regions);
 	hwp_threads_free(&collector->threads);
 	HWP_ARRAY_FREE(&collector->source.roles);

@@ -35,8 +35,8 @@ struct hwp_collector {
 void hwp_collector_init(struct hwp_collector *collector);
 void hwp_collector_free(struct hwp_collector *collector);
 
-/* Forgets the samples and the dead threads, but not the names and regions of living ones. */
-void hwp_collector_reset(struct hwp_collector *collector);
+/* Forgets the samples, and whatever only those until `time`, which are all in, could refer to. */
+void hwp_collector_reset(struct hwp_collector *collector, uint64_t time);
 
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 		      struct hwpmu_error *err);

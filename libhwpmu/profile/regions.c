@@ -6,6 +6,8 @@
 #define MAX_REGIONS 65536
 #define MAX_NAME 1024
 #define MOVES_BETWEEN_TRIMS 16384
+/* A sample reaches its ring a little after its time. */
+#define LATE_SAMPLE_NS (10 * UINT64_C(1000000))
 
 struct path_key {
 	uint32_t parent;
@@ -83,9 +85,13 @@ static int find_region(struct hwp_regions *regions, uint32_t parent, const char 
 
 	if (id != HWP_NO_ID)
 		return (int)id + 1;
-	if (hwp_intern_count(&regions->paths) == MAX_REGIONS)
-		return hwp_fail_limit(err, "no room for the region \"%s\": a profile holds %d",
-				      name, MAX_REGIONS);
+	if (hwp_intern_count(&regions->paths) == MAX_REGIONS) {
+		hwp_error_set(err, -E2BIG, HWPMU_REASON_LIMIT,
+			      "no room for the region \"%s\": a profile holds %d", name,
+			      MAX_REGIONS);
+		hwp_remedy(err, "Use fewer names, or take a snapshot with a reset now and then.");
+		return -E2BIG;
+	}
 	key.name = hwp_intern_string(&regions->names, name);
 	if (key.name != HWP_NO_ID)
 		id = hwp_intern_add(&regions->paths, &key, sizeof(key));
@@ -197,16 +203,15 @@ static bool trim_thread(struct hwp_thread_moves *thread, uint64_t time)
 	return true;
 }
 
-void hwp_regions_trim(struct hwp_regions *regions)
+static void trim_until(struct hwp_regions *regions, uint64_t time)
 {
 	size_t kept = 0;
 
-	pthread_mutex_lock(&regions->lock);
 	for (size_t i = 0; i < regions->threads.count; i++) {
 		struct hwp_thread_moves *thread = &regions->threads.items[i];
 		uint64_t *index = hwp_map_find(&regions->thread_index, thread->tid);
 
-		if (index && trim_thread(thread, regions->last_trim_time)) {
+		if (index && trim_thread(thread, time)) {
 			*index = kept;
 			regions->threads.items[kept++] = *thread;
 		} else {
@@ -215,8 +220,79 @@ void hwp_regions_trim(struct hwp_regions *regions)
 		}
 	}
 	regions->threads.count = kept;
+}
+
+void hwp_regions_trim(struct hwp_regions *regions)
+{
+	pthread_mutex_lock(&regions->lock);
+	trim_until(regions, regions->last_trim_time);
 	regions->recent_moves = 0;
 	regions->last_trim_time = hwp_sys_now();
+	pthread_mutex_unlock(&regions->lock);
+}
+
+struct renumbering {
+	const struct hwp_regions *old;
+	struct hwp_intern names, paths;
+	uint32_t *new_ids; /* by old id; 0 until it is kept */
+};
+
+/* Its parents come first, as their ids must. False when out of memory. */
+static bool keep_region(struct renumbering *kept, uint32_t id)
+{
+	const struct path_key *old;
+	struct path_key key;
+
+	if (id == HWP_REGION_NONE || kept->new_ids[id])
+		return true;
+	old = hwp_intern_key(&kept->old->paths, id - 1);
+	if (!keep_region(kept, old->parent))
+		return false;
+	key.parent = kept->new_ids[old->parent];
+	key.name = hwp_intern_string(&kept->names, hwp_intern_key(&kept->old->names, old->name));
+	if (key.name != HWP_NO_ID)
+		kept->new_ids[id] = hwp_intern_add(&kept->paths, &key, sizeof(key)) + 1;
+	return kept->new_ids[id] != 0;
+}
+
+/* Without the memory for it, all stays until the next time. */
+static void renumber(struct hwp_regions *regions)
+{
+	struct renumbering kept = { regions };
+	bool ok;
+
+	kept.new_ids = hwp_calloc(hwp_intern_count(&regions->paths) + 1, sizeof(*kept.new_ids));
+	ok = kept.new_ids != NULL;
+	for (size_t i = 0; i < regions->threads.count; i++) {
+		const struct hwp_thread_moves *thread = &regions->threads.items[i];
+
+		for (size_t at = 0; ok && at < thread->moves.count; at++)
+			ok = keep_region(&kept, thread->moves.items[at].region);
+	}
+	for (size_t i = 0; ok && i < regions->threads.count; i++) {
+		struct hwp_thread_moves *thread = &regions->threads.items[i];
+
+		for (size_t at = 0; at < thread->moves.count; at++)
+			thread->moves.items[at].region =
+				kept.new_ids[thread->moves.items[at].region];
+	}
+	hwp_intern_clear(ok ? &regions->names : &kept.names);
+	hwp_intern_clear(ok ? &regions->paths : &kept.paths);
+	if (ok) {
+		regions->names = kept.names;
+		regions->paths = kept.paths;
+	}
+	hwp_free(kept.new_ids);
+}
+
+void hwp_regions_reset(struct hwp_regions *regions, uint64_t time)
+{
+	if (!atomic_load(&regions->used))
+		return;
+	pthread_mutex_lock(&regions->lock);
+	trim_until(regions, HWP_MAX(regions->last_reset_time, time - LATE_SAMPLE_NS));
+	regions->last_reset_time = time;
+	renumber(regions);
 	pthread_mutex_unlock(&regions->lock);
 }
 

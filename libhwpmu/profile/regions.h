@@ -21,7 +21,7 @@ struct hwp_regions {
 	struct hwp_map thread_index; /* from a thread id to its place in `threads` */
 	HWP_ARRAY(struct hwp_thread_moves) threads;
 	size_t recent_moves;
-	uint64_t last_trim_time;
+	uint64_t last_trim_time, last_reset_time;
 };
 
 void hwp_regions_init(struct hwp_regions *regions);
@@ -36,6 +36,12 @@ void hwp_regions_thread_exited(struct hwp_regions *regions, uint32_t tid, uint64
 
 /* Forgets the moves before the previous trim. Deliver the pending samples first. */
 void hwp_regions_trim(struct hwp_regions *regions);
+
+/*
+ * Forgets the regions that no later sample can be in, and gives the others new ids. The samples
+ * until `time` were all taken in, and nothing keeps an id.
+ */
+void hwp_regions_reset(struct hwp_regions *regions, uint64_t time);
 
 uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t pid, uint32_t tid, uint64_t time);
 

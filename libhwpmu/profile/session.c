@@ -423,13 +423,14 @@ static int fill_report(struct hwp_session *session, struct hwp_report *report,
 int hwp_session_report(struct hwp_session *session, enum hwp_detail detail, bool reset,
 		       struct hwp_report **out, struct hwpmu_error *err)
 {
+	uint64_t time = hwp_sys_now();
 	int rc = freeze(session, err);
 	struct hwp_report *report = rc < 0 ? NULL : hwp_report_new(&session->collector.tally);
 
 	if (rc == 0)
 		rc = report ? fill_report(session, report, detail, err) : hwp_fail_memory(err);
 	if (rc == 0 && reset) {
-		hwp_collector_reset(&session->collector);
+		hwp_collector_reset(&session->collector, time);
 		session->account.at_reset = session->account.now;
 		session->collector.tally.began_ns = session->is_running ? hwp_time_of_day() : 0;
 	}

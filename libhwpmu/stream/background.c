@@ -120,6 +120,9 @@ int hwp_stream_flush(struct hwpmu_stream *stream, struct hwpmu_error *err)
 	if (rc < 0)
 		return rc;
 	deliver_once(stream, 0);
+	/* Time order holds samples back for one pass. */
+	if (stream->ordered && !stream->label)
+		deliver_once(stream, 0);
 	rc = report_failure(&stream->background, err);
 	hwp_stream_unlock(stream);
 	return rc;

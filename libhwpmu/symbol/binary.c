@@ -98,7 +98,7 @@ static int hold(struct hwpmu_symbols *symbols, struct hwp_elf_file *file)
 
 	if (may_go_away(file) && symbols->held_files < MAX_HELD_FILES)
 		rc = hwp_elf_hold(file);
-	symbols->held_files += file->held != 0;
+	symbols->held_files += file->is_held;
 	return rc == -ENOMEM ? rc : 0;
 }
 
@@ -115,7 +115,7 @@ static int secure(struct hwpmu_symbols *symbols, struct hwp_module *module)
 		return rc;
 	rc = hold(symbols, file);
 	/* A descriptor is no help against a file that is overwritten. */
-	if (rc == 0 && (!file->held || file->symbol_bytes <= QUICK_SYMBOL_BYTES))
+	if (rc == 0 && (!file->is_held || file->symbol_bytes <= QUICK_SYMBOL_BYTES))
 		rc = add_own_functions(symbols, module);
 	/* A container's files go with it. */
 	if (rc == 0 && !file->has_dwarf && strcmp(file->path, module->info.path) != 0) {

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include "os/held.h"
 #include "symbol/functions.h"
 #include "symbol/go_table.h"
 #include "symbol/locate.h"
@@ -19,7 +20,8 @@
 /* What a first look at a file tells. A zeroed one stands for no file. */
 struct hwp_elf_file {
 	char *path;
-	int held; /* a descriptor that serves in place of the path, or 0 */
+	bool is_held;
+	struct hwp_held held; /* a descriptor that serves in place of the path */
 	char *image; /* in place of a path: its bytes */
 	size_t image_size;
 	uint64_t image_bias; /* what the loader added to the addresses in an image */

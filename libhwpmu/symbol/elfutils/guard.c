@@ -6,6 +6,8 @@
 
 #include <setjmp.h>
 
+#include "core/cancel.h"
+
 /* libdw's handler takes no argument. This is set only while a guarded call runs. */
 static _Thread_local jmp_buf *way_out;
 
@@ -26,7 +28,7 @@ static bool take_errors(void)
 	return in_libelf || in_libdw;
 }
 
-int hwp_elfutils_run(int (*work)(void *), void *user)
+static int run_guarded(int (*work)(void *), void *user)
 {
 	jmp_buf here;
 	int rc;
@@ -42,6 +44,12 @@ int hwp_elfutils_run(int (*work)(void *), void *user)
 	way_out = NULL;
 	/* Their error numbers are private, and malloc() can set errno and yet succeed. */
 	return errno == ENOMEM && take_errors() ? -ENOMEM : rc;
+}
+
+/* libelf reads files by itself. */
+int hwp_elfutils_run(int (*work)(void *), void *user)
+{
+	return HWP_UNCANCELLED(run_guarded(work, user));
 }
 
 #endif

@@ -23,7 +23,8 @@ static int open_regular(const char *path)
 
 static int open_again(const struct hwp_elf_file *file)
 {
-	int fd = file->held ? hwp_sys_dup(file->held) : open_regular(file->path);
+	int held = file->is_held ? hwp_held_fd(&file->held) : -EBADF;
+	int fd = held >= 0 ? hwp_sys_dup(held) : open_regular(file->path);
 	struct hwp_file_version then = hwp_file_version_of(&file->status), now;
 	struct stat status;
 	int rc = fd < 0 ? fd : hwp_sys_fstat(fd, &status);
@@ -31,7 +32,7 @@ static int open_again(const struct hwp_elf_file *file)
 	if (rc == 0) {
 		now = hwp_file_version_of(&status);
 		if (hwp_same_file(&status, &file->status) &&
-		    (file->held ? then.content == now.content : hwp_same_version(&then, &now)))
+		    (held >= 0 ? then.content == now.content : hwp_same_version(&then, &now)))
 			return fd;
 		rc = -ESTALE;
 	}
@@ -93,7 +94,8 @@ int hwp_elf_hold(struct hwp_elf_file *file)
 {
 	int fd = open_again(file);
 
-	file->held = HWP_MAX(fd, 0);
+	file->held = hwp_hold_file(fd);
+	file->is_held = fd >= 0;
 	return HWP_MIN(fd, 0);
 }
 
@@ -145,12 +147,8 @@ int hwp_elf_checksum(const struct hwp_elf_file *file, uint32_t *out)
 
 void hwp_elf_file_free(struct hwp_elf_file *file)
 {
-	struct stat status;
-
-	/* The host may have closed the descriptor, and have its number for something else. */
-	if (file->held &&
-	    (hwp_sys_fstat(file->held, &status) < 0 || hwp_same_file(&status, &file->status)))
-		hwp_sys_close(file->held);
+	if (file->is_held)
+		hwp_held_close(&file->held);
 	hwp_free(file->path);
 	hwp_free(file->image);
 	hwp_free(file->debug_link);

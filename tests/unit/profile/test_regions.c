@@ -166,3 +166,30 @@ TEST(the_number_of_regions_is_bounded)
 	begin(profile, "0");
 	hwpmu_profile_close(profile);
 }
+
+TEST(resets_make_room_for_new_names_and_keep_the_open_regions)
+{
+	struct hwpmu_profile *snapshot, *profile = PROFILE_FAULTS(.flags = HWPMU_PROFILE_FLAT);
+	char name[32];
+
+	ASSERT_OK(hwpmu_profile_region_begin(profile, "gone", &err));
+	ASSERT_OK(hwpmu_profile_region_end(profile, &err));
+	ASSERT_OK(hwpmu_profile_region_begin(profile, "service", &err));
+	ASSERT_OK(hwpmu_profile_region_begin(profile, "loop", &err));
+	for (int request = 0; request < 100000; request++) {
+		snprintf(name, sizeof(name), "request %d", request);
+		if (hwpmu_profile_region_begin(profile, name, &err) < 0 ||
+		    hwpmu_profile_region_end(profile, &err) < 0)
+			ck_abort_msg("%s", err.message);
+		if (request % 10000 != 9999)
+			continue;
+		ASSERT_OK(hwpmu_profile_snapshot(profile, HWPMU_SNAPSHOT_RESET, &snapshot, &err));
+		hwpmu_profile_close(snapshot);
+	}
+	work_fault_pages(30);
+	ASSERT_OK(hwpmu_profile_region_end(profile, &err));
+	work_fault_pages(12);
+	ck_assert_uint_eq(touches(profile, "service/loop"), 30);
+	ck_assert_uint_eq(touches(profile, "service"), 42);
+	hwpmu_profile_close(profile);
+}
