@@ -115,24 +115,44 @@ static bool demangle_cxx(struct hwp_demangler *demangler, const char *name, stru
 	return true;
 }
 
+struct job {
+	struct hwp_demangler *demangler;
+	const char *name;
+	struct hwp_text *out;
+	bool done;
+};
+
+static void *try_each_scheme(void *argument)
+{
+	struct job *job = argument;
+	size_t start = job->out->length;
+
+	if (hwp_starts_with(job->name, "_R"))
+		job->done = hwp_demangle_rust_v0(job->name + 2, job->out);
+	else if (hwp_starts_with(job->name, "_ZN"))
+		job->done = demangle_rust_legacy(job->name + 3, job->out);
+	if (!job->done && hwp_starts_with(job->name, "_Z")) {
+		job->out->length = start;
+		job->done = demangle_cxx(job->demangler, job->name, job->out);
+	}
+	return NULL;
+}
+
 bool hwp_demangle(struct hwp_demangler *demangler, const char *name, struct hwp_text *out)
 {
+	struct job job = { demangler, name, out };
 	size_t start = out->length;
-	bool done = false;
 
-	if (hwp_starts_with(name, "_R"))
-		done = hwp_demangle_rust_v0(name + 2, out);
-	else if (hwp_starts_with(name, "_ZN"))
-		done = demangle_rust_legacy(name + 3, out);
-	if (!done && hwp_starts_with(name, "_Z")) {
-		out->length = start;
-		done = demangle_cxx(demangler, name, out);
-	}
-	return done && out->length > start && out->length - start <= HWP_MAX_DEMANGLED_BYTES;
+	if (!hwp_starts_with(name, "_R") && !hwp_starts_with(name, "_Z"))
+		return false;
+	if (hwp_spare_stack_run(&demangler->stack, try_each_scheme, &job) < 0)
+		out->failed = true;
+	return job.done && out->length > start && out->length - start <= HWP_MAX_DEMANGLED_BYTES;
 }
 
 void hwp_demangler_free(struct hwp_demangler *demangler)
 {
+	hwp_spare_stack_free(&demangler->stack);
 	if (demangler->library)
 		dlclose(demangler->library);
 }

@@ -2,6 +2,7 @@
 #define HWP_SYMBOL_DEMANGLE_H
 
 #include "core/text.h"
+#include "os/spare_stack.h"
 
 /* Longer names stay mangled. */
 #define HWP_MAX_DEMANGLED_BYTES 65535
@@ -9,6 +10,7 @@
 /* A zeroed one is ready. It loads the C++ runtime when it first meets a C++ name. */
 struct hwp_demangler {
 	bool searched;
+	struct hwp_spare_stack stack;
 	void *library;
 	char *(*cxx)(const char *name, char *buffer, size_t *size, int *status);
 };

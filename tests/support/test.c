@@ -3,11 +3,14 @@
 #include <dirent.h>
 #include <grp.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "support/sanitizer.h"
 
 #define NOBODY 65534
 
@@ -114,4 +117,21 @@ void test_check_failure(int rc, const struct hwpmu_error *err, uint32_t reason, 
 		      "%s:%d: wanted %s with \"%s\", got %s: %s", file, line,
 		      hwpmu_reason_name(reason), part, hwpmu_reason_name(err->reason),
 		      err->message);
+}
+
+void test_on_small_stack(void *(*work)(void *), void *argument)
+{
+	/* A sanitizer's frames are several times as large. */
+	size_t bytes = UNDER_ASAN || UNDER_TSAN ? 2 << 20 : 64 << 10;
+	size_t least = (size_t)sysconf(_SC_THREAD_STACK_MIN);
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	ck_assert_int_eq(pthread_attr_setstacksize(&attributes, bytes > least ? bytes : least), 0);
+	/* So that no large frame steps over it. */
+	pthread_attr_setguardsize(&attributes, 1 << 20);
+	ck_assert_int_eq(pthread_create(&thread, &attributes, work, argument), 0);
+	pthread_join(thread, NULL);
+	pthread_attr_destroy(&attributes);
 }

@@ -64,6 +64,9 @@ void test_drop_privileges(void);
 
 int test_open_descriptors(void);
 
+/* Runs `work` on a thread with 64 KiB of stack, or the least that this machine allows. */
+void test_on_small_stack(void *(*work)(void *), void *argument);
+
 void test_register(const TTest *test, int times);
 void test_check_failure(int rc, const struct hwpmu_error *err, uint32_t reason, const char *part,
 			const char *file, int line);

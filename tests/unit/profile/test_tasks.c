@@ -147,8 +147,8 @@ TEST(dead_threads_are_forgotten_and_living_ones_keep_their_names)
 	}
 	ck_assert_uint_lt(most, 50000);
 	ck_assert_str_eq(name_at(threads, 1, 999999, 999999), "main/main");
-	hwp_collector_reset(collector);
-	hwp_collector_reset(collector);
+	hwp_collector_reset(collector, 0);
+	hwp_collector_reset(collector, 0);
 	ck_assert_uint_eq(threads->all.count, 2);
 	ck_assert_str_eq(name_at(threads, 1, 2, UINT64_MAX), "main/main");
 	hwp_collector_free(collector);
