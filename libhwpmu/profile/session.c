@@ -7,6 +7,9 @@
 #include "stream/observe.h"
 #include "symbol/relay.h"
 
+/* A sample gets its time a little before it can be read from its ring. */
+#define IN_FLIGHT_NS UINT64_C(100000000)
+
 struct hwp_session {
 	struct hwp_observer observer; /* first, so that its callbacks find the session */
 	struct hwp_owner owner;
@@ -227,7 +230,10 @@ static int attach(struct hwp_session *session, struct hwpmu_stream *stream,
 	session->collector.objects = hwp_objects_hold(opts->objects);
 	session->ignores_copies = opts->flags & HWPMU_PROFILE_FRAME_POINTERS;
 	session->collector.is_flat = opts->flags & HWPMU_PROFILE_FLAT;
-	return hwpmu_symbols_open(stream, &names, &session->collector.symbols, err);
+	rc = hwpmu_symbols_open(stream, &names, &session->collector.symbols, err);
+	if (rc == 0)
+		hwp_symbols_read_objects(session->collector.symbols, opts->objects);
+	return rc;
 }
 
 static bool is_other_process(const struct hwpmu_target *target)
@@ -423,17 +429,20 @@ static int fill_report(struct hwp_session *session, struct hwp_report *report,
 int hwp_session_report(struct hwp_session *session, enum hwp_detail detail, bool reset,
 		       struct hwp_report **out, struct hwpmu_error *err)
 {
-	uint64_t time = hwp_sys_now();
+	uint64_t now = hwp_sys_now();
 	int rc = freeze(session, err);
 	struct hwp_report *report = rc < 0 ? NULL : hwp_report_new(&session->collector.tally);
 
 	if (rc == 0)
 		rc = report ? fill_report(session, report, detail, err) : hwp_fail_memory(err);
 	if (rc == 0 && reset) {
-		hwp_collector_reset(&session->collector, time);
+		hwp_collector_reset(&session->collector, now);
 		session->account.at_reset = session->account.now;
 		session->collector.tally.began_ns = session->is_running ? hwp_time_of_day() : 0;
 	}
+	if (rc == 0 && session->resolver)
+		hwp_symbols_advance(session->collector.symbols, now - HWP_MIN(now, IN_FLIGHT_NS),
+				    !reset);
 	thaw(session);
 	if (rc < 0)
 		hwp_report_release(report);

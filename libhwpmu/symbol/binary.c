@@ -42,7 +42,7 @@ static int search(struct hwpmu_symbols *symbols, struct hwp_module *module)
 	const char *path = NULL;
 	int rc = hwp_find_binary(symbols, module, &found, &binary->flaw);
 
-	if (rc == 0 && found.path && !(path = hwp_pool_intern(&symbols->pool, found.path)))
+	if (rc == 0 && found.path && !(path = hwp_pool_intern(&module->texts, found.path)))
 		rc = -ENOMEM;
 	if (rc < 0 || !hwp_elf_exists(&found)) {
 		hwp_elf_file_free(&found);
@@ -110,7 +110,7 @@ static int secure(struct hwpmu_symbols *symbols, struct hwp_module *module)
 	int rc = 0;
 
 	if (file->is_program && file->debug_link)
-		rc = hwp_find_start_path(symbols, module->pid, &binary->start_path);
+		rc = hwp_find_start_path(symbols, module);
 	if (rc < 0 || !may_go_away(file))
 		return rc;
 	rc = hold(symbols, file);

@@ -12,7 +12,7 @@ static int set_name(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symbol, 
 	if (!name || (symbols->flags & HWPMU_SYMBOLS_MANGLED))
 		return 0;
 	if (hwp_demangle(&symbols->demangler, name, &text) && !text.failed)
-		symbol->function = hwp_pool_intern(&symbols->pool, text.data);
+		symbol->function = hwp_pool_intern(&symbols->of_locations, text.data);
 	failed = text.failed || !symbol->function;
 	hwp_text_free(&text);
 	if (failed)
@@ -37,7 +37,7 @@ static int set_function(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symb
 static int set_frame_name(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symbol,
 			  const struct hwp_source_frame *frame)
 {
-	const char *name = frame->name ? hwp_pool_intern(&symbols->pool, frame->name) : NULL;
+	const char *name = frame->name ? hwp_pool_intern(&symbols->of_locations, frame->name) : NULL;
 
 	return frame->name && !name ? -ENOMEM : set_name(symbols, symbol, name);
 }
@@ -52,7 +52,7 @@ static int set_place(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symbol,
 		if (frame->path[i])
 			hwp_text_printf(&path, "%s%s", path.length ? "/" : "", frame->path[i]);
 	symbol->line = frame->line;
-	symbol->file = path.length ? hwp_pool_intern(&symbols->pool, path.data) : NULL;
+	symbol->file = path.length ? hwp_pool_intern(&symbols->of_locations, path.data) : NULL;
 	failed = path.failed || (path.length && !symbol->file);
 	hwp_text_free(&path);
 	return failed ? -ENOMEM : 0;
@@ -117,7 +117,7 @@ static int add_source_frames(struct hwpmu_symbols *symbols, struct hwp_module *m
 	for (int i = 0; rc == 0 && lines && i < count; i++) {
 		if (i) {
 			struct hwpmu_symbol *caller =
-				hwp_pool_take(&symbols->pool, sizeof(*caller));
+				hwp_pool_take(&symbols->of_locations, sizeof(*caller));
 
 			if (!caller)
 				return -ENOMEM;
@@ -218,11 +218,14 @@ static HWP_NOINLINE int describe_and_keep(struct hwpmu_symbols *symbols, uint64_
 
 	if (rc < 0)
 		return rc;
-	if (known && known->function == fresh.function) {
+	if (known && known->function == fresh.function && known->flags == fresh.flags) {
 		*out = known;
 		return 0;
 	}
-	kept = hwp_pool_take(&symbols->pool, sizeof(*kept));
+	kept = hwp_pool_take(hwp_module_of(symbols, location)->info.kind == HWPMU_MODULE_JIT
+				     ? &symbols->generated.symbols
+				     : &symbols->of_locations,
+			     sizeof(*kept));
 	if (!kept || !hwp_map_set(&symbols->described[lines], location, (uintptr_t)kept))
 		return -ENOMEM;
 	*kept = fresh;

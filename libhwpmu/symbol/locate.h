@@ -70,7 +70,7 @@ const struct hwp_segment *hwp_symbols_segment(const struct hwpmu_symbols *symbol
 /*
  * For a live resolver that only a profile uses: it will get no sample from before `time`, so its
  * registries may free what was retired by then. Without `holds_locations` it also gives up all the
- * locations and symbols of generated code that it has handed out.
+ * locations and symbols that it has handed out.
  */
 void hwp_symbols_advance(struct hwpmu_symbols *symbols, uint64_t time, bool holds_locations);
 

@@ -170,8 +170,10 @@ int hwp_peek_at_file(const struct hwpmu_symbols *symbols, uint32_t pid, struct h
 			      region);
 }
 
-int hwp_find_start_path(struct hwpmu_symbols *symbols, uint32_t pid, const char **out)
+int hwp_find_start_path(const struct hwpmu_symbols *symbols, struct hwp_module *module)
 {
+	const char **out = &module->binary->start_path;
+	uint32_t pid = module->pid;
 	struct hwp_text words = { 0 };
 	struct hwp_path link, folder = { "" };
 	int rc = hwp_file_read_all(hwp_path(&link, symbols->ctx, "/proc/%" PRIu32 "/cmdline", pid),
@@ -186,7 +188,7 @@ int hwp_find_start_path(struct hwpmu_symbols *symbols, uint32_t pid, const char 
 		char *whole =
 			hwp_format("%s%s%s", folder.text, folder.text[0] ? "/" : "", words.data);
 
-		*out = whole ? hwp_pool_intern(&symbols->pool, whole) : NULL;
+		*out = whole ? hwp_pool_intern(&module->texts, whole) : NULL;
 		rc = *out ? 0 : -ENOMEM;
 		hwp_free(whole);
 	}

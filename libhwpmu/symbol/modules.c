@@ -35,25 +35,71 @@ static bool same_module(const struct hwp_module *a, const struct hwp_module *b, 
 	return a->region.inode == b->region.inode && same_content(&a->region, &b->region, live);
 }
 
+static void free_module(struct hwpmu_symbols *symbols, struct hwp_module *module)
+{
+	if (!module)
+		return;
+	if (module->binary) {
+		symbols->held_files -=
+			module->binary->file.is_held + module->binary->debug_file.is_held;
+		hwp_binary_free(module->binary);
+	}
+	hwp_free(module->binary);
+	hwp_pool_free(&module->texts);
+	hwp_free(module);
+}
+
 static struct hwp_module *copy_module(struct hwpmu_symbols *symbols,
 				      const struct hwp_module *wanted)
 {
-	struct hwp_module *module = hwp_pool_take(&symbols->pool, sizeof(*module));
-	const char *path = hwp_pool_intern(&symbols->pool, wanted->info.path);
-	const char *slash = path ? strrchr(path, '/') : NULL;
+	struct hwp_module *module = hwp_malloc(sizeof(*module));
+	bool has_binary = wanted->role == HWP_ROLE_BINARY;
+	const char *path, *slash;
 
-	if (!module || !path)
+	if (!module)
 		return NULL;
 	*module = *wanted;
+	module->texts = (struct hwp_pool){ 0 };
+	module->binary = has_binary ? hwp_calloc(1, sizeof(*module->binary)) : NULL;
+	path = hwp_pool_copy(&module->texts, wanted->info.path, strlen(wanted->info.path));
+	if (!path || (has_binary && !module->binary)) {
+		free_module(symbols, module);
+		return NULL;
+	}
+	slash = strrchr(path, '/');
 	module->info.path = path;
 	module->info.name = slash && slash[1] ? slash + 1 : path;
 	module->info.build_id_size = wanted->region.build_id.size;
 	memcpy(module->info.build_id, wanted->region.build_id.bytes, wanted->region.build_id.size);
 	module->region.path = NULL;
-	if (module->role != HWP_ROLE_BINARY)
-		return module;
-	module->binary = hwp_pool_take(&symbols->pool, sizeof(*module->binary));
-	return module->binary ? module : NULL;
+	return module;
+}
+
+static int add_module(struct hwpmu_symbols *symbols, const struct hwp_module *wanted, uint64_t hash,
+		      struct hwp_module **out)
+{
+	struct hwp_module *module, *same_hash = hwp_map_pointer(&symbols->modules_by_hash, hash);
+	size_t place = symbols->first_free_module;
+
+	while (place < symbols->modules.count && symbols->modules.items[place])
+		place++;
+	if (place == MAX_MODULES)
+		return -E2BIG;
+	module = copy_module(symbols, wanted);
+	if (!module || !HWP_RESERVE(&symbols->modules, place + 1) ||
+	    !hwp_map_set(&symbols->modules_by_hash, hash, (uintptr_t)module)) {
+		free_module(symbols, module);
+		return -ENOMEM;
+	}
+	module->hash = hash;
+	module->same_hash = same_hash;
+	module->number = (uint32_t)place + 1;
+	symbols->modules.items[place] = module;
+	symbols->modules.count = HWP_MAX(symbols->modules.count, place + 1);
+	symbols->first_free_module = place + 1;
+	symbols->new_modules++;
+	*out = module;
+	return 0;
 }
 
 int hwp_module_get(struct hwpmu_symbols *symbols, const struct hwp_module *wanted,
@@ -63,22 +109,12 @@ int hwp_module_get(struct hwpmu_symbols *symbols, const struct hwp_module *wante
 			(hwp_module_is_anonymous(wanted) ? wanted->pid : 0) +
 			(is_unseen(symbols, &wanted->region) ? wanted->region.born : 0);
 	uint64_t key = hwp_hash_text(hwp_hash(seed), wanted->info.path);
-	struct hwp_module *first = hwp_map_pointer(&symbols->modules_by_hash, key);
-	struct hwp_module *module = first;
+	struct hwp_module *module = hwp_map_pointer(&symbols->modules_by_hash, key);
 
 	while (module && !same_module(module, wanted, symbols->provenance.live))
 		module = module->same_hash;
-	if (!module) {
-		if (symbols->modules.count == MAX_MODULES)
-			return -E2BIG;
-		module = copy_module(symbols, wanted);
-		if (!module || !HWP_RESERVE(&symbols->modules, symbols->modules.count + 1) ||
-		    !hwp_map_set(&symbols->modules_by_hash, key, (uintptr_t)module))
-			return -ENOMEM;
-		module->same_hash = first;
-		symbols->modules.items[symbols->modules.count++] = module;
-		module->number = (uint32_t)symbols->modules.count;
-	}
+	if (!module)
+		return add_module(symbols, wanted, key, out);
 	*out = module;
 	return 0;
 }
@@ -187,11 +223,42 @@ const struct hwpmu_module *hwp_symbols_module(const struct hwpmu_symbols *symbol
 	return &hwp_module_of(symbols, location)->info;
 }
 
+static void unlink_module(struct hwpmu_symbols *symbols, const struct hwp_module *module)
+{
+	uint64_t *first = hwp_map_find(&symbols->modules_by_hash, module->hash);
+	struct hwp_module *before = (struct hwp_module *)(uintptr_t)*first;
+
+	if (before == module && module->same_hash) {
+		*first = (uintptr_t)module->same_hash;
+	} else if (before == module) {
+		hwp_map_remove(&symbols->modules_by_hash, module->hash);
+	} else {
+		while (before->same_hash != module)
+			before = before->same_hash;
+		before->same_hash = module->same_hash;
+	}
+}
+
+void hwp_modules_sweep(struct hwpmu_symbols *symbols)
+{
+	for (size_t i = 0; i < symbols->modules.count; i++) {
+		struct hwp_module *module = symbols->modules.items[i];
+
+		if (module && module->is_needed) {
+			module->is_needed = false;
+		} else if (module) {
+			unlink_module(symbols, module);
+			free_module(symbols, module);
+			symbols->modules.items[i] = NULL;
+		}
+	}
+	symbols->first_free_module = symbols->new_modules = 0;
+}
+
 void hwp_modules_free(struct hwpmu_symbols *symbols)
 {
 	for (size_t i = 0; i < symbols->modules.count; i++)
-		if (symbols->modules.items[i]->binary)
-			hwp_binary_free(symbols->modules.items[i]->binary);
+		free_module(symbols, symbols->modules.items[i]);
 	HWP_ARRAY_FREE(&symbols->modules);
 	hwp_map_free(&symbols->modules_by_hash);
 	hwp_map_free(&symbols->plain_memfds);

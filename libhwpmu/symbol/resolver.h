@@ -50,6 +50,9 @@ struct hwp_module {
 	struct hwp_binary *binary;
 	const struct hwp_code_source *source;
 	struct hwp_module *same_hash;
+	uint64_t hash;
+	struct hwp_pool texts; /* its own and its binary's */
+	bool is_needed; /* set for the next sweep */
 };
 
 /* A stretch of addresses and of time in which a location is the address plus `shift`. */
@@ -98,7 +101,9 @@ struct hwpmu_symbols {
 	uint64_t opened_at, next_rescan;
 	struct hwp_window windows[HWP_WINDOWS];
 
-	HWP_ARRAY(struct hwp_module *) modules; /* by number, less one */
+	HWP_ARRAY(struct hwp_module *) modules; /* by number, less one; NULL where one was freed */
+	size_t first_free_module; /* no place before it is free */
+	size_t new_modules; /* since the last sweep */
 	struct hwp_map modules_by_hash;
 	struct hwp_map plain_memfds; /* those that hold no binary, by inode and process */
 	uint32_t held_files;
@@ -106,6 +111,7 @@ struct hwpmu_symbols {
 	struct hwp_kernel kernel;
 
 	struct hwp_pool pool;
+	struct hwp_pool of_locations; /* what `described` and the unwinder point to */
 	struct hwp_map described[2]; /* from a location to its symbol, without and with lines */
 	struct hwp_unwinder unwinder;
 	struct hwp_demangler demangler;
@@ -179,6 +185,8 @@ int hwp_module_for(struct hwpmu_symbols *symbols, uint32_t pid, const struct hwp
 /* The module of a binary that is mapped there. In a live stream, its file is found at once. */
 int hwp_module_for_file(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
 			struct hwp_module **out);
+/* Frees those that are not marked as needed. Their numbers are used again. */
+void hwp_modules_sweep(struct hwpmu_symbols *symbols);
 void hwp_modules_free(struct hwpmu_symbols *symbols);
 
 /* locate.c */
@@ -268,8 +276,8 @@ enum hwp_content {
 
 /* Gives an enum hwp_content. */
 int hwp_peek_at_file(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region);
-/* The path by which a live process was started, which may be a symbolic link; or NULL. */
-int hwp_find_start_path(struct hwpmu_symbols *symbols, uint32_t pid, const char **out);
+/* Sets the path by which a live program was started, which may be a symbolic link. */
+int hwp_find_start_path(const struct hwpmu_symbols *symbols, struct hwp_module *module);
 int hwp_add_mapping(struct hwpmu_symbols *symbols, const struct hwpmu_record *record);
 int hwp_length_without_deleted(const char *path);
 /* Memfds count as anonymous. */

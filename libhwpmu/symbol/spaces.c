@@ -26,6 +26,7 @@ struct hwp_space {
 	uint64_t exit_number, exited_at; /* the number is 0 if no exit was seen */
 	uint64_t checked_at;
 	uint64_t horizon; /* regions that were hidden by this time are forgotten */
+	uint64_t needed_since; /* only while the past is being forgotten */
 	size_t prune_at;
 	HWP_ARRAY(struct epoch) epochs; /* by time */
 	HWP_ARRAY(struct hwp_region) regions; /* by birth */
@@ -106,11 +107,11 @@ static bool extend_cover(struct cover *cover, const struct hwp_region *region)
 	return true;
 }
 
-/* Of all but the recent regions, keeps those that could still be seen after them. */
-static bool prune(struct hwp_space *space)
+/* Of the first `old` regions, keeps those that could still be seen after them. */
+static bool prune(struct hwp_space *space, size_t old)
 {
 	struct hwp_region *regions = space->regions.items;
-	size_t old = space->regions.count - RECENT_REGIONS, first_kept = old;
+	size_t first_kept = old;
 	struct cover cover = { hwp_calloc(old, sizeof(struct stretch)), 0 };
 	uint64_t begin;
 
@@ -189,7 +190,7 @@ static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 	memcpy(region.build_id.bytes, record->build_id, region.build_id.size);
 	INSERT_IN_ORDER(&space->regions, born, region);
 	spaces->generation++;
-	return space->regions.count < space->prune_at || prune(space);
+	return space->regions.count < space->prune_at || prune(space, space->regions.count - RECENT_REGIONS);
 }
 
 static bool add_epoch(struct hwp_spaces *spaces, uint32_t pid, struct epoch epoch)
@@ -209,9 +210,10 @@ static bool has_ended(const struct hwp_space *space)
 	return space->exit_number && space->exited_at >= epoch_at(space, UINT64_MAX).begin;
 }
 
-static bool is_recent(const struct hwp_spaces *spaces, const struct hwp_space *space)
+static bool is_recent(const struct hwp_spaces *spaces, const struct hwp_space *space, uint64_t since)
 {
-	return !has_ended(space) || spaces->exits - space->exit_number < RECENT_EXITS;
+	return !has_ended(space) ||
+	       (spaces->exits - space->exit_number < RECENT_EXITS && space->exited_at >= since);
 }
 
 static void want_ancestors(const struct hwp_spaces *spaces, const struct hwp_space *space)
@@ -229,17 +231,17 @@ static void want_ancestors(const struct hwp_spaces *spaces, const struct hwp_spa
 }
 
 /* Forgets processes that ended long ago, unless samples or descendants still need them. */
-static void sweep(struct hwp_spaces *spaces)
+static void sweep(struct hwp_spaces *spaces, uint64_t since)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < spaces->all.count; i++)
-		if (is_recent(spaces, spaces->all.items[i]))
+		if (is_recent(spaces, spaces->all.items[i], since))
 			want_ancestors(spaces, spaces->all.items[i]);
 	for (size_t i = 0; i < spaces->all.count; i++) {
 		struct hwp_space *space = spaces->all.items[i];
 
-		if (space->wanted || is_recent(spaces, space)) {
+		if (space->wanted || is_recent(spaces, space, since)) {
 			space->wanted = false;
 			spaces->all.items[kept++] = space;
 		} else {
@@ -260,7 +262,7 @@ static bool add_exit(struct hwp_spaces *spaces, const struct hwpmu_record *recor
 	space->exit_number = ++spaces->exits;
 	space->exited_at = HWP_MAX(space->exited_at, record->time);
 	if (spaces->exits % RECENT_EXITS == 0)
-		sweep(spaces);
+		sweep(spaces, 0);
 	return true;
 }
 
@@ -388,6 +390,45 @@ uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid)
 	struct hwp_space *space = space_of(spaces, pid);
 
 	return space ? &space->checked_at : NULL;
+}
+
+static void find_earliest_forks(const struct hwp_spaces *spaces, uint64_t time)
+{
+	for (size_t i = 0; i < spaces->all.count; i++)
+		spaces->all.items[i]->needed_since = time;
+	for (size_t i = 0; i < spaces->all.count; i++) {
+		const struct hwp_space *space = spaces->all.items[i];
+
+		for (size_t at = 0; at < space->epochs.count; at++) {
+			struct epoch epoch = space->epochs.items[at];
+			struct hwp_space *parent = hwp_map_pointer(&spaces->by_pid, epoch.parent);
+
+			if (parent && epoch.parent != NO_PARENT)
+				parent->needed_since = HWP_MIN(parent->needed_since, epoch.begin);
+		}
+	}
+}
+
+void hwp_spaces_forget(struct hwp_spaces *spaces, uint64_t time)
+{
+	sweep(spaces, time);
+	/* A child looks up what its parent had at the fork. */
+	find_earliest_forks(spaces, time);
+	for (size_t i = 0; i < spaces->all.count; i++) {
+		struct hwp_space *space = spaces->all.items[i];
+		size_t old = HWP_COUNT_UP_TO(&space->regions, born, space->needed_since);
+
+		/* Without the memory for it, all stays until the next time. */
+		if (old && prune(space, old))
+			forget_old_epochs(space);
+	}
+}
+
+void hwp_spaces_each_module(const struct hwp_spaces *spaces, void (*fn)(struct hwp_module *))
+{
+	for (size_t i = 0; i < spaces->all.count; i++)
+		for (size_t at = 0; at < spaces->all.items[i]->regions.count; at++)
+			fn(spaces->all.items[i]->regions.items[at].module);
 }
 
 void hwp_spaces_free(struct hwp_spaces *spaces)

@@ -65,6 +65,11 @@ uint64_t hwp_spaces_running_since(const struct hwp_spaces *spaces, uint32_t pid)
 /* When its mappings were last compared with /proc; the caller sets it. NULL when out of memory. */
 uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid);
 
+/* Forgets the processes that had ended, and the code that was replaced, by that time. */
+void hwp_spaces_forget(struct hwp_spaces *spaces, uint64_t time);
+/* Calls `fn` with each region's module, which may be NULL. */
+void hwp_spaces_each_module(const struct hwp_spaces *spaces, void (*fn)(struct hwp_module *));
+
 void hwp_spaces_free(struct hwp_spaces *spaces);
 
 #endif

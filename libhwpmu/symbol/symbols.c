@@ -199,6 +199,8 @@ int hwpmu_symbols_open(struct hwpmu_stream *stream, const struct hwpmu_symbols_o
 		symbols->stream = stream;
 		rc = hwp_symbols_explain(hwp_provenance_update(symbols), err);
 	}
+	if (rc == 0)
+		rc = hwp_symbols_explain(hwp_sources_begin(symbols), err);
 	if (rc < 0)
 		hwpmu_symbols_close(symbols);
 	else
@@ -287,6 +289,7 @@ void hwpmu_symbols_close(struct hwpmu_symbols *symbols)
 	hwp_map_free(&symbols->described[false]);
 	hwp_map_free(&symbols->described[true]);
 	hwp_unwinder_free(&symbols->unwinder);
+	hwp_pool_free(&symbols->of_locations);
 	hwp_pool_free(&symbols->pool);
 	HWP_ARRAY_FREE(&symbols->notes);
 	HWP_ARRAY_FREE(&symbols->frames);

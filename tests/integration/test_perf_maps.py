@@ -161,6 +161,44 @@ def test_so_does_a_fork_from_before_the_profile(hwpmu, toy):
     assert result.share("parents") == 1
 
 
+def leave_map(*command):
+    """Runs a command under a pid for which a map from last month lies in /tmp."""
+    stale = 'echo 20000000 40 stale >/tmp/perf-$$.map; touch -d "-30 days" /tmp/perf-$$.map'
+    return ["sh", "-c", f'{stale}; exec "$@"', "sh", *command]
+
+
+def test_old_lines_stay_out_when_the_runtime_appends(build, perf_events, toy):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    work = ["wait", "list=1,fresh", "run=0,200", "run=1,200"]
+    with subprocess.Popen(leave_map(toy, *work), **pipes) as runtime:
+        runtime.stdout.readline()
+        names = run_in_profile(build, runtime)
+    assert "fresh" in names
+    assert "stale" not in names
+
+
+def run_in_profile(build, runtime):
+    code = (
+        "import hwpmu, os, select\n"
+        f"ended = os.pidfd_open({runtime.pid})\n"
+        f"with hwpmu.profile(pid={runtime.pid}) as p:\n"
+        "    os.write(1, b'\\n'), select.select([ended], [], [])\n"
+        "os.write(2, ' '.join(row.symbol for row in p.top(5)).encode())"
+    )
+    command = [sys.executable, "-c", code]
+    environment = {**os.environ, "PYTHONPATH": str(build / "python")}
+    pipes = {"stdout": runtime.stdin, "stderr": subprocess.PIPE}
+    return subprocess.run(command, env=environment, text=True, check=True, **pipes).stderr
+
+
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_a_recording_takes_only_a_map_of_its_time(is_stale, hwpmu, toy, tool, run, tmp_path):
+    command = leave_map(toy, "run=0,100") if is_stale else [toy, "list=0,fresh", "run=0,100"]
+    options = ["-q", "-N", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u"]
+    run(tool("perf"), "record", *options, "-o", "perf.data", *command, cwd=tmp_path)
+    assert hwpmu("report").share("[unknown]" if is_stale else "fresh") == 1
+
+
 def advised_flags(notes):
     return " ".join(re.findall(r"`(-[^`]*)`", notes)).split()
 

@@ -42,7 +42,7 @@ static void keep_parents(struct hwp_run *run, void *user)
 	}
 }
 
-void hwp_symbols_advance(struct hwpmu_symbols *symbols, uint64_t time, bool holds_locations)
+void hwp_sources_advance(struct hwpmu_symbols *symbols, uint64_t time, bool holds_locations)
 {
 	struct hwp_generated *generated = &symbols->generated;
 	struct sweep sweep = { symbols, time };
@@ -60,6 +60,21 @@ void hwp_symbols_advance(struct hwpmu_symbols *symbols, uint64_t time, bool hold
 	hwp_runs_each(&generated->runs, forget_locations, symbols);
 	hwp_runs_each(&generated->runs, keep_parents, &sweep);
 	hwp_runs_sweep(&generated->runs, time, hwp_run_free_code, symbols);
+}
+
+static void forget_modules(struct hwp_run *run, void *unused)
+{
+	(void)unused;
+	if (!run->code)
+		return;
+	run->code->map.source.module = run->code->none_yet.module = NULL;
+	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older)
+		dump->source.module = NULL;
+}
+
+void hwp_sources_forget_modules(struct hwpmu_symbols *symbols)
+{
+	hwp_runs_each(&symbols->generated.runs, forget_modules, NULL);
 }
 
 void hwp_symbols_read_objects(struct hwpmu_symbols *symbols, struct hwpmu_objects *objects)

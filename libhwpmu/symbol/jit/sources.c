@@ -284,9 +284,12 @@ int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *
 	return hwp_sources_observe(symbols, &record);
 }
 
-int hwp_sources_begin(struct hwpmu_symbols *symbols, struct timespec recorded_at)
+int hwp_sources_begin(struct hwpmu_symbols *symbols)
 {
-	symbols->generated.recorded_at = recorded_at;
+	uint64_t written_at = symbols->provenance.written_at;
+
+	symbols->generated.recorded_at = (struct timespec){ (time_t)(written_at / 1000000000),
+							    (long)(written_at % 1000000000) };
 	if (symbols->jit)
 		hwp_registry_join(&symbols->generated.code_reader, &symbols->jit->registry);
 	if (!symbols->provenance.live || (symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES))

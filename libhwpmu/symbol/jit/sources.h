@@ -32,14 +32,21 @@ struct hwp_generated {
 
 /* sources.c */
 
-/* For a resolver that has just got its stream. `recorded_at` is a recording's time stamp. */
-int hwp_sources_begin(struct hwpmu_symbols *symbols, struct timespec recorded_at);
+/* For a resolver that has just got its stream. */
+int hwp_sources_begin(struct hwpmu_symbols *symbols);
 /* Sees each record of the stream, after the address spaces have. */
 int hwp_sources_observe(struct hwpmu_symbols *symbols, const struct hwpmu_record *record);
 /* Sees a mapping that a process has now, and that no record told of. */
 int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *mapped_path);
 bool hwp_sources_has_jitdump(const struct hwpmu_symbols *symbols, uint32_t pid);
 void hwp_sources_free(struct hwpmu_symbols *symbols);
+
+/* advance.c */
+
+/* The part of hwp_symbols_advance() for generated code. */
+void hwp_sources_advance(struct hwpmu_symbols *symbols, uint64_t time, bool holds_locations);
+/* Lets go of all modules but the registry's. */
+void hwp_sources_forget_modules(struct hwpmu_symbols *symbols);
 
 /* locate_code.c */
 

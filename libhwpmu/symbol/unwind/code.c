@@ -189,7 +189,7 @@ int hwp_body_at(struct hwpmu_symbols *symbols, uint64_t location, struct hwp_bod
 	if (found.length)
 		body = hwp_map_pointer(bodies, found.start);
 	if (found.length && !body) {
-		body = hwp_pool_take(&symbols->pool, sizeof(*body));
+		body = hwp_pool_take(&symbols->of_locations, sizeof(*body));
 		if (!body || !hwp_map_set(bodies, found.start, (uintptr_t)body))
 			return -ENOMEM;
 		*body = found;
@@ -239,7 +239,7 @@ static int read_exits(struct hwpmu_symbols *symbols, const struct hwp_place *sta
 
 	if (rc > 0) {
 		count = find_x86_exits(start, body, code, NULL);
-		exits = hwp_pool_take(&symbols->pool, (count + 1) * sizeof(*exits));
+		exits = hwp_pool_take(&symbols->of_locations, (count + 1) * sizeof(*exits));
 		body->exit_count = exits ? find_x86_exits(start, body, code, exits) : 0;
 		body->exits = exits;
 		body->is_read = exits != NULL;
