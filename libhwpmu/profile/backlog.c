@@ -1,8 +1,8 @@
 #include "profile/backlog.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
-#include "core/alloc.h"
 #include "core/cancel.h"
 #include "os/sys.h"
 #include "os/thread.h"
@@ -43,6 +43,16 @@ static void await_change(struct hwp_backlog *backlog)
 	HWP_UNCANCELLED(pthread_cond_wait(&backlog->changed, &backlog->lock));
 }
 
+/* Not from the heap, which would keep the memory of a passing flood for good. */
+static struct hwp_backlog_chunk *map_chunk(void)
+{
+	void *memory = NULL;
+
+	hwp_sys_mmap(CHUNK_BYTES, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, &memory);
+	return memory;
+}
+
 static bool add_chunk(struct hwp_backlog *backlog)
 {
 	struct hwp_backlog_chunk *chunk = backlog->spare;
@@ -50,7 +60,7 @@ static bool add_chunk(struct hwp_backlog *backlog)
 	if (chunk) {
 		backlog->spare = chunk->next;
 		backlog->spare_bytes -= CHUNK_BYTES;
-	} else if (!(chunk = hwp_malloc(CHUNK_BYTES))) {
+	} else if (!(chunk = map_chunk())) {
 		(void)hwp_fail_memory(&backlog->failure);
 		return false;
 	}
@@ -216,7 +226,7 @@ static void recycle(struct hwp_backlog *backlog, struct hwp_backlog_chunk *chunk
 	}
 	pthread_mutex_unlock(&backlog->lock);
 	if (!is_kept)
-		hwp_free(chunk);
+		hwp_sys_munmap(chunk, CHUNK_BYTES);
 }
 
 int hwp_backlog_take_in(struct hwp_backlog *backlog, struct hwp_backlog_chunk *removed,
@@ -301,7 +311,7 @@ int hwp_backlog_end(struct hwp_backlog *backlog, struct hwpmu_error *err)
 		struct hwp_backlog_chunk *chunk = backlog->spare;
 
 		backlog->spare = chunk->next;
-		hwp_free(chunk);
+		hwp_sys_munmap(chunk, CHUNK_BYTES);
 	}
 	backlog->spare_bytes = 0;
 	return backlog->failure.code ? hwp_error_copy(err, &backlog->failure) : 0;

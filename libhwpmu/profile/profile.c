@@ -47,8 +47,8 @@ static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile
 		return hwp_fail_input(err, "%s can't be set for a stream that is open already",
 				      sampling_option(opts));
 	if (opts->stream && unwinds && !hwp_source_copies_stacks(opts->stream))
-		return hwp_fail_input(
-			err, "unwinding needs a stream that was opened with HWPMU_LIVE_STACKS");
+		return hwp_fail_input(err, "unwinding needs a stream with HWPMU_LIVE_STACKS, or "
+					   "with HWPMU_FIELD_USER_REGS and HWPMU_FIELD_USER_STACK");
 	if (opts->stack_bytes &&
 	    (opts->flags & (HWPMU_PROFILE_FLAT | HWPMU_PROFILE_FRAME_POINTERS)))
 		return hwp_fail_input(err,

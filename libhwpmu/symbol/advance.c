@@ -12,15 +12,11 @@ static void keep_module(struct hwp_module *module)
 
 static void forget_locations(struct hwpmu_symbols *symbols)
 {
-	for (size_t i = 0; i < HWP_LENGTH(symbols->described); i++) {
+	for (size_t i = 0; i < HWP_LENGTH(symbols->described); i++)
 		hwp_map_free(&symbols->described[i]);
-		symbols->described[i] = (struct hwp_map){ 0 };
-	}
 	hwp_unwinder_free(&symbols->unwinder);
-	symbols->unwinder = (struct hwp_unwinder){ 0 };
 	hwp_pool_free(&symbols->of_locations);
 	hwp_map_free(&symbols->plain_memfds);
-	symbols->plain_memfds = (struct hwp_map){ 0 };
 	symbols->spaces.generation++;
 }
 

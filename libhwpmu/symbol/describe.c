@@ -37,7 +37,8 @@ static int set_function(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symb
 static int set_frame_name(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symbol,
 			  const struct hwp_source_frame *frame)
 {
-	const char *name = frame->name ? hwp_pool_intern(&symbols->of_locations, frame->name) : NULL;
+	const char *name =
+		frame->name ? hwp_pool_intern(&symbols->of_locations, frame->name) : NULL;
 
 	return frame->name && !name ? -ENOMEM : set_name(symbols, symbol, name);
 }

@@ -9,6 +9,8 @@
 /* How much of the past is kept, for samples that are delivered after later records. */
 #define RECENT_REGIONS 2048
 #define RECENT_EXITS 4096
+/* A copy of code is recognised by what lay beneath it, so a quiet process keeps its past. */
+#define NEW_REGIONS_TO_FORGET 32
 /* Above the kernel's default limit; unmapping leaves no record, so regions could pile up. */
 #define MAX_VISIBLE_REGIONS 65536
 #define MAX_ANCESTORS 64
@@ -27,7 +29,7 @@ struct hwp_space {
 	uint64_t checked_at;
 	uint64_t horizon; /* regions that were hidden by this time are forgotten */
 	uint64_t needed_since; /* only while the past is being forgotten */
-	size_t prune_at;
+	size_t prune_at, forget_at;
 	HWP_ARRAY(struct epoch) epochs; /* by time */
 	HWP_ARRAY(struct hwp_region) regions; /* by birth */
 };
@@ -190,7 +192,8 @@ static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 	memcpy(region.build_id.bytes, record->build_id, region.build_id.size);
 	INSERT_IN_ORDER(&space->regions, born, region);
 	spaces->generation++;
-	return space->regions.count < space->prune_at || prune(space, space->regions.count - RECENT_REGIONS);
+	return space->regions.count < space->prune_at ||
+	       prune(space, space->regions.count - RECENT_REGIONS);
 }
 
 static bool add_epoch(struct hwp_spaces *spaces, uint32_t pid, struct epoch epoch)
@@ -210,7 +213,8 @@ static bool has_ended(const struct hwp_space *space)
 	return space->exit_number && space->exited_at >= epoch_at(space, UINT64_MAX).begin;
 }
 
-static bool is_recent(const struct hwp_spaces *spaces, const struct hwp_space *space, uint64_t since)
+static bool is_recent(const struct hwp_spaces *spaces, const struct hwp_space *space,
+		      uint64_t since)
 {
 	return !has_ended(space) ||
 	       (spaces->exits - space->exit_number < RECENT_EXITS && space->exited_at >= since);
@@ -418,9 +422,12 @@ void hwp_spaces_forget(struct hwp_spaces *spaces, uint64_t time)
 		struct hwp_space *space = spaces->all.items[i];
 		size_t old = HWP_COUNT_UP_TO(&space->regions, born, space->needed_since);
 
+		if (space->regions.count < space->forget_at)
+			continue;
 		/* Without the memory for it, all stays until the next time. */
-		if (old && prune(space, old))
+		if (space->forget_at && old && prune(space, old))
 			forget_old_epochs(space);
+		space->forget_at = space->regions.count + NEW_REGIONS_TO_FORGET;
 	}
 }
 

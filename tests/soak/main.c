@@ -19,6 +19,7 @@
 #define NOBODY 65534
 /* Each kind of round runs in both halves, however slow the machine. */
 #define MIN_ROUNDS 16
+#define SERVICE_ROUNDS_A_SECOND 5
 #define MAX_ROUNDS 100000
 
 void soak_fail(const char *format, ...)
@@ -115,7 +116,11 @@ int main(int argc, char **argv)
 	long descriptors = descriptors_now();
 	bool denied;
 
-	REQUIRE(argc == 4, "usage: soak plain|unprivileged|seccomp SECONDS PLUGIN");
+	REQUIRE(argc == 4, "usage: soak plain|unprivileged|seccomp|service SECONDS PLUGIN");
+	if (strcmp(argv[1], "service") == 0) {
+		run_service(SERVICE_ROUNDS_A_SECOND * strtoul(argv[2], NULL, 10), argv[3]);
+		return EXIT_SUCCESS;
+	}
 	denied = strcmp(argv[1], "seccomp") == 0;
 	allow_descriptors();
 	if (strcmp(argv[1], "unprivileged") == 0)

@@ -45,6 +45,8 @@ struct resources resources_now(void)
 {
 	struct mallinfo2 heap = mallinfo2();
 
+	/* What is free, but kept in one of many arenas, comes and goes by chance. */
+	malloc_trim(0);
 	return (struct resources){ (long)((heap.uordblks + heap.hblkhd) / 1024), resident_now(),
 				   descriptors_now(), mappings_now() };
 }

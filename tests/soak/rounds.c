@@ -182,7 +182,7 @@ static void counter_round(struct hwpmu_jit *jit, struct watch *lasting)
 	hwpmu_counters_close(counters);
 }
 
-/* A registry keeps all its history by design, so each round has its own. */
+/* Each round has its own registry; service.c keeps one for life. */
 void run_round(unsigned number, struct watch *lasting)
 {
 	uint32_t flags = number & 1 ? HWPMU_LIVE_PER_THREAD : 0;

@@ -71,4 +71,7 @@ long descriptors_now(void);
 /* Fails if the second half of the readings rises above the first. */
 void require_flat(const struct resources *readings, size_t count);
 
+/* service.c: runs ten times as many rounds, and requires that the heap stays as it was. */
+void run_service(unsigned long usual_rounds, const char *plugin);
+
 #endif

@@ -48,7 +48,7 @@ static struct hwpmu_symbols *open_reader(struct hwpmu_jit *jit)
 	struct hwpmu_symbols *symbols;
 
 	ASSERT_OK(rig_try_open(NULL, &opts, &symbols, &err));
-	ck_assert_int_eq(hwp_sources_begin(symbols, (struct timespec){ 0 }), 0);
+	ck_assert_int_eq(hwp_sources_begin(symbols), 0);
 	return symbols;
 }
 

@@ -62,7 +62,7 @@ static void follow_self(void)
 {
 	symbols = rig_open(0, NULL);
 	symbols->provenance.live = true;
-	ck_assert_int_eq(hwp_sources_begin(symbols, (struct timespec){ 0 }), 0);
+	ck_assert_int_eq(hwp_sources_begin(symbols), 0);
 	map_code(0);
 }
 
@@ -328,7 +328,8 @@ TEST_EACH(a_recording_takes_only_a_map_of_its_time, 4)
 		pause_a_little();
 		write_apart("w", "1000 10 f\n");
 	}
-	ck_assert_int_eq(hwp_sources_begin(symbols, recorded_at), 0);
+	symbols->provenance.written_at = hwp_nanoseconds(recorded_at);
+	ck_assert_int_eq(hwp_sources_begin(symbols), 0);
 	location = sample_at(0x1000, begin + 2);
 	ASSERT_NAME(location, _i == 1 || _i == 2 ? "?" : "f");
 	ck_assert((strstr(rig_notes(symbols), path) != NULL) == (_i == 1 || _i == 2));
