@@ -70,6 +70,7 @@ def test_a_share_of_the_locked_memory_of_128_cpus_loses_nothing(programs, ordina
     assert summary["cut_stacks"] < 0.05 * summary["samples"]
 
 
+@pytest.mark.full
 def test_short_threads_leave_the_other_shares_true_and_are_mostly_named(programs, each_user):
     _, totals, seconds = profile_command(each_user, "./requests")
     answering = seconds["answer"] / seconds["all"]
@@ -78,6 +79,7 @@ def test_short_threads_leave_the_other_shares_true_and_are_mostly_named(programs
     assert totals["answer"] + totals["[not sampled]"] > answering - 0.05
 
 
+@pytest.mark.full
 def test_a_rate_that_was_asked_for_stays(programs, each_user):
     result, totals, seconds = profile_command(each_user, "--frequency", "1000", "./requests")
     assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)

@@ -145,6 +145,7 @@ def test_a_table_takes_what_is_there_and_a_stopped_stream_ends():
         assert set(addresses_in(second)) <= {s.addr for s in stream}
 
 
+@pytest.mark.full
 def test_the_background_thread_takes_more_than_a_ring_holds():
     pages = fresh_pages(20_000)
     with faults(tid=0) as stream:

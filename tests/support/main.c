@@ -11,14 +11,16 @@
 static struct {
 	const TTest *test;
 	int times;
+	bool is_heavy;
 } tests[MAX_TESTS];
 static size_t test_count;
 
-void test_register(const TTest *test, int times)
+void test_register(const TTest *test, int times, bool is_heavy)
 {
 	if (test_count == MAX_TESTS)
 		abort();
 	tests[test_count].test = test;
+	tests[test_count].is_heavy = is_heavy;
 	tests[test_count++].times = times;
 }
 
@@ -57,7 +59,8 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	tcase_set_timeout(all, TIMEOUT_SECONDS);
 	for (size_t i = 0; i < test_count; i++)
-		if (argc < 2 || strstr(tests[i].test->name, argv[1]))
+		if (argc < 2 ? !tests[i].is_heavy || getenv("HWPMU_TEST_HEAVY")
+			     : strstr(tests[i].test->name, argv[1]) != NULL)
 			tcase_add_loop_test(all, tests[i].test, 0, tests[i].times);
 	suite_add_tcase(suite, all);
 	srunner_run_all(runner, CK_ENV);

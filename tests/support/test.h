@@ -12,7 +12,15 @@
 #include <hwpmu/hwpmu.h>
 
 /* A test that runs `times` times, with `_i` counting from 0. Its body follows in braces. */
-#define TEST_EACH(name, times)                                         \
+#define TEST_EACH(name, times) DEFINE_TEST(name, times, false)
+
+/*
+ * One that pushes the kernel, with a flood of samples or a storm of threads. It runs only with
+ * HWPMU_TEST_HEAVY set, as by `./dev test --full`, or when it is asked for by name.
+ */
+#define TEST_HEAVY(name, times) DEFINE_TEST(name, times, true)
+
+#define DEFINE_TEST(name, times, is_heavy)                             \
 	static void name##_body(int _i __attribute__((unused)));       \
 	START_TEST(name)                                               \
 	{                                                              \
@@ -21,7 +29,7 @@
 	END_TEST                                                       \
 	__attribute__((constructor)) static void name##_register(void) \
 	{                                                              \
-		test_register(name, (int)(times));                     \
+		test_register(name, (int)(times), is_heavy);           \
 	}                                                              \
 	static void name##_body(int _i __attribute__((unused)))
 
@@ -67,7 +75,7 @@ int test_open_descriptors(void);
 /* Runs `work` on a thread with 64 KiB of stack, or the least that this machine allows. */
 void test_on_small_stack(void *(*work)(void *), void *argument);
 
-void test_register(const TTest *test, int times);
+void test_register(const TTest *test, int times, bool is_heavy);
 void test_check_failure(int rc, const struct hwpmu_error *err, uint32_t reason, const char *part,
 			const char *file, int line);
 

@@ -145,7 +145,7 @@ TEST(snapshots_stand_still_while_the_profile_goes_on)
 	struct hwpmu_profile *profile, *first, *second, *third;
 
 	warm_up();
-	profile = PROFILE_FAULTS(.ring_bytes = 8 << 20, .flags = HWPMU_PROFILE_FLAT);
+	profile = PROFILE_FAULTS(.ring_bytes = 2 << 20, .flags = HWPMU_PROFILE_FLAT);
 	work_fault_pages(100);
 	ASSERT_OK(hwpmu_profile_snapshot(profile, 0, &first, &err));
 	work_fault_pages(20);
@@ -163,7 +163,7 @@ TEST(snapshots_stand_still_while_the_profile_goes_on)
 	hwpmu_profile_close(third);
 }
 
-TEST(memory_grows_with_stacks_and_not_with_samples)
+TEST_HEAVY(memory_grows_with_stacks_and_not_with_samples, 1)
 {
 	struct hwpmu_profile *profile;
 	struct hwp_report *report;
@@ -241,7 +241,7 @@ static void *fault_ten_pages(void *barrier)
 }
 
 /* Many workers are sampled as they run: none is stopped or sent a signal. */
-TEST(many_threads_are_sampled_without_signals)
+TEST_HEAVY(many_threads_are_sampled_without_signals, 1)
 {
 	struct hwpmu_profile *profile;
 	pthread_barrier_t barrier;

@@ -35,7 +35,7 @@ TEST(a_thread_target_leaves_other_threads_out)
 }
 
 /* 50 threads exist before sampling starts and 50 come after it; each must appear, once. */
-TEST(a_process_target_covers_old_and_new_threads)
+TEST_HEAVY(a_process_target_covers_old_and_new_threads, 1)
 {
 	enum {
 		OLD = 50,
@@ -229,7 +229,7 @@ static int count_own_hits(const struct hwpmu_sample *sample, void *watched)
 TEST(a_cpu_target_sees_whatever_runs_there)
 {
 	struct watched watched = watch_pages(100);
-	struct hwpmu_sampler_opts opts = { .ring_bytes = 64 << 20 };
+	struct hwpmu_sampler_opts opts = { .ring_bytes = ROOMY };
 	struct hwpmu_stream *stream;
 	struct hwpmu_error err;
 	int cpu = sched_getcpu();
