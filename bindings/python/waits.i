@@ -66,3 +66,19 @@ WAITS(hwpmu_symbols_close)
 WAITS(hwpmu_symbols_open)
 WAITS(hwpmu_symbols_resolve)
 WAITS(hwpmu_symbols_stack)
+
+/* The command saves its own texts in the library's way. */
+%{
+#include "../../../libhwpmu/os/save.h"
+%}
+%typemap(in) (const void *bytes, size_t size) (char *start, Py_ssize_t length) {
+	if (PyBytes_AsStringAndSize($input, &start, &length) < 0)
+		SWIG_fail;
+	$1 = start;
+	$2 = (size_t)length;
+}
+WAITS(hwp_check_savable)
+WAITS(hwp_save)
+int hwp_check_savable(const char *path, struct hwpmu_error *err);
+int hwp_save(const char *path, const void *bytes, size_t size, struct hwpmu_error *err);
+%clear (const void *bytes, size_t size);

@@ -176,3 +176,11 @@ def test_mistakes_are_named(selftest, run):
     assert "--device ADDRESS" in run(selftest, "--help").stdout
     full = run("sh", "-c", '"$0" 24x7 >/dev/full', selftest, status=2)
     assert "can't write the report" in full.stderr
+
+
+def test_a_report_without_a_reader_is_an_error_and_no_signal(selftest):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        result = subprocess.run([selftest, "24x7"], stdout=closed, stderr=subprocess.PIPE)
+    assert result.returncode == 2 and b"can't write the report" in result.stderr

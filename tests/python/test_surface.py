@@ -51,7 +51,7 @@ def test_the_calls_that_release_the_gil_exist_and_include_a_monitors(source):
     """SWIG ignores a name that it doesn't know."""
     functions = public_functions(source)
     interface = (source / "bindings/python/waits.i").read_text()
-    waits = set(re.findall(r"^WAITS\((\w+)", interface, re.M))
+    waits = set(re.findall(r"^WAITS\((hwpmu_\w+)", interface, re.M))
     assert {name for name in functions if name.startswith("hwpmu_cqm_")} <= waits <= functions
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import io
 import os
 from collections.abc import Mapping
@@ -87,15 +86,6 @@ def sampling_of(options: Mapping[str, Any]) -> dict[str, object]:
 class StreamCalls(Calls):
     def _open_stream(self, function: Any, opts: Any) -> Stream:
         return Stream(self._open("stream", function, opts, c.hwpmu_stream_close))
-
-    def _open_recording(self, opts: Any) -> Stream:
-        """Waits on after a signal whose handler raises nothing, as Python's own calls do."""
-        while True:
-            try:
-                return self._open_stream(c.hwpmu_open_replay, opts)
-            except OSError as error:
-                if error.errno != errno.EINTR:
-                    raise
 
     def open_sampler(self, *events: Names, **options: Unpack[Sampling]) -> Stream:
         """Samples events in perf's syntax; by default CPU time, 1,000 times a second.
@@ -186,9 +176,9 @@ class StreamCalls(Calls):
         }
         if isinstance(path, str | bytes | os.PathLike):
             by_path = make(c.hwpmu_replay_opts, path=path_of(path), **opts)
-            return self._open_recording(by_path)
+            return self._open_stream(c.hwpmu_open_replay, by_path)
         by_fd = make(c.hwpmu_replay_opts, fd=descriptor_of(path), flags=c.HWPMU_REPLAY_FD, **opts)
-        stream = self._open_recording(by_fd)
+        stream = self._open_stream(c.hwpmu_open_replay, by_fd)
         stream._handle.kept.append(path)
         return stream
 

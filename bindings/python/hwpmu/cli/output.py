@@ -2,14 +2,19 @@
 
 import contextlib
 import dataclasses
+import errno
 import json
 import os
 import re
 import shutil
+import signal
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
+from .. import _native as c
+from .._error import Error
+from .._inputs import path_of
 from .._presenting import printable
 from .failure import Failure
 
@@ -18,10 +23,10 @@ def show(text: str) -> None:
     """Writes to the standard output. A reader that has had enough is no failure."""
     try:
         _write(sys.stdout, text)
-    except BrokenPipeError:
-        pass
     except OSError as error:
-        raise cannot_write("the standard output", error) from None
+        if error.errno != errno.EPIPE:
+            cause = os.strerror(error.errno or errno.EIO)
+            raise Failure(f"can't write the standard output: {cause}", reason="system") from None
 
 
 def tell(text: str) -> None:
@@ -33,14 +38,27 @@ def tell(text: str) -> None:
 def _write(stream: TextIO | None, text: str) -> None:
     if stream is None or not text:
         return
+    lines = text if text.endswith("\n") else text + "\n"
     try:
-        stream.write(text if text.endswith("\n") else text + "\n")
+        if _is_blocking(stream):
+            stream.write(lines)
+        else:
+            content = lines.encode(stream.encoding, stream.errors or "strict")
+            c.hwp_save(b"/dev/fd/%d" % stream.fileno(), content)
         stream.flush()
     except OSError:
         # Or else Python would flush again at exit, and complain.
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
         raise
+
+
+def _is_blocking(stream: TextIO) -> bool:
+    """Python drops what a non-blocking descriptor does not take at once."""
+    try:
+        return os.get_blocking(stream.fileno())
+    except OSError:
+        return True
 
 
 def terminal_columns() -> int:
@@ -86,54 +104,50 @@ def aligned(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> str:
     return "".join(map(line, cells))
 
 
-def cannot_write(path: str, error: OSError) -> Failure:
-    return Failure(f"can't write {path}: {error.strerror}", reason="system")
-
-
-def _is_special(path: str) -> bool:
-    """A pipe, a device or a descriptor, which is written to and never replaced."""
-    is_descriptor = path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
-    return is_descriptor or (os.path.exists(path) and not os.path.isfile(path))
-
-
 def check_writable(path: str) -> None:
     """Fails before a measurement whose result could not be kept."""
-    folder = os.path.dirname(os.path.realpath(path))
     if os.path.isdir(path) or path.endswith("/"):
         raise Failure(f"can't write {path}: it is a folder", "Name a file in it.")
-    if _is_special(path):
-        return
-    if not os.path.isdir(folder):
-        message = f"can't write {path}: there is no folder {folder}"
-        raise Failure(message, "Create it, or choose another.", "not_found")
-    if not os.access(folder, os.W_OK | os.X_OK):
-        message = f"can't write {path}: no file may be made in {folder}"
-        raise Failure(message, "Choose another folder.", "denied")
+    try:
+        c.hwp_check_savable(path_of(path))
+    except Error as error:
+        folder = os.path.dirname(os.path.realpath(path))
+        if error.errno == errno.ENOENT and not os.path.isdir(folder):
+            message = f"can't write {path}: there is no folder {folder}"
+            raise Failure(message, "Create it, or choose another.", "not_found") from None
+        if error.reason == "denied" and not os.path.exists(path):
+            message = f"can't write {path}: no file may be made in {folder}"
+            raise Failure(message, "Choose another folder.", "denied") from None
+        raise Failure(error.message, error.remedy, error.reason) from None
+
+
+@contextlib.contextmanager
+def _heeding_stops() -> Iterator[None]:
+    """A run holds these back for its result's sake, but a pipe's reader may never come."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    held = mask & {signal.SIGINT, signal.SIGTERM}
+    while held and signal.sigtimedwait(held, 0):
+        pass
+    try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, held)
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextlib.contextmanager
+def saving(path: str) -> Iterator[None]:
+    """Names the path in the library's errors. A reader that has had enough is no failure."""
+    may_wait = os.path.exists(path) and not os.path.isfile(path)
+    try:
+        with _heeding_stops() if may_wait else contextlib.nullcontext():
+            yield
+    except Error as error:
+        if error.errno != errno.EPIPE:
+            message = error.message if path in error.message else f"{path}: {error.message}"
+            raise Failure(message, error.remedy, error.reason) from None
 
 
 def write_file(path: str, text: str) -> None:
-    """Replaces a file at once or not at all."""
-    content = text.encode(errors="backslashreplace")
-    try:
-        if _is_special(path):
-            with open(path, "ab") as special:
-                special.write(content)
-        else:
-            _replace(os.path.realpath(path), content)
-    except BrokenPipeError:
-        pass
-    except OSError as error:
-        raise cannot_write(path, error) from None
-
-
-def _replace(path: str, content: bytes) -> None:
-    draft = os.path.join(os.path.dirname(path), f".hwpmu-{os.urandom(6).hex()}")
-    try:
-        with open(draft, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                os.chmod(draft, os.stat(path).st_mode)
-            file.write(content)
-        os.replace(draft, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft)
+    with saving(path):
+        c.hwp_save(path_of(path), text.encode(errors="backslashreplace"))

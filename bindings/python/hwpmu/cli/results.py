@@ -10,7 +10,7 @@ from .._presenting import printable
 from .._profile import Profile
 from .._ranking import Ranking
 from .failure import Failure, UsageError
-from .output import check_writable, complain, show, tell, to_json, write_file
+from .output import check_writable, complain, saving, show, tell, to_json, write_file
 from .parser import DEFAULT_ROWS
 from .progress import showing_progress
 
@@ -90,11 +90,7 @@ class Results:
         tell(f"hwpmu: wrote {printable(path)}")
 
     def _export(self, path: str, title: str) -> None:
-        try:
-            with showing_progress(f"Writing {printable(path)}"):
-                self._profile.save(
-                    path, weight=self._args.weight, title=title, module=self._args.module
-                )
-        except Error as error:
-            message = error.message if path in error.message else f"{path}: {error.message}"
-            raise Failure(message, error.remedy, error.reason) from None
+        with showing_progress(f"Writing {printable(path)}"), saving(path):
+            self._profile.save(
+                path, weight=self._args.weight, title=title, module=self._args.module
+            )
