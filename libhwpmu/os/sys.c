@@ -412,6 +412,11 @@ uint64_t hwp_sys_file_id(int fd)
 	return hwp_hash(hwp_hash(status.st_dev) + status.st_ino);
 }
 
+void hwp_sys_signal_self(siginfo_t *taken)
+{
+	syscall(SYS_rt_tgsigqueueinfo, getpid(), hwp_sys_gettid(), taken->si_signo, taken);
+}
+
 int hwp_sys_getpid(void)
 {
 	return getpid();

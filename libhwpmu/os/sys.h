@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -106,6 +107,8 @@ void hwp_sys_mark_file(int fd, uint64_t bits);
 unsigned hwp_sys_file_mark(int fd);
 /* A number made of the device and the inode; 0 if they can't be had. */
 uint64_t hwp_sys_file_id(int fd);
+/* Gives this thread back a signal that it took. */
+void hwp_sys_signal_self(siginfo_t *taken);
 int hwp_sys_getpid(void);
 int hwp_sys_gettid(void);
 uid_t hwp_sys_geteuid(void);

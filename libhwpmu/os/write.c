@@ -1,7 +1,6 @@
 #include "os/write.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/cancel.h"
@@ -42,7 +41,7 @@ static void take_back(int number, bool host_had_one)
 	sigpending(&pending);
 	/* Ours was merged with the host's, so the host gets it again. */
 	if (host_had_one && !sigismember(&pending, number))
-		syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, &taken);
+		hwp_sys_signal_self(&taken);
 }
 
 static ssize_t write_once(int fd, const void *bytes, size_t size, uint64_t offset)

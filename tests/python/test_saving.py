@@ -30,7 +30,7 @@ def touch():
 
 options = {"period": 1, "user_only": True, "per_thread": sys.argv[1] == "per-thread"}
 samples = []
-with hwpmu.open_sampler("page-faults", **options) as stream, stream.saving("/dev/stdout"):
+with hwpmu.open_sampler("faults", **options) as stream, stream.saving("/dev/stdout"):
     bytearray(1 << 20)
     stream.poll(samples.append)
     latecomer = threading.Thread(target=touch)
@@ -83,7 +83,7 @@ def test_perf_reads_a_recording_from_a_pipe(tool, tmp_path, attach):
     script = [tool("perf"), "script", "-i-", "-F", "event,ip,dso"]
     read = subprocess.run(script, input=recorded.stdout, capture_output=True, check=True)
     lines = read.stdout.decode().splitlines()
-    assert len(lines) == count and all("page-faults" in line for line in lines)
+    assert len(lines) == count and all(line.split()[0].startswith("faults") for line in lines)
     assert sum("[unknown]" not in line for line in lines) >= of_latecomer
 
     (tmp_path / "kept").write_bytes(recorded.stdout)

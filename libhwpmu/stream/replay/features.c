@@ -5,7 +5,6 @@
 #include "stream/perf_data.h"
 #include "stream/replay/swap.h"
 
-#define EVENT_UPDATE_NAME 2
 #define MAX_CAPS_BYTES 4096
 
 int hwp_read_attr(struct hwp_description *description, struct hwp_cursor attr,
@@ -266,7 +265,7 @@ static int read_event_update(struct hwp_description *description, struct hwp_cur
 	uint64_t kind = hwp_take_u64(body);
 	struct hwp_origin *origin = hwp_origin_by_id(description, hwp_take_u64(body));
 
-	if (body->overrun || kind != EVENT_UPDATE_NAME || !origin)
+	if (body->overrun || kind != HWP_EVENT_UPDATE_NAME || !origin)
 		return 0;
 	return hwp_describe_text(description, (const char *)body->at, body->left,
 				 &origin->info.name, err);

@@ -5,6 +5,9 @@
 #include "stream/description.h"
 #include "stream/replay/cursor.h"
 
+/* The kind of HWP_TOOL_EVENT_UPDATE that has an id and a name. */
+#define HWP_EVENT_UPDATE_NAME 2
+
 /* Adds the event whose attribute, of any size, fills the cursor. */
 int hwp_read_attr(struct hwp_description *description, struct hwp_cursor attr,
 		  struct hwp_origin **out, struct hwpmu_error *err);

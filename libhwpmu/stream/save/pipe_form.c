@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "stream/replay/features.h"
 #include "stream/save/sections.h"
 
 /* As many as surely fit in a record, with the attribute. */
@@ -36,6 +37,17 @@ static void end_record(struct hwp_text *out, size_t start)
 		memcpy(out->data + start + offsetof(struct hwp_header, size), &size, sizeof(size));
 }
 
+/* By the time of the list of names, perf has made up its own, and keeps them. */
+static void tell_name(const struct hwp_origin *origin, struct hwp_text *out)
+{
+	const uint64_t kind_and_id[] = { HWP_EVENT_UPDATE_NAME, origin->ids.items[0] };
+	size_t start = begin_record(out, HWP_TOOL_EVENT_UPDATE);
+
+	hwp_text_add(out, kind_and_id, sizeof(kind_and_id));
+	hwp_text_add(out, origin->info.name, strlen(origin->info.name) + 1);
+	end_record(out, start);
+}
+
 static void tell_event(struct hwp_pipe_form *told, const struct hwp_description *description,
 		       struct hwp_text *out)
 {
@@ -46,6 +58,8 @@ static void tell_event(struct hwp_pipe_form *told, const struct hwp_description 
 	hwp_write_attr(description, origin, out);
 	hwp_text_add(out, origin->ids.items, count * sizeof(*origin->ids.items));
 	end_record(out, start);
+	if (count)
+		tell_name(origin, out);
 	for (size_t i = 0; i < count; i++)
 		out->failed |= !hwp_map_set(&told->ids, origin->ids.items[i], 0);
 }
