@@ -52,10 +52,9 @@ static int trim_into(struct hwp_path *copy, const char *text, const char **out,
 	return 0;
 }
 
-/* The path of a cgroup's folder as /proc/PID/cgroup shows it. */
-static const char *path_in_hierarchy(const struct hwp_cqm_target *target, bool version_1)
+/* The path of a cgroup's folder from the mount of its hierarchy. */
+static const char *path_in_hierarchy(const char *folder, bool version_1)
 {
-	const char *folder = target->cgroup_directory;
 	const char *mount = strstr(folder, CGROUP_MOUNT);
 	const char *path = mount ? below(mount, CGROUP_MOUNT) : NULL;
 
@@ -87,6 +86,7 @@ static int init_cgroup(struct hwp_cqm_target *target, const struct hwpmu_target 
 {
 	struct hwp_path copy, folder;
 	const char *name;
+	bool version_1;
 	int rc;
 
 	target->kind = HWP_CQM_CGROUP;
@@ -105,8 +105,15 @@ static int init_cgroup(struct hwp_cqm_target *target, const struct hwpmu_target 
 	rc = find_thread_list(target, err);
 	if (rc < 0)
 		return rc;
-	return set_path(target,
-			path_in_hierarchy(target, strcmp(target->thread_list, "tasks") == 0), err);
+	version_1 = strcmp(target->thread_list, "tasks") == 0;
+	rc = hwp_cgroup_find(target->ctx, "/", &folder, err);
+	if (rc < 0 && rc != -ENOENT)
+		return rc;
+	name = rc < 0 ? "" : path_in_hierarchy(folder.text, version_1);
+	target->namespace_root = hwp_strdup(name + strspn(name, "/"));
+	if (!target->namespace_root)
+		return hwp_fail_memory(err);
+	return set_path(target, path_in_hierarchy(target->cgroup_directory, version_1), err);
 }
 
 static int init_existing(struct hwp_cqm_target *target, const struct hwpmu_cqm_opts *opts,
@@ -190,6 +197,7 @@ int hwp_cqm_target_init(struct hwp_cqm_target *target, struct hwpmu_context *ctx
 void hwp_cqm_target_free(struct hwp_cqm_target *target)
 {
 	hwp_free(target->path);
+	hwp_free(target->namespace_root);
 	hwp_free(target->cgroup_directory);
 	hwp_free(target->member_cgroups);
 	hwp_id_set_free(&target->cpus);
@@ -288,14 +296,25 @@ bool hwp_cqm_target_intersects(const struct hwp_cqm_target *a, const struct hwp_
 	       hwp_id_set_common(&a->thread_owners, &b->processes);
 }
 
-/* Lines of /proc/PID/cgroup are "NUMBER:CONTROLLERS:/PATH". */
-static bool any_line_below(const char *lines, const char *ancestor)
+/* `shown` is the rest of a line, from the slash that stands for our cgroup namespace's root. */
+static bool is_shown_below(const char *shown, const struct hwp_cqm_target *cgroup)
 {
-	size_t length = strlen(ancestor);
+	const char *root = cgroup->namespace_root;
+	size_t length = strlen(root);
+	struct hwp_path whole;
 
+	for (; hwp_starts_with(shown, "/..") && strchr("/\n", shown[3]); shown += 3)
+		while (length && root[--length] != '/')
+			continue;
+	hwp_path(&whole, NULL, "%.*s%.*s", (int)length, root, (int)strcspn(shown, "\n"), shown);
+	return below(whole.text + strspn(whole.text, "/"), cgroup->path);
+}
+
+/* Lines of /proc/PID/cgroup are "NUMBER:CONTROLLERS:/PATH". */
+static bool any_line_below(const char *lines, const struct hwp_cqm_target *cgroup)
+{
 	for (const char *path = strstr(lines, ":/"); path; path = strstr(path, ":/")) {
-		path += 2;
-		if (strncmp(path, ancestor, length) == 0 && strchr("/\n", path[length]))
+		if (is_shown_below(path + 1, cgroup))
 			return true;
 		path += strcspn(path, "\n");
 	}
@@ -309,5 +328,5 @@ bool hwp_cqm_target_contains(const struct hwp_cqm_target *cgroup,
 		return below(inner->path, cgroup->path);
 	if (!cgroup->path[0])
 		return !inner->gone;
-	return inner->member_cgroups && any_line_below(inner->member_cgroups, cgroup->path);
+	return inner->member_cgroups && any_line_below(inner->member_cgroups, cgroup);
 }

@@ -20,6 +20,7 @@ struct hwp_cqm_target {
 	enum hwpmu_scope scope;
 	bool take;
 	char *path; /* of a cgroup or an existing group, without outer slashes; "" is the root */
+	char *namespace_root; /* the path that /proc/PID/cgroup shows as "/" */
 	char *cgroup_directory; /* the full path, the context's root included */
 	const char *thread_list; /* the file in it that lists threads */
 	struct hwp_id_set cpus;

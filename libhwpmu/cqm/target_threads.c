@@ -108,8 +108,10 @@ static int note_task(const struct hwpmu_context *ctx, int32_t id, struct hwp_id_
 		return pid;
 	if (owners && hwp_id_set_add(owners, pid) < 0)
 		return -ENOMEM;
-	rc = hwp_file_read_all(hwp_path(&path, ctx, "/proc/%d/cgroup", id), MAX_CGROUP_FILE_BYTES,
-			       cgroups);
+	rc = hwp_proc_find(ctx, (uint32_t)id);
+	if (rc >= 0)
+		rc = hwp_file_read_all(hwp_path(&path, ctx, "/proc/%d/cgroup", rc),
+				       MAX_CGROUP_FILE_BYTES, cgroups);
 	/* A kernel without cgroups has no such file. */
 	return rc == -ENOENT ? 0 : rc;
 }

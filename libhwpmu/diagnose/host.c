@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/parse.h"
-#include "os/file.h"
+#include "os/namespace.h"
 
 #define PMUS "/sys/bus/event_source/devices"
 #define MAX_FILE_BYTES (1 << 20)
@@ -75,11 +75,15 @@ int hwp_host_has_core_pmu(const struct hwpmu_context *ctx)
 	return rc == -ENOENT ? 0 : rc;
 }
 
-/* Only the first user namespace maps every id. */
-static bool in_user_namespace(const struct hwpmu_context *ctx)
+bool hwp_in_user_namespace(const struct hwpmu_context *ctx)
 {
 	static const char map[] = "/proc/self/uid_map";
+	int64_t own = hwp_namespace_of(ctx, 0, "user");
 
+	if (own > 0)
+		return own != HWP_FIRST_USER_NAMESPACE;
+	/* A copy of proc/ may lack the link. The first namespace maps every id, and few others do.
+	 */
 	return hwp_host_has(ctx, map) && !hwp_host_file_has(ctx, map, "4294967295");
 }
 
@@ -92,7 +96,7 @@ void hwp_rights_read(const struct hwpmu_context *ctx, struct hwp_rights *out)
 	out->paranoid_known = hwp_file_read_int(path.text, &out->paranoid) == 0;
 	out->sys_admin = hwp_sys_has_capability(CAPABILITY_SYS_ADMIN) > 0;
 	out->perfmon = out->sys_admin || hwp_sys_has_capability(CAPABILITY_PERFMON) > 0;
-	if (out->perfmon && in_user_namespace(ctx)) {
+	if (out->perfmon && hwp_in_user_namespace(ctx)) {
 		out->only_in_namespace = true;
 		out->perfmon = out->sys_admin = false;
 	}

@@ -26,6 +26,9 @@ bool hwp_host_file_has(const struct hwpmu_context *ctx, const char *path, const 
 /* 1 if there is a PMU for the CPUs' own counters, 0 if not, or a negative errno. */
 int hwp_host_has_core_pmu(const struct hwpmu_context *ctx);
 
+/* Capabilities that are held there count for nothing with perf. */
+bool hwp_in_user_namespace(const struct hwpmu_context *ctx);
+
 struct hwp_rights {
 	int paranoid;
 	bool paranoid_known;

@@ -5,7 +5,7 @@
 
 #include "diagnose/host.h"
 #include "diagnose/unit.h"
-#include "os/file.h"
+#include "os/process.h"
 
 #define GRANT_PERFMON "give the program CAP_PERFMON (setcap cap_perfmon=ep PROGRAM)"
 /* From this level up, Debian's and Ubuntu's kernels refuse every event. */
@@ -81,12 +81,8 @@ static bool explain_paranoid(const struct refusal *r, const struct hwp_rights *r
 
 static bool is_foreign_task(const struct refusal *r)
 {
-	struct hwp_path path;
-
-	if (r->place.pid <= 0 || r->place.is_cgroup)
-		return false;
-	hwp_path(&path, r->ctx, "/proc/%d/task/%d", hwp_sys_getpid(), r->place.pid);
-	return !hwp_file_exists(path.text);
+	return r->place.pid > 0 && !r->place.is_cgroup &&
+	       hwp_process_of_thread(r->ctx, r->place.pid) != hwp_sys_getpid();
 }
 
 static bool needs_capability(const char *pmu)

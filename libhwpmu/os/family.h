@@ -7,7 +7,10 @@
 /* Adds the descendants of these processes to them. The result is in rising order. */
 int hwp_family_add_descendants(const struct hwpmu_context *ctx, struct hwp_ids *processes);
 
-/* Replaces `out` with the threads of all these processes, in rising order. */
+/*
+ * Replaces `out` with the threads of all these processes, in rising order. Returns how many of them
+ * proc/ hides; of those it has only the first thread.
+ */
 int hwp_family_threads(const struct hwpmu_context *ctx, const struct hwp_ids *processes,
 		       struct hwp_ids *out);
 

@@ -84,7 +84,7 @@ int hwp_file_read_all(const char *path, size_t limit, struct hwp_text *out)
 {
 	int fd = hwp_sys_open(path, O_RDONLY, 0);
 	size_t total = 0;
-	char chunk[8192];
+	char chunk[4096];
 	ssize_t length;
 
 	if (fd < 0)
@@ -153,7 +153,7 @@ static int compare_names(const void *a, const void *b)
 int hwp_dir_list(const char *path, struct hwp_names *out)
 {
 	int fd = hwp_sys_open(path, O_RDONLY | O_DIRECTORY, 0);
-	_Alignas(8) char entries[8192];
+	_Alignas(8) char entries[4096];
 	ssize_t size;
 	int rc;
 

@@ -1,50 +1,139 @@
 #include "os/process.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "core/context.h"
 #include "core/parse.h"
-#include "os/file.h"
+#include "os/sys_task.h"
 
 #define MAX_STATUS_BYTES (1 << 20)
+#define MAX_NAME_BYTES 127
 #define MAX_MAPS_BYTES (256 << 20)
+
+/* In glibc 2.32 and later. */
+extern char libc_is_single_threaded __asm__("__libc_single_threaded") __attribute__((weak));
 
 static int gone_if_missing(int rc)
 {
 	return rc == -ENOENT ? -ESRCH : rc;
 }
 
-static int list_numbers(const char *folder, struct hwp_ids *out)
+/* With hidepid, proc/ denies that other users' tasks exist. */
+static int gone_or_hidden(const struct hwp_proc *proc, int id, int rc)
 {
-	struct hwp_names names;
-	int rc = hwp_dir_list(folder, &names);
+	return rc == -ENOENT && !proc->is_copy && hwp_sys_task_exists(id) ? -EACCES
+									  : gone_if_missing(rc);
+}
 
-	out->count = 0;
-	for (size_t i = 0; rc == 0 && i < names.count; i++) {
-		uint64_t id;
+static int find(const struct hwpmu_context *ctx, int id, struct hwp_proc *proc)
+{
+	int rc = hwp_proc_examine(ctx, proc);
 
-		if (hwp_parse_u64(names.items[i], 10, &id) && id <= INT_MAX &&
-		    !HWP_PUSH(out, (int)id))
-			rc = -ENOMEM;
-	}
-	hwp_names_free(&names);
+	return rc < 0 ? rc : hwp_proc_number_of(proc, id);
+}
+
+static int to_sorted_ids(const struct hwp_proc *proc, struct hwp_ids *tasks)
+{
+	int rc = hwp_proc_to_ids(proc, tasks);
+
+	if (proc->depth)
+		hwp_ids_sort(tasks);
 	return rc;
+}
+
+/* Most programs open their first counter with one thread, whose id needs no further look. */
+static int list_own_threads(struct hwp_ids *out)
+{
+	int rc = hwp_list_numbers("/proc/self/task", out);
+	struct hwp_proc proc;
+
+	if (rc == -ENOENT && &libc_is_single_threaded && libc_is_single_threaded)
+		return HWP_PUSH(out, hwp_sys_gettid()) ? 0 : -ENOMEM;
+	if (rc < 0)
+		return rc == -ENOENT ? HWP_NO_PROC : rc;
+	if (out->count == 1 && out->items[0] == hwp_sys_gettid())
+		return 0;
+	rc = hwp_proc_examine(NULL, &proc);
+	return rc < 0 ? rc : to_sorted_ids(&proc, out);
 }
 
 int hwp_process_threads(const struct hwpmu_context *ctx, int pid, struct hwp_ids *out)
 {
-	struct hwp_path path;
+	struct hwp_proc proc;
+	int rc;
 
-	return gone_if_missing(list_numbers(hwp_path(&path, ctx, "/proc/%d/task", pid), out));
+	if (pid == hwp_sys_getpid() && !hwp_context_root(ctx)[0])
+		return list_own_threads(out);
+	out->count = 0;
+	rc = find(ctx, pid, &proc);
+	if (rc >= 0)
+		rc = gone_or_hidden(&proc, pid, hwp_proc_list(&proc, rc, out));
+	return rc < 0 ? rc : to_sorted_ids(&proc, out);
 }
 
 int hwp_process_list(const struct hwpmu_context *ctx, struct hwp_ids *out)
 {
-	struct hwp_path path;
+	struct hwp_proc proc;
+	size_t kept = 0;
+	int rc = hwp_proc_examine(ctx, &proc);
 
-	return list_numbers(hwp_path(&path, ctx, "/proc"), out);
+	out->count = 0;
+	if (rc == 0)
+		rc = hwp_proc_list(&proc, 0, out);
+	if (rc < 0 || !proc.depth)
+		return rc;
+	/* A process in a namespace beside ours has an id too, which is not one of ours. */
+	for (size_t i = 0; i < out->count; i++) {
+		int id = hwp_proc_id_of(&proc, out->items[i]);
+
+		rc = id < 0 ? id : hwp_proc_number_of(&proc, id);
+		if (rc == out->items[i])
+			out->items[kept++] = id;
+		else if (rc < 0 && rc != -ESRCH && rc != -EACCES && rc != -EPERM)
+			return rc;
+	}
+	out->count = kept;
+	hwp_ids_sort(out);
+	return 0;
+}
+
+static int read_of_thread(const struct hwp_proc *proc, int process, int thread, const char *name,
+			  size_t limit, struct hwp_text *out)
+{
+	char below[48];
+
+	snprintf(below, sizeof(below), "task/%d/%s", thread, name);
+	return hwp_proc_read(proc, process, below, limit, out);
+}
+
+int hwp_process_thread_names(const struct hwpmu_context *ctx, int pid,
+			     int (*fn)(int tid, const char *name, void *user), void *user)
+{
+	struct hwp_ids threads = { 0 };
+	struct hwp_proc proc;
+	int number = find(ctx, pid, &proc);
+	int rc = number < 0 ? number
+			    : gone_or_hidden(&proc, pid, hwp_proc_list(&proc, number, &threads));
+
+	for (size_t i = 0; rc == 0 && i < threads.count; i++) {
+		int tid = hwp_proc_id_of(&proc, threads.items[i]);
+		struct hwp_text name = { 0 };
+
+		rc = tid < 0 ? tid
+			     : read_of_thread(&proc, number, threads.items[i], "comm",
+					      MAX_NAME_BYTES, &name);
+		if (rc == 0)
+			rc = fn(tid, name.data ? hwp_trim(name.data) : "", user);
+		else if (gone_if_missing(rc) == -ESRCH)
+			rc = 0;
+		hwp_text_free(&name);
+	}
+	HWP_ARRAY_FREE(&threads);
+	return rc;
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -67,32 +156,42 @@ int hwp_process_of_thread(const struct hwpmu_context *ctx, int tid)
 {
 	static const char key[] = "\nTgid:";
 	struct hwp_text status = { 0 };
-	struct hwp_path path;
-	int rc = hwp_file_read_all(hwp_path(&path, ctx, "/proc/%d/status", tid), MAX_STATUS_BYTES,
-				   &status);
+	struct hwp_proc proc;
+	int rc;
 
+	if (!hwp_context_root(ctx)[0] && (tid == hwp_sys_getpid() || tid == hwp_sys_gettid()))
+		return hwp_sys_getpid();
+	rc = find(ctx, tid, &proc);
+	if (rc >= 0)
+		rc = hwp_proc_read(&proc, rc, "status", MAX_STATUS_BYTES, &status);
 	if (rc == 0) {
 		const char *at = strstr(status.data, key);
 		uint64_t pid;
 
 		at = at ? hwp_skip_space(at + strlen(key)) : "";
-		rc = hwp_scan_u64(&at, 10, &pid) && pid <= INT_MAX ? (int)pid : -EBADMSG;
+		rc = hwp_scan_u64(&at, 10, &pid) && pid <= INT_MAX ? hwp_proc_id_of(&proc, (int)pid)
+								   : -EBADMSG;
 	}
 	hwp_text_free(&status);
-	return gone_if_missing(rc);
+	return gone_or_hidden(&proc, tid, rc);
 }
 
 static int thread_has_exited(const struct hwpmu_context *ctx, int pid, int tid)
 {
 	struct hwp_text status = { 0 };
-	struct hwp_path path;
-	int rc = hwp_file_read_all(hwp_path(&path, ctx, "/proc/%d/task/%d/status", pid, tid),
-				   MAX_STATUS_BYTES, &status);
+	struct hwp_proc proc;
+	int process = find(ctx, pid, &proc);
+	int rc = process < 0 || tid == pid ? process : hwp_proc_number_of(&proc, tid);
 
+	if (rc >= 0)
+		rc = read_of_thread(&proc, process, rc, "status", MAX_STATUS_BYTES, &status);
 	if (rc == 0)
 		rc = strstr(status.data, "\nState:\tZ") || strstr(status.data, "\nState:\tX");
 	hwp_text_free(&status);
-	return gone_if_missing(rc) == -ESRCH ? 1 : rc;
+	rc = gone_or_hidden(&proc, tid, rc);
+	if (rc == -EACCES || rc == -EPERM || rc == HWP_NO_PROC)
+		return !hwp_sys_task_exists(tid);
+	return rc == -ESRCH ? 1 : rc;
 }
 
 int hwp_process_has_exited(const struct hwpmu_context *ctx, int pid, int tid)
@@ -118,7 +217,7 @@ int hwp_descriptors_free(uint64_t *out)
 
 	/* The real /proc, whatever the root: the descriptors are real too. */
 	if (rc == 0)
-		rc = list_numbers("/proc/thread-self/fd", &in_use);
+		rc = hwp_list_numbers("/proc/thread-self/fd", &in_use);
 	if (rc == -ENOENT)
 		rc = 0;
 	if (rc == 0)
@@ -153,18 +252,17 @@ static bool parse_mapping(const char *at, struct hwp_mapping *out)
 }
 
 /* Once the first thread has exited, only the others show the process's mappings. */
-static int read_maps_of_any_thread(const struct hwpmu_context *ctx, int pid, struct hwp_text *maps)
+static int read_maps_of_any_thread(const struct hwp_proc *proc, int number, struct hwp_text *maps)
 {
 	struct hwp_ids threads = { 0 };
-	struct hwp_path path;
-	int rc = hwp_process_threads(ctx, pid, &threads);
+	int rc = gone_if_missing(hwp_proc_list(proc, number, &threads));
 
 	for (size_t i = 0; (rc == 0 || rc == -ESRCH) && !maps->length && i < threads.count; i++) {
-		if (threads.items[i] == pid)
+		if (threads.items[i] == number)
 			continue;
 		hwp_text_free(maps);
-		hwp_path(&path, ctx, "/proc/%d/task/%d/maps", pid, threads.items[i]);
-		rc = gone_if_missing(hwp_file_read_all(path.text, MAX_MAPS_BYTES, maps));
+		rc = gone_if_missing(read_of_thread(proc, number, threads.items[i], "maps",
+						    MAX_MAPS_BYTES, maps));
 	}
 	HWP_ARRAY_FREE(&threads);
 	return rc == -ESRCH ? 0 : rc;
@@ -174,14 +272,16 @@ int hwp_process_mappings(const struct hwpmu_context *ctx, int pid,
 			 int (*fn)(const struct hwp_mapping *mapping, void *user), void *user)
 {
 	struct hwp_text maps = { 0 };
-	struct hwp_path path;
-	int rc = hwp_file_read_all(hwp_path(&path, ctx, "/proc/%d/maps", pid), MAX_MAPS_BYTES,
-				   &maps);
+	struct hwp_proc proc;
+	int rc, number = find(ctx, pid, &proc);
 	char *rest;
 
-	rc = gone_if_missing(rc);
+	if (number < 0)
+		return number;
+	rc = gone_or_hidden(&proc, pid,
+			    hwp_proc_read(&proc, number, "maps", MAX_MAPS_BYTES, &maps));
 	if (rc == -ESRCH || (rc == 0 && !maps.length)) {
-		int other = read_maps_of_any_thread(ctx, pid, &maps);
+		int other = read_maps_of_any_thread(&proc, number, &maps);
 
 		rc = other < 0 || maps.length ? other : rc;
 	}

@@ -1,20 +1,21 @@
-/* Processes, as proc/ under a context's root shows them. One that is gone gives -ESRCH. */
+/*
+ * Processes, as proc/ under a context's root shows them, by their ids in our PID namespace. One
+ * that is gone gives -ESRCH, and one that proc/ hides -EACCES or -EPERM. See also HWP_NO_PROC.
+ */
 #ifndef HWP_OS_PROCESS_H
 #define HWP_OS_PROCESS_H
 
 #include <hwpmu/base.h>
 
-#include "core/array.h"
-
-struct hwp_ids {
-	int *items;
-	size_t count;
-	size_t capacity;
-};
+#include "os/proc.h"
 
 /* Both replace the content of `out`, in rising order. Free it with HWP_ARRAY_FREE(). */
 int hwp_process_threads(const struct hwpmu_context *ctx, int pid, struct hwp_ids *out);
 int hwp_process_list(const struct hwpmu_context *ctx, struct hwp_ids *out);
+
+/* Calls `fn` for each thread until it returns non-zero, and returns that. */
+int hwp_process_thread_names(const struct hwpmu_context *ctx, int pid,
+			     int (*fn)(int tid, const char *name, void *user), void *user);
 
 void hwp_ids_sort(struct hwp_ids *ids);
 /* For ids in rising order. */

@@ -1,9 +1,9 @@
 #include "os/process_view.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "core/parse.h"
+#include "os/proc.h"
 
 #define MAX_STATUS_BYTES (1 << 20)
 #define MAX_LINKS 16
@@ -16,24 +16,10 @@ enum {
 	STAT_STACK = 28
 };
 
-static const char *proc_path(struct hwp_path *path, const struct hwpmu_context *ctx, uint32_t pid,
+static const char *proc_path(struct hwp_path *path, const struct hwpmu_context *ctx, int number,
 			     const char *entry, const char *rest)
 {
-	if (pid == (uint32_t)hwp_sys_getpid())
-		return hwp_path(path, ctx, "/proc/self/%s%s", entry, rest);
-	return hwp_path(path, ctx, "/proc/%" PRIu32 "/%s%s", pid, entry, rest);
-}
-
-/* After `unshare --pid`, proc/ may still be that of the outer namespace. */
-static int check_numbering(struct hwp_path *path, const struct hwpmu_context *ctx)
-{
-	char link[16];
-	uint64_t self;
-	int rc = hwp_sys_readlink(hwp_path(path, ctx, "/proc/self"), link, sizeof(link));
-
-	if (rc < 0)
-		return rc == -ENOMEM ? rc : 0;
-	return hwp_parse_u64(link, 10, &self) && self != (uint64_t)hwp_sys_getpid() ? -ESRCH : 0;
+	return hwp_path(path, ctx, "/proc/%d/%s%s", number, entry, rest);
 }
 
 static uint64_t last_number_of(const char *status, const char *key, uint64_t otherwise)
@@ -63,21 +49,24 @@ static uint64_t stat_field(const char *stat, int field)
 int hwp_process_identify(const struct hwpmu_context *ctx, uint32_t pid, struct hwp_identity *out)
 {
 	struct hwp_text status = { 0 }, stat = { 0 };
-	struct hwp_path path;
-	int rc = pid == (uint32_t)hwp_sys_getpid() ? 0 : check_numbering(&path, ctx);
+	struct hwp_proc proc;
+	int rc = hwp_proc_examine(ctx, &proc), parent = 0;
+	int number = rc < 0 ? rc : hwp_proc_number_of(&proc, (int)pid);
 
+	rc = number < 0 ? number
+			: hwp_proc_read(&proc, number, "status", MAX_STATUS_BYTES, &status);
 	if (rc == 0)
-		rc = hwp_file_read_all(proc_path(&path, ctx, pid, "status", ""), MAX_STATUS_BYTES,
-				       &status);
-	if (rc == 0)
-		rc = hwp_file_read_all(proc_path(&path, ctx, pid, "stat", ""), MAX_STATUS_BYTES,
-				       &stat);
+		rc = hwp_proc_read(&proc, number, "stat", MAX_STATUS_BYTES, &stat);
 	if (rc == 0 && (!status.length || !stat.length))
 		rc = -ESRCH;
 	if (rc == 0)
+		parent = hwp_proc_id_of(&proc, (int)stat_field(stat.data, STAT_PARENT));
+	if (parent < 0 && parent != -ESRCH && parent != -EPERM)
+		rc = parent;
+	if (rc == 0)
 		*out = (struct hwp_identity){
 			.inner_pid = (uint32_t)last_number_of(status.data, "\nNStgid:", pid),
-			.parent = (uint32_t)stat_field(stat.data, STAT_PARENT),
+			.parent = (uint32_t)HWP_MAX(parent, 0),
 			.user = (uid_t)last_number_of(status.data, "\nUid:", 0),
 			.is_fork = stat_field(stat.data, STAT_FLAGS) & FORKED_WITHOUT_EXEC,
 			.start_ticks = stat_field(stat.data, STAT_START),
@@ -85,7 +74,7 @@ int hwp_process_identify(const struct hwpmu_context *ctx, uint32_t pid, struct h
 		};
 	hwp_text_free(&status);
 	hwp_text_free(&stat);
-	return rc == -ENOENT ? -ESRCH : rc;
+	return rc == -ENOENT || rc == HWP_NO_PROC ? -ESRCH : rc;
 }
 
 /* A path on its way from `rest` to `done`, which has no links. */
@@ -108,7 +97,7 @@ static int follow_link(struct walk *walk, size_t folder_length, const char **at)
 	return 0;
 }
 
-static int take_step(struct walk *walk, const struct hwpmu_context *ctx, uint32_t pid,
+static int take_step(struct walk *walk, const struct hwpmu_context *ctx, int number,
 		     const char **at)
 {
 	const char *name = *at + strspn(*at, "/");
@@ -124,7 +113,7 @@ static int take_step(struct walk *walk, const struct hwpmu_context *ctx, uint32_
 		return -ENAMETOOLONG;
 	walk->done.text[used] = '/';
 	hwp_copy_string(walk->done.text + used + 1, length + 1, name);
-	rc = hwp_sys_readlink(proc_path(&walk->whole, ctx, pid, "root", walk->done.text),
+	rc = hwp_sys_readlink(proc_path(&walk->whole, ctx, number, "root", walk->done.text),
 			      walk->link.text, sizeof(walk->link.text));
 	if (rc < 0)
 		return rc == -EINVAL ? 0 : rc;
@@ -134,12 +123,13 @@ static int take_step(struct walk *walk, const struct hwpmu_context *ctx, uint32_
 int hwp_process_open(const struct hwpmu_context *ctx, uint32_t pid, const char *path, int flags)
 {
 	struct walk *walk = hwp_calloc(1, sizeof(*walk));
-	int rc = walk ? 0 : -ENOMEM;
+	int number = walk ? hwp_proc_find(ctx, pid) : -ENOMEM;
+	int rc = HWP_MIN(number, 0);
 
 	while (rc == 0 && *path)
-		rc = take_step(walk, ctx, pid, &path);
+		rc = take_step(walk, ctx, number, &path);
 	if (rc == 0)
-		rc = hwp_sys_open(proc_path(&walk->whole, ctx, pid, "root", walk->done.text),
+		rc = hwp_sys_open(proc_path(&walk->whole, ctx, number, "root", walk->done.text),
 				  flags | O_NOFOLLOW, 0);
 	hwp_free(walk);
 	return rc;
@@ -147,10 +137,12 @@ int hwp_process_open(const struct hwpmu_context *ctx, uint32_t pid, const char *
 
 const char *hwp_process_own_path(const struct hwpmu_context *ctx, uint32_t pid, const char *path)
 {
+	int number = hwp_proc_find(ctx, pid);
 	struct hwp_path link, root;
 
-	if (hwp_sys_readlink(proc_path(&link, ctx, pid, "root", ""), root.text, sizeof(root.text)) <
-		    0 ||
+	if (number < 0 ||
+	    hwp_sys_readlink(proc_path(&link, ctx, number, "root", ""), root.text,
+			     sizeof(root.text)) < 0 ||
 	    !hwp_starts_with(path, root.text) || path[strlen(root.text)] != '/')
 		return path;
 	return path + strlen(root.text);
@@ -158,14 +150,16 @@ const char *hwp_process_own_path(const struct hwpmu_context *ctx, uint32_t pid, 
 
 int hwp_process_holds(const struct hwpmu_context *ctx, uint32_t pid, const struct stat *file)
 {
-	struct hwp_names names;
+	int number = hwp_proc_find(ctx, pid);
+	struct hwp_names names = { 0 };
 	struct hwp_path path;
-	int rc = hwp_dir_list(proc_path(&path, ctx, pid, "fd", ""), &names);
+	int rc =
+		number < 0 ? number : hwp_dir_list(proc_path(&path, ctx, number, "fd", ""), &names);
 
 	for (size_t i = 0; rc == 0 && i < names.count; i++) {
 		struct stat status;
 
-		rc = hwp_sys_stat(proc_path(&path, ctx, pid, "fd/", names.items[i]), &status) ==
+		rc = hwp_sys_stat(proc_path(&path, ctx, number, "fd/", names.items[i]), &status) ==
 			     0 &&
 		     hwp_same_file(&status, file);
 	}

@@ -6,7 +6,7 @@
 
 struct hwp_identity {
 	uint32_t inner_pid; /* what its getpid() gives */
-	uint32_t parent;
+	uint32_t parent; /* 0 if it is outside our PID namespace */
 	uid_t user; /* the owner of the files that it makes */
 	bool is_fork; /* it has run no exec */
 	uint64_t start_ticks; /* with the pid, this tells it from any other process */
@@ -14,7 +14,7 @@ struct hwp_identity {
 		stack_start; /* the same as in its parent, until either runs an exec; 0 if hidden */
 };
 
-/* -ESRCH if it is gone, or if proc/ counts pids otherwise than we do. */
+/* -ESRCH if it is gone, or if proc/ does not show it. */
 int hwp_process_identify(const struct hwpmu_context *ctx, uint32_t pid, struct hwp_identity *out);
 
 /* Opens an absolute path as the process would: no link leads out of its root. */

@@ -155,13 +155,20 @@ static bool is_of_another_process(const struct hwp_filter *filter,
 	       record->pid != filter->only_pid;
 }
 
+/* All processes outside our PID namespace have the id 0, so their mappings would be mixed up. */
+static bool is_of_an_outsider(const struct hwpmu_stream *stream, const struct hwpmu_record *record)
+{
+	return !record->pid && !stream->label && record->kind &&
+	       record->kind <= HWPMU_RECORD_EXIT && !(record->flags & HWPMU_RECORD_IS_KERNEL);
+}
+
 static int deliver_record(struct hwpmu_stream *stream, struct hwp_origin *origin,
 			  const hwp_word *bytes, struct hwpmu_record *record,
 			  struct hwpmu_error *err)
 {
 	bool is_news = record->kind != 0;
 
-	if (is_of_another_process(&stream->filter, record))
+	if (is_of_another_process(&stream->filter, record) || is_of_an_outsider(stream, record))
 		return 0;
 	if (record->kind == HWPMU_RECORD_LOST)
 		is_news = count_loss(stream, origin, hwp_header_at(bytes), record);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "os/clock.h"
+#include "os/proc.h"
 #include "symbol/resolver.h"
 
 #define DELETED " (deleted)"
@@ -33,7 +34,7 @@ bool hwp_path_is_anonymous(const char *path)
 	return !path[0];
 }
 
-static int each_descriptor(const struct hwpmu_symbols *symbols, uint32_t pid, const char *name,
+static int each_descriptor(const struct hwpmu_symbols *symbols, int process, const char *name,
 			   struct hwp_path *path, hwp_route_fn fn, void *user)
 {
 	char *target = hwp_malloc(HWP_PATH_MAX);
@@ -41,10 +42,9 @@ static int each_descriptor(const struct hwpmu_symbols *symbols, uint32_t pid, co
 	int rc = -ENOMEM;
 
 	if (target)
-		rc = hwp_dir_list(hwp_path(path, symbols->ctx, "/proc/%" PRIu32 "/fd", pid),
-				  &numbers);
+		rc = hwp_dir_list(hwp_path(path, symbols->ctx, "/proc/%d/fd", process), &numbers);
 	for (size_t i = 0; rc == 0 && i < numbers.count; i++) {
-		hwp_path(path, symbols->ctx, "/proc/%" PRIu32 "/fd/%s", pid, numbers.items[i]);
+		hwp_path(path, symbols->ctx, "/proc/%d/fd/%s", process, numbers.items[i]);
 		rc = hwp_sys_readlink(path->text, target, HWP_PATH_MAX);
 		if (rc == 0 && strncmp(target, name, (size_t)hwp_length_without_deleted(name)) == 0)
 			rc = fn(path->text, HWP_ROUTE_PROCESS, user);
@@ -65,25 +65,27 @@ int hwp_each_route(const struct hwpmu_symbols *symbols, uint32_t pid,
 	/* What has the name of a deleted file is another, unless a build id says otherwise. */
 	bool by_name = !name[length] || region->build_id.size || !symbols->provenance.live;
 	struct hwp_path path;
-	int rc;
+	int rc, process;
 
 	hwp_copy_string(path.text, (size_t)HWP_MIN(length + 1, HWP_PATH_MAX), name);
 	rc = by_name ? fn(path.text, HWP_ROUTE_NAME, user) : 0;
 	if (rc || !symbols->provenance.live)
 		return rc;
+	process = hwp_proc_find(ctx, pid);
+	if (process < 0)
+		return hwp_is_shortage(process) ? process : 0;
 	if (by_name)
-		rc = fn(hwp_path(&path, ctx, "/proc/%" PRIu32 "/root%.*s", pid, length, name),
+		rc = fn(hwp_path(&path, ctx, "/proc/%d/root%.*s", process, length, name),
 			HWP_ROUTE_ROOT, user);
 	if (rc || last < HWP_ROUTE_PROCESS)
 		return rc;
 	/* The first needs privilege. The others need only the right to see the mappings. */
-	rc = fn(hwp_path(&path, ctx, "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
+	rc = fn(hwp_path(&path, ctx, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, process,
 			 region->start, region->last + 1),
 		HWP_ROUTE_PROCESS, user);
 	if (!rc)
-		rc = fn(hwp_path(&path, ctx, "/proc/%" PRIu32 "/exe", pid), HWP_ROUTE_PROCESS,
-			user);
-	return rc ? rc : each_descriptor(symbols, pid, name, &path, fn, user);
+		rc = fn(hwp_path(&path, ctx, "/proc/%d/exe", process), HWP_ROUTE_PROCESS, user);
+	return rc ? rc : each_descriptor(symbols, process, name, &path, fn, user);
 }
 
 static bool is_after_mapping(const struct hwpmu_symbols *symbols, const struct hwp_region *region,
@@ -143,7 +145,8 @@ int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct h
 	    !region->build_id.size && !region->version.content && !region->overwritten)
 		rc = hwp_each_route(symbols, pid, region, region->path, last, look_at,
 				    &(struct sighting){ symbols, region });
-	return HWP_MIN(rc, 0);
+	/* Without a descriptor, the version is taken when the file is opened. */
+	return rc == -ENOMEM ? rc : 0;
 }
 
 static int read_magic(const char *path, enum hwp_route route, void *user)
@@ -176,13 +179,16 @@ int hwp_find_start_path(const struct hwpmu_symbols *symbols, struct hwp_module *
 	uint32_t pid = module->pid;
 	struct hwp_text words = { 0 };
 	struct hwp_path link, folder = { "" };
-	int rc = hwp_file_read_all(hwp_path(&link, symbols->ctx, "/proc/%" PRIu32 "/cmdline", pid),
-				   MAX_COMMAND_BYTES, &words);
+	int process = hwp_proc_find(symbols->ctx, pid);
+	int rc = process < 0 ? process
+			     : hwp_file_read_all(
+				       hwp_path(&link, symbols->ctx, "/proc/%d/cmdline", process),
+				       MAX_COMMAND_BYTES, &words);
 	bool is_path = rc == 0 && words.length && strchr(words.data, '/');
 
 	*out = NULL;
 	if (is_path && words.data[0] != '/')
-		rc = hwp_sys_readlink(hwp_path(&link, symbols->ctx, "/proc/%" PRIu32 "/cwd", pid),
+		rc = hwp_sys_readlink(hwp_path(&link, symbols->ctx, "/proc/%d/cwd", process),
 				      folder.text, sizeof(folder.text));
 	if (is_path && rc == 0) {
 		char *whole =

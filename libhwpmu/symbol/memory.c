@@ -1,5 +1,4 @@
 /* A live process's memory, for a binary whose file is out of reach. */
-#include <inttypes.h>
 #include <link.h>
 #include <string.h>
 
@@ -11,10 +10,12 @@
 
 int hwp_memory_open(const struct hwpmu_symbols *symbols, uint32_t pid)
 {
+	int number = hwp_proc_find(symbols->ctx, pid);
 	struct hwp_path path;
 
-	return hwp_sys_open(hwp_path(&path, symbols->ctx, "/proc/%" PRIu32 "/mem", pid), O_RDONLY,
-			    0);
+	if (number < 0)
+		return number;
+	return hwp_sys_open(hwp_path(&path, symbols->ctx, "/proc/%d/mem", number), O_RDONLY, 0);
 }
 
 bool hwp_memory_read(int memory, void *to, size_t size, uint64_t address)

@@ -78,6 +78,7 @@ def test_only_the_system_layer_calls_the_system(objects):
         f"{path} uses {name}"
         for path, _, used in objects
         for name in used
-        if FORBIDDEN.fullmatch(name) and str(path) not in ("os/sys.c.o", "core/alloc.c.o")
+        if FORBIDDEN.fullmatch(name)
+        and str(path) not in ("os/sys.c.o", "os/sys_task.c.o", "core/alloc.c.o")
     ]
     assert direct == []

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "os/sys.h"
+#include "os/sys_task.h"
 
 /* Result, name, the errno of an injected fault (0 if it can't fail), parameters, arguments. */
 /* clang-format off */
@@ -65,6 +66,7 @@
 	X(int, random, EPERM, (void *to, size_t size), (to, size)) \
 	X(int, uname, EPERM, (struct utsname *out), (out)) \
 	X(int, has_capability, ENOMEM, (int capability), (capability)) \
+	X(int, pidfd_open, EMFILE, (int id, bool of_thread), (id, of_thread)) \
 	X(int, getpid, 0, (void), ()) \
 	X(int, gettid, 0, (void), ()) \
 	X(uid_t, geteuid, 0, (void), ()) \

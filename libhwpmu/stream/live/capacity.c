@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 
+#include "diagnose/host.h"
 #include "os/file.h"
 #include "stream/live/state.h"
 
@@ -72,7 +73,8 @@ static void find_lockable(struct hwp_live *live, unsigned cpus_online)
 	hwp_file_read_u64(hwp_path(&path, ctx, "/proc/sys/kernel/perf_event_mlock_kb"),
 			  &per_cpu_kib);
 	live->lockable = live->lockable_freely = UINT64_MAX;
-	if (paranoid < 0 || hwp_sys_has_capability(CAP_IPC_LOCK) > 0 ||
+	if (paranoid < 0 ||
+	    (hwp_sys_has_capability(CAP_IPC_LOCK) > 0 && !hwp_in_user_namespace(ctx)) ||
 	    hwp_sys_getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit > INT64_MAX)
 		return;
 	live->lockable = limit + HWP_MIN(per_cpu_kib, UINT32_MAX) * KIB * cpus_online;

@@ -71,7 +71,8 @@ int hwp_copier_next(struct hwp_live *live, struct hwp_channel *channel, struct h
 		if (has_sample_at(copies, copies->tail)) {
 			from = is_of_same_fault(faults, next, copies) ? copies : faults;
 		} else if (next == faults->head && !live->pass_is_last &&
-			   !channel->copier_was_full && hwp_sys_now() < time + FAULT_NS) {
+			   !channel->copier_was_full &&
+			   hwp_sys_now() < time + (uint64_t)live->clock_offset + FAULT_NS) {
 			return HWP_NEXT_IDLE;
 		}
 	}

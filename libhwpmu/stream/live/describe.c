@@ -1,5 +1,6 @@
 /* What a live stream tells of itself. */
 #include "os/cpu.h"
+#include "os/namespace.h"
 #include "stream/live/state.h"
 
 #define PMU_FOLDER "/sys/bus/event_source/devices/%s"
@@ -125,6 +126,12 @@ static int describe_attachment(struct hwp_live *live, struct hwpmu_error *err)
 		return hwp_stream_add_note(stream, 0, err,
 					   "every CPU is sampled and only the target's samples are "
 					   "kept; the lost count is that of all tasks");
+	if (live->attach == HWPMU_ATTACH_PER_CPU &&
+	    hwp_is_confined(stream->ctx, "pid", HWP_FIRST_PID_NAMESPACE))
+		return hwp_stream_add_note(
+			stream, 0, err,
+			"samples of processes outside this PID namespace have the "
+			"pid 0, and their code has no names");
 	if (live->attach != HWPMU_ATTACH_PER_THREAD)
 		return 0;
 	return hwp_stream_add_note(stream, 0, err,

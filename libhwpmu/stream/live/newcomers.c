@@ -86,7 +86,7 @@ static int list_threads(const struct hwp_live *live, struct hwp_ids *threads)
 	if (rc == 0)
 		rc = hwp_family_threads(live->stream->ctx, &processes, threads);
 	HWP_ARRAY_FREE(&processes);
-	return rc;
+	return HWP_MIN(rc, 0);
 }
 
 /* A thread that execs gives up its id for the process's, and keeps its events. */

@@ -1,6 +1,7 @@
 /* hwpmu_open_sampler(), and the steps that open any live stream. */
 #include "core/opts.h"
 #include "diagnose/unit.h"
+#include "os/time_offset.h"
 #include "stream/live/state.h"
 #include "stream/order.h"
 
@@ -30,6 +31,8 @@ static int add_source(struct hwpmu_stream *stream, const struct hwp_live_request
 static int attach(struct hwp_live *live, const struct hwp_live_request *request,
 		  struct hwpmu_error *err)
 {
+	/* This may need a ring, so it comes first. If it is refused, the events can tell why. */
+	int clock_rc = hwp_time_offset(&live->clock_offset);
 	int rc = hwp_target_resolve(live->stream->ctx, &request->opts.target, &live->target, err);
 
 	live->filter_by_task = request->filter_by_task && hwp_target_is_task(&live->target);
@@ -42,6 +45,9 @@ static int attach(struct hwp_live *live, const struct hwp_live_request *request,
 	if (rc == 0)
 		rc = hwp_live_attach(live, err);
 	hwp_target_release(&live->target);
+	if (rc == 0 && clock_rc < 0)
+		return hwp_fail_system(err, clock_rc,
+				       "can't find the offset of this time namespace");
 	return rc;
 }
 

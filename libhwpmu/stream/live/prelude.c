@@ -57,33 +57,25 @@ static int put_mapping(const struct hwp_mapping *mapping, void *user)
 	return 0;
 }
 
-static int put_name(struct prelude *prelude, int tid)
+static int put_name(int tid, const char *name, void *user)
 {
+	struct prelude *prelude = user;
 	struct hwp_comm_record record = { { HWP_REC_COMM }, (uint32_t)prelude->pid, (uint32_t)tid };
-	struct hwp_path path;
-	char name[128];
-	int rc = hwp_file_read_line(hwp_path(&path, prelude->live->stream->ctx,
-					     "/proc/%d/task/%d/comm", prelude->pid, tid),
-				    name, sizeof(name));
+	int only = prelude->live->target.tid;
 
-	if (rc >= 0)
+	if (!only || tid == only || tid == prelude->pid)
 		put_record(prelude, &record.header, sizeof(record), name, tid);
-	return rc == -ENOENT || rc == -ESRCH ? 0 : HWP_MIN(rc, 0);
+	return 0;
 }
 
 static int put_process(struct prelude *prelude, int pid)
 {
-	const struct hwp_live *live = prelude->live;
-	struct hwp_ids threads = { 0 };
-	int rc = hwp_process_threads(live->stream->ctx, pid, &threads);
+	const struct hwpmu_context *ctx = prelude->live->stream->ctx;
+	int rc;
 
 	prelude->pid = pid;
-	for (size_t i = 0; rc == 0 && i < threads.count; i++)
-		if (!live->target.tid || threads.items[i] == live->target.tid ||
-		    threads.items[i] == pid)
-			rc = put_name(prelude, threads.items[i]);
-	HWP_ARRAY_FREE(&threads);
-	return rc < 0 ? rc : hwp_process_mappings(live->stream->ctx, pid, put_mapping, prelude);
+	rc = hwp_process_thread_names(ctx, pid, put_name, prelude);
+	return rc < 0 ? rc : hwp_process_mappings(ctx, pid, put_mapping, prelude);
 }
 
 int hwp_live_write_new_process(struct hwp_live *live, int pid, struct hwpmu_error *err)
@@ -122,6 +114,11 @@ int hwp_live_write_prelude(struct hwp_live *live, struct hwpmu_error *err)
 			rc = 0;
 	}
 	HWP_ARRAY_FREE(&processes);
+	if (rc == HWP_NO_PROC)
+		return hwp_stream_add_note(
+			live->stream, 0, err,
+			"/proc is missing or is another PID namespace's, so code "
+			"that is mapped already will lack names");
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't read the target's threads and mappings");
 	if (live->prelude.failed)

@@ -89,6 +89,8 @@ static int continue_pass(struct hwp_live *live, struct hwp_span *span, struct hw
 		if (rc == HWP_NEXT_IDLE)
 			continue;
 		span->origin = live->events[channel->event].origin;
+		if (live->clock_offset && rc == HWP_NEXT_SPAN)
+			hwp_live_shift_times(live, span);
 		if (live->opts.flags & HWPMU_LIVE_STACKS) {
 			const struct hwp_ring *ring = &channel->ring;
 

@@ -134,6 +134,7 @@ struct hwp_live {
 	struct hwp_text prelude; /* records of what held before the stream began */
 	size_t prelude_used;
 	hwp_word *spare;
+	int64_t clock_offset; /* what our time namespace adds to the kernel's times */
 };
 
 static inline bool hwp_live_event_samples(const struct hwp_live_event *event)
@@ -212,6 +213,9 @@ int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err);
 void hwp_copier_look(struct hwp_channel *channel);
 int hwp_copier_next(struct hwp_live *live, struct hwp_channel *channel, struct hwp_span *span,
 		    struct hwpmu_error *err);
+
+/* shift.c: replaces a ring's span with a copy of its first records, on our clock. */
+void hwp_live_shift_times(struct hwp_live *live, struct hwp_span *span);
 
 /* describe.c: the origins, the machine and the notes, once the attributes are settled. */
 int hwp_live_describe(struct hwp_live *live, struct hwpmu_error *err);

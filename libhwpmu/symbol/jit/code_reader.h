@@ -11,12 +11,16 @@ struct hwp_code_reader {
 	bool (*on_line)(const struct hwpmu_jit_code *line, void *user); /* false without memory */
 	void *user;
 	bool ignore_times; /* the samples are on another clock */
+	int64_t lead; /* of the writer's clock over the samples' */
+	/* If that is unknown: the bounds of the first record's time, and a guess. Each may be 0. */
+	uint64_t first_from, first_until, first_likely;
 	bool is_final; /* it is read once, so a last line needs no newline */
 
 	uint64_t offset; /* of the first byte not yet used */
 	uint64_t count; /* pieces of code read */
 	uint64_t latest; /* the time of the last record */
 	bool is_jitdump, swapped;
+	bool lead_is_estimated;
 	bool unfinished; /* the file ends in half a line or record */
 	bool shrank; /* while it was last read */
 	uint64_t line, bad_lines, first_bad_line;

@@ -1,6 +1,7 @@
 /* Keeping up with the files that a running program writes. */
 #include <inttypes.h>
 
+#include "os/time_offset.h"
 #include "symbol/jit/run_code.h"
 
 #define COPY_SLACK_NS INT64_C(2000000000)
@@ -43,6 +44,12 @@ static int note_flaws(struct hwpmu_symbols *symbols, const struct hwp_followed *
 		rc = hwp_symbols_note(symbols, "%s ends in %s, which is left out", file->path,
 				      reader->is_jitdump ? "half a record"
 							 : "a line without a newline");
+	if (rc == 0 && reader->lead_is_estimated)
+		rc = hwp_symbols_note(
+			symbols,
+			"%s is on another clock, as in a time namespace, so its times "
+			"are estimated from when it was mapped",
+			file->path);
 	if (rc == 0 && reader->is_jitdump && reader->ignore_times)
 		rc = hwp_symbols_note(
 			symbols,
@@ -102,6 +109,45 @@ static int read_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, 
 	return judge_read(symbols, &dump->file, rc, &err);
 }
 
+/* The latest that a file can have been written on the samples' clock, or 0 if that is unknown. */
+static uint64_t written_by(const struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump,
+			   const struct stat *status)
+{
+	int64_t slack = hwp_clock_slack(symbols, dump->source.run->code->alive_at);
+	uint64_t end = hwp_run_end(dump->source.run);
+
+	if (end != HWP_NEVER)
+		return end;
+	if (slack < 0 || !status->st_size)
+		return 0;
+	return symbols->provenance.live
+		       ? hwp_sys_now()
+		       : hwp_since_boot(hwp_moment_of_stamp(status->st_mtim).latest + slack);
+}
+
+/* A runtime dates its code by the clock of its own time namespace. */
+static int find_clock(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
+		      const struct stat *status)
+{
+	struct hwp_code_reader *reader = &dump->file.reader;
+	struct hwp_run *run = dump->source.run;
+	int rc = hwp_provenance_is_local(symbols) ? hwp_home_visit(symbols, run) : 0;
+
+	if (rc < 0)
+		return rc;
+	rc = -ENODATA;
+	if (run->code->home.is_identified && hwp_run_end(run) == HWP_NEVER)
+		rc = hwp_time_lead_of(symbols->ctx, run->pid, &reader->lead);
+	/* A recording may have been made on another clock than ours. */
+	if (hwp_is_shortage(rc) || (rc == 0 && (symbols->provenance.live || reader->lead)))
+		return rc;
+	/* Most runtimes write a record as soon as they have mapped the file. */
+	reader->first_likely = dump->first_mapped_at;
+	reader->first_from = run->begin ? run->begin : dump->first_mapped_at;
+	reader->first_until = written_by(symbols, dump, status);
+	return 0;
+}
+
 static int find_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump)
 {
 	struct hwp_found found;
@@ -115,6 +161,10 @@ static int find_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump)
 		return hwp_symbols_note(
 			symbols, "the jitdump %s was not found; add its folder to the search path",
 			dump->mapped_path);
+	if (!dump->file.path && (rc = find_clock(symbols, dump, &found.status)) < 0) {
+		hwp_sys_close(found.fd);
+		return rc;
+	}
 	dump->file.path = found.path;
 	dump->file.is_given = found.is_given;
 	rc = read_dump(symbols, dump, found.fd);

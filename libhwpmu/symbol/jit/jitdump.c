@@ -7,6 +7,7 @@
 #include "symbol/registry.h"
 
 #define MAX_LINE_TABLE_BYTES (64 << 20)
+#define CLOCK_SLACK_NS UINT64_C(1000000000)
 
 struct lines {
 	struct hwpmu_jit_line *items;
@@ -231,6 +232,34 @@ static int remember_lines(struct hwp_code_reader *reader, const struct hwp_jitdu
 	return rc;
 }
 
+/* A time that is impossible shows that the writer has another clock. */
+static void check_first_time(struct hwp_code_reader *reader, uint64_t time)
+{
+	bool is_early = time < reader->first_from && reader->first_from - time > CLOCK_SLACK_NS;
+	bool is_late = reader->first_until && time > reader->first_until &&
+		       time - reader->first_until > CLOCK_SLACK_NS;
+
+	if ((is_early || is_late) && reader->first_likely) {
+		reader->lead = (int64_t)(time - reader->first_likely);
+		reader->lead_is_estimated = true;
+	} else if (is_late) {
+		reader->ignore_times = true;
+	}
+	reader->first_from = reader->first_until = 0;
+}
+
+static uint64_t on_samples_clock(struct hwp_code_reader *reader, uint64_t time)
+{
+	if (time && !reader->ignore_times)
+		check_first_time(reader, time);
+	if (!time || reader->ignore_times)
+		return 0;
+	/* With a negative offset, our clock may have begun after the code was made. */
+	if (reader->lead > 0 && time <= (uint64_t)reader->lead)
+		return 1;
+	return time - (uint64_t)reader->lead;
+}
+
 /* 1 if there was a whole record. */
 static int read_record(struct hwp_code_reader *reader, struct hwpmu_error *err)
 {
@@ -245,12 +274,12 @@ static int read_record(struct hwp_code_reader *reader, struct hwpmu_error *err)
 		return rc;
 	record.kind = native32(reader, record.kind);
 	record.size = native32(reader, record.size);
-	record.time = reader->ignore_times ? 0 : native64(reader, record.time);
 	/* A writer that maps its file leaves zeroes where it has not been yet. */
 	if (record.size > left || !record.size)
 		return 0;
 	if (record.size < sizeof(record))
 		return damaged(reader->offset, "is shorter than a record's header", err);
+	record.time = on_samples_clock(reader, native64(reader, record.time));
 	if (record.kind == HWP_JITDUMP_LOAD)
 		rc = read_load(reader, &record, err);
 	else if (record.kind == HWP_JITDUMP_MOVE)

@@ -38,6 +38,7 @@ struct hwp_dump_file {
 	struct hwp_code_source source;
 	const char *mapped_path;
 	uint64_t mapped_at, inode;
+	uint64_t first_mapped_at; /* 0 if that was not seen */
 	bool was_unread; /* when a sample needed it, for want of a descriptor */
 	struct hwp_followed file;
 	struct hwp_code_table table;

@@ -150,6 +150,7 @@ static int add_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
 	dump->source = (struct hwp_code_source){ HWP_SOURCE_JITDUMP, run, dump };
 	dump->mapped_path = path;
 	dump->mapped_at = record->time;
+	dump->first_mapped_at = record->flags & HWPMU_RECORD_IS_SYNTHETIC ? 0 : record->time;
 	dump->inode = record->inode;
 	dump->file.held = HWP_NOT_HELD;
 	dump->file.reader.table = &dump->table;

@@ -1,0 +1,30 @@
+#include "os/sys_task.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/sys.h"
+
+/* The same on every architecture that lacks it in its headers. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+#define PIDFD_OF_THREAD O_EXCL
+
+int hwp_sys_pidfd_open(int id, bool of_thread)
+{
+	int fd = (int)syscall(SYS_pidfd_open, id, of_thread ? PIDFD_OF_THREAD : 0);
+	int moved;
+
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd < 0 ? -errno : fd;
+	moved = hwp_sys_dup(fd);
+	hwp_sys_close(fd);
+	return moved;
+}
+
+bool hwp_sys_task_exists(int id)
+{
+	return id > 0 && (getpgid(id) >= 0 || errno != ESRCH);
+}

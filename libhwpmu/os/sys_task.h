@@ -1,0 +1,13 @@
+/* The system calls that ask about a task by its id, on the terms of os/sys.h. */
+#ifndef HWP_OS_SYS_TASK_H
+#define HWP_OS_SYS_TASK_H
+
+#include <stdbool.h>
+
+/* Needs Linux 5.3, and 6.9 for a thread that is not its process's first. */
+int hwp_sys_pidfd_open(int id, bool of_thread);
+
+/* Whoever owns it, and until it has been waited for. */
+bool hwp_sys_task_exists(int id);
+
+#endif
