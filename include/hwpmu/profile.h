@@ -316,7 +316,8 @@ HWPMU_API int hwpmu_profile_region_begin(struct hwpmu_profile *profile, const ch
 HWPMU_API int hwpmu_profile_region_end(struct hwpmu_profile *profile, struct hwpmu_error *err);
 
 /**
- * Writes an export to a file, which is replaced at once or not at all. One thread at a time.
+ * Writes an export to a file, device or pipe. A full disk leaves the old file. One thread at a
+ * time.
  * @param profile The profile.
  * @param path The file.
  * @param opts Options, or NULL to take the format from the file's name.

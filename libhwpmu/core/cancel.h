@@ -1,6 +1,7 @@
 /*
  * A thread that is cancelled inside the library would leave its locks taken and its handle half
- * changed. So the only cancellation points are the waits for samples, which hold nothing.
+ * changed. So the only cancellation points are the waits for samples and for pipes, which hold
+ * nothing.
  */
 #ifndef HWP_CORE_CANCEL_H
 #define HWP_CORE_CANCEL_H

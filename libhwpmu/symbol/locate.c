@@ -71,6 +71,9 @@ static int fill_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 		.pid = pid,
 		.may_be_generated = may_be_generated(symbols, pid, module),
 	};
+	if (symbols->is_provisional)
+		window->until = HWP_MIN(window->until, time);
+	symbols->is_provisional = false;
 	return 0;
 }
 

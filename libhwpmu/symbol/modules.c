@@ -137,7 +137,8 @@ int hwp_module_for_file(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_
 	if (rc < 0 || !symbols->provenance.live)
 		return rc;
 	/* The file may be gone by the time that names are wanted. */
-	return hwp_binary_find_through(symbols, *out, &wanted);
+	rc = hwp_binary_find_through(symbols, *out, &wanted);
+	return hwp_lacks_descriptor(rc) ? 0 : rc;
 }
 
 /* A memfd holds a binary, or code that a runtime generates and maps in many pieces. */
@@ -156,6 +157,8 @@ static int examine_memfd(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp
 		rc = hwp_module_for_file(symbols, pid, region, &module);
 	if (rc < 0)
 		return rc;
+	if (module && !module->binary->searches)
+		return -EMFILE;
 	if (module && (hwp_elf_exists(&module->binary->file) ||
 		       (content == HWP_CONTENT_ELF && region->overwritten))) {
 		region->module = module;
@@ -198,9 +201,11 @@ int hwp_module_for(struct hwpmu_symbols *symbols, uint32_t pid, const struct hwp
 		struct hwp_region *fresh = (struct hwp_region *)(uintptr_t)region;
 		int rc = examine(symbols, pid, fresh, address);
 
-		if (rc < 0)
+		/* A profile goes on without a descriptor to spare. */
+		if (rc < 0 && !hwp_lacks_descriptor(rc))
 			return rc;
-		fresh->examined = true;
+		fresh->examined = rc == 0;
+		symbols->is_provisional |= !fresh->examined;
 	}
 	if (is_kernel) {
 		wanted.role = HWP_ROLE_KERNEL;

@@ -107,6 +107,7 @@ struct hwpmu_symbols {
 	struct hwp_map modules_by_hash;
 	struct hwp_map plain_memfds; /* those that hold no binary, by inode and process */
 	uint32_t held_files;
+	bool is_provisional; /* the last module stood in for one that needs a descriptor */
 	struct hwp_generated generated;
 	struct hwp_kernel kernel;
 
@@ -128,6 +129,11 @@ struct hwpmu_symbols {
 static inline bool hwp_is_shortage(int rc)
 {
 	return rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE || rc == -EIO;
+}
+
+static inline bool hwp_lacks_descriptor(int rc)
+{
+	return rc == -EMFILE || rc == -ENFILE;
 }
 
 static inline uint64_t hwp_location(const struct hwp_module *module, uint64_t offset)

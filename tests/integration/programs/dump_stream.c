@@ -121,7 +121,7 @@ static int open_live(char **words, struct hwpmu_stream **out, int *gate, struct 
 {
 	HWPMU_OPTS(hwpmu_sampler_opts, opts, .event = words[0],
 		   .period = strtoull(words[1], NULL, 0), .fields = strtoull(words[2], NULL, 0),
-		   .flags = (uint32_t)strtoul(words[3], NULL, 0),
+		   .flags = (uint32_t)strtoul(words[3], NULL, 0), .ring_bytes = 2 << 20,
 		   .target.flags = HWPMU_TARGET_ON_EXEC);
 	int ends[2];
 	char none;

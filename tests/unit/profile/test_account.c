@@ -1,4 +1,5 @@
 /* What a live profile says of the time that its samples don't show. */
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -126,6 +127,51 @@ TEST(a_slow_binary_loses_no_samples)
 	ck_assert(!atomic_load(&is_slow));
 	ck_assert_uint_eq(summary_of(profile).lost, 0);
 	ck_assert_uint_gt(summary_of(profile).samples, 500);
+	hwpmu_profile_close(profile);
+}
+
+static atomic_bool is_short;
+
+static int open_unless_short(const char *path, int flags, mode_t mode)
+{
+	return atomic_load(&is_short) ? -EMFILE : real_sys.open(path, flags, mode);
+}
+
+static void work_in_new_places(void)
+{
+	void *library = dlopen("libz.so.1", RTLD_NOW);
+	unsigned long (*checksum)(unsigned long, const void *, unsigned) =
+		dlsym(library, "adler32");
+	static char bytes[1 << 20];
+
+	ck_assert(checksum);
+	for (int i = 0; i < 200; i++)
+		checksum(1, bytes, sizeof(bytes));
+	work_spin(30);
+}
+
+TEST(code_first_seen_without_a_free_descriptor_gets_its_names_later)
+{
+	const struct hwpmu_profile_table *table;
+	struct hwpmu_profile *profile;
+
+	fake_sys.open = open_unless_short;
+	profile = open_with((struct hwpmu_profile_opts){ .target.flags = HWPMU_TARGET_CHILDREN });
+	atomic_store(&is_short, true);
+	if (fork() == 0) {
+		work_spin(20);
+		_exit(0);
+	}
+	work_in_new_places();
+	wait(NULL);
+	ck_assert_uint_gt(summary_of(profile).samples, 40);
+	atomic_store(&is_short, false);
+	work_spin(50);
+	ASSERT_OK(hwpmu_profile_stop(profile, &err));
+	table = TABLE(profile);
+	ck_assert_uint_eq(summary_of(profile).lost, 0);
+	ck_assert_uint_gt(code_row(table, "adler32_z").samples, 5);
+	ck_assert_uint_gt(code_row(table, "main").total_samples, 30);
 	hwpmu_profile_close(profile);
 }
 

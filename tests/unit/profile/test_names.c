@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "support/faults.h"
 
 static struct hwpmu_error err;
 
@@ -61,6 +62,21 @@ TEST_EACH(template_arguments_are_shortened_and_nothing_else, LENGTH(short_names)
 	ASSERT_OK(hwpmu_short_name(pair[0], &shortened, &err));
 	ck_assert_str_eq(shortened, pair[1] ? pair[1] : pair[0]);
 	hwpmu_free(shortened);
+}
+
+static int shorten(void *unused, struct hwpmu_error *failure)
+{
+	char *shortened;
+	int rc = hwpmu_short_name("std::vector<int>::size()", &shortened, failure);
+
+	(void)unused;
+	hwpmu_free(shortened);
+	return rc;
+}
+
+TEST(shortening_survives_every_fault)
+{
+	inject_faults(shorten, NULL);
 }
 
 /* One sample in each of these generated functions, and one more for each place in the list. */

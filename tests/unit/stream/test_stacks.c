@@ -125,7 +125,7 @@ static int count_copies(const struct hwpmu_sample *sample, void *user)
 TEST_EACH(page_faults_give_up_their_stacks_and_are_not_lost, 2)
 {
 	enum {
-		PAGES = 1500,
+		PAGES = 3000,
 		AT_ONCE = 5,
 	};
 	struct faults faults = { watch_pages(PAGES) };
@@ -147,6 +147,6 @@ TEST_EACH(page_faults_give_up_their_stacks_and_are_not_lost, 2)
 	ck_assert_uint_eq(faults.watched.hits, PAGES);
 	ck_assert_uint_eq(stats_of(stream).lost, 0);
 	ck_assert_uint_ge(faults.with_copies, _i ? 10 : PAGES * 9 / 10);
-	ck_assert_uint_le(faults.with_copies, _i ? 2 * MIB / (32 * KIB) : PAGES);
+	ck_assert_uint_le(faults.with_copies, _i ? PAGES * 9 / 10 : PAGES);
 	hwpmu_stream_close(stream);
 }

@@ -1,4 +1,5 @@
 /* Stacks at each instruction of real code, against the calls that were seen to be made. */
+#include "support/sanitizer.h"
 #include "support/faults.h"
 #include "trace.h"
 
@@ -196,12 +197,15 @@ static bool is_called_directly(const struct trace *trace, size_t moment)
 	return moment < trace->count && trace->moments[moment].depth > 1;
 }
 
-TEST_EACH(a_precise_sample_has_the_stack_of_its_op, DRIVERS *LENGTH(with_rules))
+/* Without the interrupt's address, the frames of a sanitizer around the traced ones mislead. */
+#define EXACT_DRIVERS (UNDER_ASAN || UNDER_TSAN ? OLD_IBS : DRIVERS)
+
+TEST_EACH(a_precise_sample_has_the_stack_of_its_op, EXACT_DRIVERS *LENGTH(with_rules))
 {
-	struct trace trace = trace_function(with_rules[_i / DRIVERS], "call_directly");
-	enum driver driver = _i % DRIVERS;
+	struct trace trace = trace_function(with_rules[_i / EXACT_DRIVERS], "call_directly");
+	enum driver driver = _i % EXACT_DRIVERS;
 	/* Nor does anything then show that a prologue has yet to set the frame pointer. */
-	bool needs_frame = driver >= OLD_IBS && _i / DRIVERS;
+	bool needs_frame = driver >= OLD_IBS && _i / EXACT_DRIVERS;
 
 	for (size_t op = 0; op < trace.count; op++)
 		for (size_t skid = 1; is_called_directly(&trace, op + skid); skid++)
