@@ -11,6 +11,7 @@
 #include "os/sys_task.h"
 
 #define MAX_STATUS_BYTES (1 << 20)
+#define LINKS_OF_EMPTY_FOLDER 2
 #define MAX_NAME_BYTES 127
 #define MAX_MAPS_BYTES (256 << 20)
 
@@ -45,20 +46,25 @@ static int to_sorted_ids(const struct hwp_proc *proc, struct hwp_ids *tasks)
 	return rc;
 }
 
-/* Most programs open their first counter with one thread, whose id needs no further look. */
 static int list_own_threads(struct hwp_ids *out)
 {
-	int rc = hwp_list_numbers("/proc/self/task", out);
 	struct hwp_proc proc;
+	struct stat folder;
+	int rc = hwp_sys_stat("/proc/self/task", &folder);
 
-	if (rc == -ENOENT && &libc_is_single_threaded && libc_is_single_threaded)
+	out->count = 0;
+	/* Most programs open their first counter with one thread. The folder has a link for each.
+	 */
+	if (rc == 0 ? folder.st_nlink == LINKS_OF_EMPTY_FOLDER + 1
+		    : rc == -ENOENT && &libc_is_single_threaded && libc_is_single_threaded)
 		return HWP_PUSH(out, hwp_sys_gettid()) ? 0 : -ENOMEM;
+	if (rc == 0)
+		rc = hwp_list_numbers("/proc/self/task", out);
+	if (rc == 0)
+		rc = hwp_proc_examine(NULL, &proc);
 	if (rc < 0)
 		return rc == -ENOENT ? HWP_NO_PROC : rc;
-	if (out->count == 1 && out->items[0] == hwp_sys_gettid())
-		return 0;
-	rc = hwp_proc_examine(NULL, &proc);
-	return rc < 0 ? rc : to_sorted_ids(&proc, out);
+	return to_sorted_ids(&proc, out);
 }
 
 int hwp_process_threads(const struct hwpmu_context *ctx, int pid, struct hwp_ids *out)

@@ -324,7 +324,8 @@ static void leave_an_inner_proc(void)
 TEST_EACH(without_our_proc_a_thread_is_counted_and_a_process_is_refused, 2)
 {
 	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = "page-faults:u");
-	HWPMU_OPTS(hwpmu_sampler_opts, sampling, .target.scope = HWPMU_SCOPE_THREAD);
+	HWPMU_OPTS(hwpmu_sampler_opts, sampling, .flags = HWPMU_LIVE_USER_ONLY,
+		   .target.scope = HWPMU_SCOPE_THREAD);
 	struct hwpmu_counters *counters;
 	struct hwpmu_stream *stream;
 
