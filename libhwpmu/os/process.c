@@ -46,17 +46,24 @@ static int to_sorted_ids(const struct hwp_proc *proc, struct hwp_ids *tasks)
 	return rc;
 }
 
+static bool never_had_a_second_thread(void)
+{
+	const char *flag = &libc_is_single_threaded;
+
+	return flag && *flag;
+}
+
 static int list_own_threads(struct hwp_ids *out)
 {
-	struct hwp_proc proc;
+	struct hwp_proc proc = { 0 };
 	struct stat folder;
 	int rc = hwp_sys_stat("/proc/self/task", &folder);
 
 	out->count = 0;
 	/* Most programs open their first counter with one thread. The folder has a link for each.
 	 */
-	if (rc == 0 ? folder.st_nlink == LINKS_OF_EMPTY_FOLDER + 1
-		    : rc == -ENOENT && &libc_is_single_threaded && libc_is_single_threaded)
+	if ((rc == 0 && folder.st_nlink == LINKS_OF_EMPTY_FOLDER + 1) ||
+	    (rc == -ENOENT && never_had_a_second_thread()))
 		return HWP_PUSH(out, hwp_sys_gettid()) ? 0 : -ENOMEM;
 	if (rc == 0)
 		rc = hwp_list_numbers("/proc/self/task", out);
