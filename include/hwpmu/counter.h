@@ -18,6 +18,8 @@ struct hwpmu_counters;
 enum hwpmu_counters_flag {
 	/** Always read by a system call, as where a hypervisor makes rdpmc slow. */
 	HWPMU_COUNTERS_NO_RDPMC = 1 << 0,
+	/** An event that the kernel refuses is not measured. The open fails only if all are. */
+	HWPMU_COUNTERS_SKIP_REFUSED = 1 << 1,
 };
 
 /** Options of hwpmu_counters_open(). */
@@ -26,6 +28,7 @@ struct hwpmu_counters_opts {
 	uint32_t flags; /**< #hwpmu_counters_flag bits. */
 	/**
 	 * Events in perf's syntax, separated by commas. Those in braces count at the same times.
+	 * NULL means the usual eight, with #HWPMU_COUNTERS_SKIP_REFUSED.
 	 */
 	const char *events;
 	/** Any text, which every row of a reading carries as the label "group"; optional. */
@@ -39,7 +42,7 @@ struct hwpmu_counters_opts {
  * Where the kernel lets this user measure user space only, events without a u, k or h modifier are
  * narrowed to that, and their values have #HWPMU_VALUE_USER_ONLY. Safe from any thread.
  * @param ctx A context, or NULL.
- * @param opts Options, with the events.
+ * @param opts Options, or NULL.
  * @param[out] out The counters, to be closed by the caller; NULL on failure.
  * @param[out] err Optional.
  * @return 0, -EINVAL or -ENOENT for an event or target that is wrong, or the kernel's refusal.
@@ -83,6 +86,16 @@ HWPMU_API int hwpmu_counters_read(struct hwpmu_counters *counters, struct hwpmu_
  */
 HWPMU_API int hwpmu_counters_reading(struct hwpmu_counters *counters, struct hwpmu_reading **out,
 				     struct hwpmu_error *err);
+
+/**
+ * Tells why an event was left out; see #HWPMU_COUNTERS_SKIP_REFUSED. One thread at a time.
+ * @param counters The counters.
+ * @param index Which value.
+ * @param[out] err Optional; it gets the cause and the remedy.
+ * @return 0 if the event is open, its refusal if not, or -EINVAL past the last.
+ */
+HWPMU_API int hwpmu_counters_check(const struct hwpmu_counters *counters, size_t index,
+				   struct hwpmu_error *err);
 
 /**
  * The name of the value at `index`, which the counters own; NULL past the last.

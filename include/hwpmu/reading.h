@@ -27,6 +27,16 @@ enum hwpmu_value_flag {
 	HWPMU_VALUE_SIMULATED = 1 << 0, /**< It came from a simulated unit. */
 	HWPMU_VALUE_USER_ONLY = 1 << 1, /**< Work in the kernel is left out. */
 	HWPMU_VALUE_GAP = 1 << 2, /**< The counter restarted or went away in the interval. */
+	/** The kernel refused the event; hwpmu_counters_check() says why. */
+	HWPMU_VALUE_REFUSED = 1 << 3,
+	/** The kernel stopped counting a task at its exec of a program such as a setuid one. */
+	HWPMU_VALUE_DETACHED = 1 << 4,
+	HWPMU_VALUE_UNCHECKED = 1 << 5, /**< Not every exec could be checked for that. */
+	HWPMU_VALUE_SWITCHED_OFF = 1 << 6, /**< prctl() switched the counters in the interval. */
+	HWPMU_VALUE_MISSES_TASKS = 1 << 7, /**< Some threads or processes may be left out. */
+	/** A clock's time in user space or in the kernel, as the scheduler's ticks share it out. */
+	HWPMU_VALUE_SPLIT = 1 << 8,
+	HWPMU_VALUE_UNSPLIT = 1 << 9, /**< A clock's modifiers ask for what nothing measured. */
 };
 
 /** One measured quantity. Its size is fixed, since other structs embed it. */
@@ -106,6 +116,12 @@ HWPMU_API void hwpmu_reading_close(struct hwpmu_reading *reading);
 
 /** An #hwpmu_status as static text, such as "warming_up", or "unknown". Safe from any thread. */
 HWPMU_API const char *hwpmu_status_name(uint32_t status);
+
+/**
+ * Why a value with these #hwpmu_value_flag bits is not exact, as static text; NULL if they name no
+ * cause. Safe from any thread.
+ */
+HWPMU_API const char *hwpmu_value_cause(uint32_t flags);
 
 #ifdef __cplusplus
 }

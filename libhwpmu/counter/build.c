@@ -17,6 +17,7 @@ int hwp_counters_begin(struct hwpmu_context *ctx, struct hwpmu_counters **out,
 	counters->ctx = hwp_context_hold(ctx);
 	hwp_forbid_direct_reads(counters);
 	hwp_owner_claim(&counters->owner);
+	counters->opener = pthread_self();
 	return 0;
 }
 
@@ -64,8 +65,10 @@ int hwp_counters_add_total(struct hwpmu_counters *counters, const struct hwp_eve
 {
 	struct hwp_total total = { .scale = event->scale > 0 ? event->scale : 1,
 				   .scope = scope,
-				   .is_level = event->is_level };
+				   .is_level = event->is_level,
+				   .side = hwp_clock_side(&event->attr, scope) };
 
+	counters->splits_clocks |= total.side == HWP_CLOCK_USER || total.side == HWP_CLOCK_KERNEL;
 	return push_total(counters, &total, event->name, event->unit, err);
 }
 
@@ -106,8 +109,7 @@ int hwp_counters_add_part(struct hwpmu_counters *counters, const struct hwpmu_la
 /* The clocks run on in the kernel, whatever the attribute says. */
 static bool leaves_out_kernel(const struct hwp_attr *attr)
 {
-	return attr->exclude_kernel &&
-	       (attr->type != HWP_TYPE_SOFTWARE || attr->config > HWP_SW_TASK_CLOCK);
+	return attr->exclude_kernel && !hwp_attr_is_clock(attr);
 }
 
 static bool may_narrow(const struct hwp_count *count)
@@ -179,14 +181,16 @@ static int keep_member(struct hwpmu_counters *counters, const struct hwp_count *
 	struct hwp_group *group;
 
 	if (attr->disabled)
-		counters->groups.items[counters->groups.count++] = (struct hwp_group){
-			.fd = fd, .first = index, .always_runs = count->place.pid < 0
-		};
+		counters->groups.items[counters->groups.count++] =
+			(struct hwp_group){ .first = index, .always_runs = count->place.pid < 0 };
 	group = &counters->groups.items[counters->groups.count - 1];
 	group->length++;
 	note_driver(group, count->event->pmu);
 	counters->members.items[index] = (struct hwp_member){
-		.fd = fd,
+		.event = hwp_hold_event(fd),
+		.never_competes =
+			hwp_event_is_software(count->event) || attr->type == HWP_TYPE_BREAKPOINT,
+		.roams = count->event->has_cpus,
 		.is_level = count->event->is_level,
 		.group = counters->groups.count - 1,
 		.total = (size_t)count->total,
@@ -203,13 +207,16 @@ int hwp_counters_add_event(struct hwpmu_counters *counters, const struct hwp_cou
 {
 	size_t groups = counters->groups.count;
 	bool joins = count->joins_group && groups;
+	int leader =
+		joins ? counters->members.items[counters->groups.items[groups - 1].first].event.fd
+		      : -1;
 	struct hwp_attr attr;
 	int fd;
 
 	if (!HWP_RESERVE(&counters->members, counters->members.count + 1) ||
 	    !HWP_RESERVE(&counters->groups, groups + 1))
 		return hwp_fail_memory(err);
-	fd = open_event(counters, count, joins ? counters->groups.items[groups - 1].fd : -1, &attr);
+	fd = open_event(counters, count, leader, &attr);
 	if (fd == -EINVAL && joins && count->event->weak_group)
 		fd = open_event(counters, count, -1, &attr);
 	if (fd >= 0)
@@ -221,7 +228,7 @@ int hwp_counters_add_event(struct hwpmu_counters *counters, const struct hwp_cou
 static void link_members(struct hwpmu_counters *counters)
 {
 	counters->is_simple = counters->groups.count == 1 && !counters->source.check &&
-			      !counters->misses_parts &&
+			      !counters->misses_parts && !counters->witnesses.count &&
 			      counters->members.count == counters->totals.count &&
 			      counters->members.count <= HWP_MAX_DIRECT;
 	for (size_t i = counters->members.count; i-- > 0;) {
@@ -236,9 +243,10 @@ static void link_members(struct hwpmu_counters *counters)
 						      .scope = total->scope,
 						      .flags = member->flags,
 						      .unit = total->unit };
-		counters->is_simple &= member->total == i && total->scale == 1 &&
-				       !member->is_level && !group->always_runs &&
-				       !group->is_mapped && !group->read_stopped;
+		counters->is_simple &= member->total == i && total->scale == 1 && !total->side &&
+				       !total->refusal && !member->is_level &&
+				       !group->always_runs && !group->is_mapped &&
+				       !group->read_stopped;
 	}
 }
 
@@ -250,7 +258,7 @@ static int complete(struct hwpmu_counters *counters, struct hwpmu_error *err)
 	for (size_t i = 0; i < counters->totals.count; i++) {
 		const struct hwp_total *total = &counters->totals.items[i];
 
-		if (total->first == HWP_NO_MEMBER && !total->metric.formula)
+		if (total->first == HWP_NO_MEMBER && !total->metric.formula && !total->refusal)
 			return hwp_fail(err, -ENODEV, HWPMU_REASON_NO_HARDWARE,
 					"none of the target's CPUs has the PMU of %s", total->name);
 	}
@@ -281,7 +289,7 @@ void hwp_counters_cut(struct hwpmu_counters *counters, size_t members, size_t pa
 
 		if (member->page && unmap)
 			hwp_sys_munmap(member->page, hwp_sys_page_size());
-		hwp_sys_close(member->fd);
+		hwp_held_close(&member->event);
 		if (--counters->groups.items[member->group].length == 0)
 			counters->groups.count--;
 	}
@@ -293,10 +301,13 @@ void hwpmu_counters_close(struct hwpmu_counters *counters)
 	if (!counters)
 		return;
 	hwp_counters_cut(counters, 0, 0);
+	hwp_counters_drop_guards(counters);
+	hwp_tripwire_close(&counters->tripwire);
 	if (counters->source.release)
 		counters->source.release(counters->source.state);
 	for (size_t i = 0; i < counters->totals.count; i++) {
 		hwp_free(counters->totals.items[i].name);
+		hwp_free(counters->totals.items[i].refusal);
 		hwp_free(counters->totals.items[i].metric.inputs);
 	}
 	for (size_t i = 0; i < counters->label_count; i++)
@@ -305,6 +316,7 @@ void hwpmu_counters_close(struct hwpmu_counters *counters)
 	HWP_ARRAY_FREE(&counters->groups);
 	HWP_ARRAY_FREE(&counters->totals);
 	HWP_ARRAY_FREE(&counters->parts);
+	HWP_ARRAY_FREE(&counters->witnesses);
 	hwp_free(counters->buffer);
 	hwp_owner_release(&counters->owner);
 	hwpmu_context_close(counters->ctx);

@@ -18,11 +18,20 @@ static struct hwp_times times_between(const struct hwp_times *from, const struct
 				   .failures = to->failures - from->failures };
 }
 
+/* Its CPU went offline, or a thread missed the start. */
+static bool falls_short(const struct hwp_times *times)
+{
+	return times->expected - times->expected / TOLERATED_SHARE > times->enabled + TOLERATED_NS;
+}
+
 static struct hwp_times group_times(const struct hwp_group *group, enum hwp_since since)
 {
 	struct hwp_times times = times_between(
 		since == HWP_SINCE_START ? &no_times : &group->at_reading, &group->now);
 
+	/* A witness is read apart from its groups, which evens out only since the start. */
+	if (!group->always_runs && !falls_short(&group->now))
+		times.expected = 0;
 	if (times.paused > times.enabled / TOLERATED_SHARE && times.enabled) {
 		times.enabled += times.paused;
 		times.expected += times.paused;
@@ -47,11 +56,6 @@ static struct hwp_times member_times(const struct hwpmu_counters *counters,
 	}
 	times.running = HWP_MIN(times.running, times.enabled);
 	return times;
-}
-
-static bool went_offline(const struct hwp_times *times)
-{
-	return times->expected - times->expected / TOLERATED_SHARE > times->enabled + TOLERATED_NS;
 }
 
 static double scaled(uint64_t count, const struct hwp_times *times)
@@ -110,19 +114,23 @@ static void evaluate_member(const struct hwpmu_counters *counters, struct hwp_me
 	bool whole = since == HWP_SINCE_START;
 	uint64_t count = member->raw - member->origin - (whole ? 0 : member->at_reading.count);
 	bool has_gap = member->gaps > (whole ? 0 : member->at_reading.gaps) || times.failures ||
-		       went_offline(&times);
-	uint64_t span = went_offline(&times) ? times.expected : times.enabled;
+		       falls_short(&times);
+	uint64_t span = falls_short(&times) ? times.expected : times.enabled;
 	double estimate =
 		whole ? estimate_since_start(counters, member, &times) : scaled(count, &times);
 
 	member->weights[since] = span;
 	*value = (struct hwpmu_value){ .value = NAN,
 				       .scope = counters->parts.items[member->part].scope,
-				       .flags = member->flags | (has_gap ? HWPMU_VALUE_GAP : 0),
+				       .flags = member->flags | counters->doubts |
+						(has_gap ? HWPMU_VALUE_GAP : 0),
 				       .unit = total->unit };
+	if (falls_short(&times) && counters->witnesses.count)
+		value->flags |= HWPMU_VALUE_MISSES_TASKS;
 	if (!hwp_counters_have_begun(counters) || (member->is_level && times.failures) ||
 	    has_no_count(&counters->groups.items[member->group], &times, count) ||
-	    (!whole && has_gap && !count))
+	    (!whole && has_gap && !count) ||
+	    ((counters->doubts & HWPMU_VALUE_SWITCHED_OFF) && !times.enabled))
 		return;
 	value->coverage = span ? (double)times.running / (double)span : 1;
 	value->status = HWPMU_STATUS_EXACT;
@@ -132,7 +140,7 @@ static void evaluate_member(const struct hwpmu_counters *counters, struct hwp_me
 			member->misses_cores ? HWPMU_STATUS_PARTIAL : HWPMU_STATUS_ESTIMATED;
 		value->count = member->misses_cores ? count : to_count(estimate);
 	}
-	if (has_gap)
+	if (has_gap || counters->doubts)
 		value->status = HWPMU_STATUS_PARTIAL;
 	value->value = (double)value->count * total->scale;
 }
@@ -181,7 +189,9 @@ static struct hwpmu_value finish_sum(struct sum *sum, const struct hwp_total *to
 static struct hwpmu_value add_members(const struct hwpmu_counters *counters,
 				      const struct hwp_total *total, enum hwp_since since)
 {
-	struct sum sum = { .lacks_part = counters->misses_parts };
+	struct sum sum = { .value.flags = (counters->misses_parts ? HWPMU_VALUE_MISSES_TASKS : 0) |
+					  (total->refusal ? HWPMU_VALUE_REFUSED : 0),
+			   .lacks_part = counters->misses_parts || total->refusal };
 
 	for (size_t i = total->first; i != HWP_NO_MEMBER; i = counters->members.items[i].next) {
 		const struct hwp_member *member = &counters->members.items[i];
@@ -294,9 +304,12 @@ void hwp_counters_evaluate(struct hwpmu_counters *counters, enum hwp_since since
 
 	for (size_t i = 0; i < counters->members.count; i++)
 		evaluate_member(counters, &counters->members.items[i], since);
-	for (size_t i = 0; i < counters->totals.count; i++)
+	for (size_t i = 0; i < counters->totals.count; i++) {
 		if (!totals[i].metric.formula)
 			totals[i].values[since] = add_members(counters, &totals[i], since);
+		if (totals[i].side)
+			hwp_clock_split(counters, &totals[i], since);
+	}
 	for (size_t i = 0; i < counters->totals.count; i++) {
 		if (!totals[i].metric.formula)
 			continue;

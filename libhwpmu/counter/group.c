@@ -4,17 +4,25 @@
 /* The kernel's times and its counts are not taken at the same instant. */
 #define SLACK_NS 1000000
 
-int hwp_group_switch(struct hwp_group *group, bool on, struct hwpmu_error *err)
+static const struct hwp_held *leader_of(const struct hwpmu_counters *counters,
+					const struct hwp_group *group)
 {
-	int rc;
+	return &counters->members.items[group->first].event;
+}
+
+int hwp_group_switch(const struct hwpmu_counters *counters, struct hwp_group *group, bool on,
+		     struct hwpmu_error *err)
+{
+	int rc, fd = hwp_held_fd(leader_of(counters, group));
 
 	if (!on && group->always_runs)
 		group->now.expected += hwp_sys_now() - group->clock;
-	rc = hwp_sys_ioctl(group->fd, on ? HWP_IOC_ENABLE : HWP_IOC_DISABLE, 0);
+	/* Members follow their leader, unless prctl() has switched them off one by one. */
+	rc = on ? hwp_sys_ioctl(fd, HWP_IOC_ENABLE, HWP_IOC_FLAG_GROUP)
+		: hwp_sys_ioctl(fd, HWP_IOC_DISABLE, 0);
 	if (group->always_runs)
 		group->clock = hwp_sys_now();
-	return rc < 0 ? hwp_fail_system(err, rc, "can't %s the counters", on ? "start" : "stop")
-		      : 0;
+	return rc < 0 ? hwp_counters_fail(err, rc, on ? "start" : "stop") : 0;
 }
 
 static bool is_negative(uint64_t difference)
@@ -75,16 +83,34 @@ static void take_counts(struct hwpmu_counters *counters, struct hwp_group *group
 	}
 }
 
-static int read_kernel(struct hwpmu_counters *counters, struct hwp_group *group,
-		       struct hwpmu_error *err)
+static bool owns_members(const struct hwpmu_counters *counters, const struct hwp_group *group)
+{
+	for (size_t i = 0; i < group->length; i++)
+		if (hwp_held_fd(&counters->members.items[group->first + i].event) < 0)
+			return false;
+	return true;
+}
+
+static bool follows_last_read(const struct hwp_group *group, const struct hwp_group_counts *read)
+{
+	return read->length == group->length && read->running <= read->enabled &&
+	       read->enabled >= group->kernel_enabled;
+}
+
+int hwp_group_fetch(struct hwpmu_counters *counters, struct hwp_group *group)
 {
 	size_t size = sizeof(*counters->buffer) + group->length * sizeof(uint64_t);
-	ssize_t got = hwp_sys_read_counts(group->fd, counters->buffer, size);
+	int fd = leader_of(counters, group)->fd;
+	ssize_t got = hwp_sys_read_counts(fd, counters->buffer, size);
 
 	for (int try = 0; got == -ECHILD && hwp_await_whole_group(try); try++)
-		got = hwp_sys_read_counts(group->fd, counters->buffer, size);
+		got = hwp_sys_read_counts(fd, counters->buffer, size);
+	if (((size_t)got != size ||
+	     (counters->is_trusted && !follows_last_read(group, counters->buffer))) &&
+	    !owns_members(counters, group))
+		return -EBADF;
 	if (got < 0)
-		return hwp_fail_system(err, (int)got, "can't read the counters");
+		return (int)got;
 	if ((size_t)got == size) {
 		take_counts(counters, group);
 		return 0;
@@ -95,16 +121,27 @@ static int read_kernel(struct hwpmu_counters *counters, struct hwp_group *group,
 	return 0;
 }
 
+static int read_kernel(struct hwpmu_counters *counters, struct hwp_group *group,
+		       struct hwpmu_error *err)
+{
+	/* A read of the host's file would take its bytes, or wait for them. */
+	int rc = counters->is_trusted ? 0 : hwp_held_fd(leader_of(counters, group));
+
+	if (rc >= 0)
+		rc = hwp_group_fetch(counters, group);
+	return rc < 0 ? hwp_counters_fail(err, rc, "read") : 0;
+}
+
 static int read_paused(struct hwpmu_counters *counters, struct hwp_group *group,
 		       struct hwpmu_error *err)
 {
-	int rc = hwp_group_switch(group, false, err), resumed;
+	int rc = hwp_group_switch(counters, group, false, err), resumed;
 	uint64_t paused_at = group->clock;
 
 	if (rc < 0)
 		return rc;
 	rc = read_kernel(counters, group, err);
-	resumed = hwp_group_switch(group, true, err);
+	resumed = hwp_group_switch(counters, group, true, err);
 	group->now.paused += group->clock - paused_at;
 	return resumed < 0 ? resumed : rc;
 }
@@ -118,7 +155,8 @@ int hwp_group_read(struct hwpmu_counters *counters, struct hwp_group *group, boo
 		return read_kernel(counters, group, err);
 	if (group->read_stopped)
 		return read_paused(counters, group, err);
-	if (group->is_mapped && hwp_group_rdpmc(counters, group, counters->buffer)) {
+	if (group->is_mapped && counters->is_trusted && counters->may_rdpmc &&
+	    hwp_group_rdpmc(counters, group, counters->buffer)) {
 		take_counts(counters, group);
 		return 0;
 	}

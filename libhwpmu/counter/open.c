@@ -7,9 +7,14 @@
 #include "diagnose/unit.h"
 #include "event/target.h"
 #include "os/cpu.h"
+#include "os/timer_event.h"
 
 /* Software events outside braces share groups of this size, since they never compete. */
 #define MAX_POOLED 64
+#define USUAL_EVENTS                                              \
+	"task-clock,context-switches,cpu-migrations,page-faults," \
+	"cycles,instructions,branches,branch-misses"
+#define KNOWN_FLAGS (HWPMU_COUNTERS_NO_RDPMC | HWPMU_COUNTERS_SKIP_REFUSED)
 
 struct opener {
 	struct hwpmu_counters *counters;
@@ -17,6 +22,7 @@ struct opener {
 	struct hwp_target target;
 	struct hwp_cpuset online; /* read only if an event needs it */
 	bool may_rdpmc;
+	bool skips_refused;
 	bool keeps_apart; /* software events outside braces */
 };
 
@@ -89,20 +95,51 @@ static void join_peers(struct opener *opener, const struct hwp_event *event, siz
 	}
 }
 
+/* Whether the failure is this event's own, so that the others may do without it. */
+static bool may_skip(const struct opener *opener, int code, bool joins)
+{
+	bool may_be_race = joins && opener->target.scope == HWPMU_SCOPE_PROCESS &&
+			   hwp_may_be_thread_race(code);
+
+	return opener->skips_refused && code != -ESRCH && !hwp_is_shortage(code) && !may_be_race;
+}
+
+static int keep_refusal(struct hwp_total *total, const struct hwpmu_error *failure,
+			struct hwpmu_error *err)
+{
+	total->refusal = hwp_malloc(sizeof(*failure));
+	if (!total->refusal)
+		return hwp_fail_memory(err);
+	*total->refusal = *failure;
+	return 0;
+}
+
+/* Returns 1 if the event is now the last member, and 0 if it is left out. */
 static int add_event(struct opener *opener, const struct hwp_event *event, struct hwp_place place,
 		     bool joins, struct hwpmu_error *err)
 {
 	const struct hwp_target *target = &opener->target;
+	struct hwp_total *total = &opener->counters->totals.items[event->item];
+	struct hwpmu_error failure;
 	struct hwp_count count = { .event = event,
 				   .place = place,
 				   .total = (int)event->item,
-				   .part = add_part(opener, event, place, err),
 				   .joins_group = joins,
 				   .inherit = target->scope == HWPMU_SCOPE_PROCESS,
 				   .inherit_processes = target->flags & HWPMU_TARGET_CHILDREN,
 				   .on_exec = target->flags & HWPMU_TARGET_ON_EXEC };
+	int rc;
 
-	return count.part < 0 ? count.part : hwp_counters_add_event(opener->counters, &count, err);
+	if (total->refusal)
+		return 0;
+	count.part = add_part(opener, event, place, err);
+	if (count.part < 0)
+		return count.part;
+	rc = hwp_counters_add_event(opener->counters, &count, &failure);
+	if (rc >= 0)
+		return 1;
+	return may_skip(opener, rc, joins) ? keep_refusal(total, &failure, err)
+					   : hwp_error_copy(err, &failure);
 }
 
 static int add_pooled(struct opener *opener, struct hwp_place place, struct hwpmu_error *err)
@@ -113,9 +150,11 @@ static int add_pooled(struct opener *opener, struct hwp_place place, struct hwpm
 	for (size_t i = 0; rc >= 0 && i < opener->events.count; i++) {
 		const struct hwp_event *event = &opener->events.items[i];
 
-		if (is_pooled(event))
-			rc = add_event(opener, event, place,
-				       pooled++ % MAX_POOLED != 0 && !opener->keeps_apart, err);
+		if (!is_pooled(event))
+			continue;
+		rc = add_event(opener, event, place,
+			       pooled % MAX_POOLED != 0 && !opener->keeps_apart, err);
+		pooled += rc > 0;
 	}
 	return rc;
 }
@@ -133,14 +172,23 @@ static int open_at(struct opener *opener, struct hwp_place place, struct hwpmu_e
 		if (is_pooled(event) || !belongs_at(event, place.cpu))
 			continue;
 		rc = add_event(opener, event, place, has_leader, err);
+		if (rc <= 0)
+			continue;
 		has_leader = true;
-		if (rc < 0)
-			break;
-		opener->counters->members.items[rc].has_register = is_on_core_pmu(event);
+		opener->counters->members.items[opener->counters->members.count - 1].has_register =
+			is_on_core_pmu(event);
 		if (place.cpu < 0 && event->has_cpus)
 			join_peers(opener, event, first);
 	}
 	return rc < 0 ? rc : 0;
+}
+
+static const struct hwpmu_error *first_refusal(const struct hwpmu_counters *counters)
+{
+	for (size_t i = 0; i < counters->totals.count; i++)
+		if (counters->totals.items[i].refusal)
+			return counters->totals.items[i].refusal;
+	return NULL;
 }
 
 static int attach_threads(const struct hwp_ids *threads, void *user, struct hwpmu_error *err)
@@ -151,16 +199,23 @@ static int attach_threads(const struct hwp_ids *threads, void *user, struct hwpm
 
 	for (size_t i = 0; i < threads->count; i++) {
 		size_t members = counters->members.count, parts = counters->parts.count;
+		size_t groups = counters->groups.count;
 		int rc = open_at(opener, (struct hwp_place){ threads->items[i], -1 }, &failure);
 
+		if (rc == 0)
+			rc = hwp_counters_guard_thread(counters, threads->items[i], groups,
+						       &failure);
 		if (rc == -ESRCH)
 			hwp_counters_cut(counters, members, parts);
 		else if (rc < 0)
 			return hwp_error_copy(err, &failure);
 	}
+	if (!counters->members.count && first_refusal(counters))
+		return hwp_error_copy(err, first_refusal(counters));
 	if (!counters->members.count)
 		return hwp_fail(err, -ESRCH, HWPMU_REASON_NOT_FOUND, "process %d has exited",
 				opener->target.pid);
+	hwp_counters_watch_execs(counters, threads);
 	return 0;
 }
 
@@ -169,12 +224,14 @@ static void detach_threads(void *user)
 	struct hwpmu_counters *counters = ((struct opener *)user)->counters;
 
 	hwp_counters_cut(counters, 0, 0);
+	hwp_counters_drop_guards(counters);
 	counters->inherits_processes = false;
 }
 
 static int open_on_process(struct opener *opener, struct hwpmu_error *err)
 {
-	const struct hwp_thread_attacher attacher = { attach_threads, detach_threads, opener };
+	const struct hwp_thread_attacher attacher = { attach_threads, detach_threads, opener,
+						      .awaits_clones = true };
 	int rc = hwp_attach_threads(opener->counters->ctx, &opener->target, &attacher, err);
 
 	/* A thread that inherits half a group makes it unreadable, so have no needless groups. */
@@ -185,6 +242,14 @@ static int open_on_process(struct opener *opener, struct hwpmu_error *err)
 	}
 	opener->counters->misses_parts = rc == 0 || opener->target.forbidden;
 	return rc;
+}
+
+static const struct hwp_event *find_item(const struct hwp_events *events, unsigned item)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (events->items[i].item == item)
+			return &events->items[i];
+	return NULL;
 }
 
 static int open_on_thread(struct opener *opener, struct hwpmu_error *err)
@@ -199,8 +264,14 @@ static int open_on_thread(struct opener *opener, struct hwpmu_error *err)
 		for (size_t at = 0; at < group->length; at++)
 			in_registers &= counters->members.items[group->first + at].has_register;
 		if (in_registers && opener->target.tid == hwp_sys_gettid())
-			hwp_group_map(counters, group);
+			hwp_group_map(
+				counters, group,
+				&find_item(&opener->events,
+					   (unsigned)counters->members.items[group->first].total)
+					 ->attr);
 	}
+	if (rc == 0)
+		hwp_counters_watch_execs(counters, &(struct hwp_ids){ &opener->target.tid, 1 });
 	return rc;
 }
 
@@ -226,14 +297,6 @@ static int refuse_shared(const struct hwp_event *event, enum hwpmu_scope scope,
 		event->name, hwpmu_scope_name(scope), event->pmu);
 	hwp_remedy(err, "give the target the scope 'machine'");
 	return -EINVAL;
-}
-
-static const struct hwp_event *find_item(const struct hwp_events *events, unsigned item)
-{
-	for (size_t i = 0; i < events->count; i++)
-		if (events->items[i].item == item)
-			return &events->items[i];
-	return NULL;
 }
 
 static int add_totals(struct opener *opener, struct hwpmu_error *err)
@@ -276,17 +339,27 @@ static int add_labels(struct opener *opener, const struct hwpmu_counters_opts *o
 static int open_on_target(struct opener *opener, const struct hwpmu_counters_opts *opts,
 			  struct hwpmu_error *err)
 {
+	const struct hwp_target *target = &opener->target;
+	struct hwpmu_counters *counters = opener->counters;
 	int rc = add_totals(opener, err);
 
 	if (rc >= 0)
 		rc = add_labels(opener, opts, err);
 	if (rc < 0)
 		return rc;
-	if (opener->target.scope == HWPMU_SCOPE_THREAD)
-		return open_on_thread(opener, err);
-	if (opener->target.scope == HWPMU_SCOPE_PROCESS)
-		return open_on_process(opener, err);
-	return open_on_cpus(opener, err);
+	counters->pid = target->pid;
+	counters->tid = target->tid;
+	counters->has_children = target->flags & HWPMU_TARGET_CHILDREN;
+	counters->begins_at_exec = target->flags & HWPMU_TARGET_ON_EXEC;
+	if (target->scope == HWPMU_SCOPE_THREAD)
+		rc = open_on_thread(opener, err);
+	else if (target->scope == HWPMU_SCOPE_PROCESS)
+		rc = open_on_process(opener, err);
+	else
+		rc = open_on_cpus(opener, err);
+	if (rc >= 0 && !counters->members.count && first_refusal(counters))
+		return hwp_error_copy(err, first_refusal(counters));
+	return rc < 0 ? rc : hwp_counters_set_tripwire(counters, err);
 }
 
 static int parse_events(struct hwpmu_context *ctx, const char *text, struct hwp_events *out,
@@ -301,7 +374,11 @@ static int parse_events(struct hwpmu_context *ctx, const char *text, struct hwp_
 
 static void report_fallbacks(const struct hwpmu_counters *counters)
 {
-	if (counters->user_only)
+	uint32_t flags = 0;
+
+	for (size_t i = 0; i < counters->members.count; i++)
+		flags |= counters->members.items[i].flags;
+	if (counters->user_only && (flags & HWPMU_VALUE_USER_ONLY))
 		hwp_log(counters->ctx, HWPMU_LOG_WARNING,
 			"counting user space only, as this user may not measure the kernel");
 	if (counters->inherits_processes)
@@ -325,15 +402,17 @@ int hwpmu_counters_open(struct hwpmu_context *ctx, const struct hwpmu_counters_o
 		return hwp_fail_input(err, "the place for the counters is NULL");
 	rc = HWP_OPTS_READ(&opts, given, err);
 	if (rc >= 0)
-		rc = hwp_check_flags("the flags", opts.flags, HWPMU_COUNTERS_NO_RDPMC, err);
+		rc = hwp_check_flags("the flags", opts.flags, KNOWN_FLAGS, err);
 	if (rc >= 0)
-		rc = parse_events(ctx, opts.events, &opener.events, err);
+		rc = parse_events(ctx, opts.events ? opts.events : USUAL_EVENTS, &opener.events,
+				  err);
 	if (rc >= 0)
 		rc = hwp_target_resolve(ctx, &opts.target, &opener.target, err);
 	if (rc >= 0)
 		rc = hwp_counters_begin(ctx, &opener.counters, err);
 	if (rc >= 0) {
 		opener.may_rdpmc = !(opts.flags & HWPMU_COUNTERS_NO_RDPMC);
+		opener.skips_refused = !opts.events || (opts.flags & HWPMU_COUNTERS_SKIP_REFUSED);
 		rc = open_on_target(&opener, &opts, err);
 	}
 	hwp_target_release(&opener.target);
@@ -342,8 +421,9 @@ int hwpmu_counters_open(struct hwpmu_context *ctx, const struct hwpmu_counters_o
 	if (rc < 0)
 		return rc;
 	report_fallbacks(*out);
-	(*out)->begins_at_exec = opts.target.flags & HWPMU_TARGET_ON_EXEC;
-	if ((*out)->begins_at_exec)
+	if ((*out)->begins_at_exec) {
+		hwp_clocks_read_accounts(*out);
 		hwp_counters_zero(*out, hwp_sys_now());
+	}
 	return 0;
 }

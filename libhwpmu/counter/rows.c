@@ -57,6 +57,12 @@ static struct hwpmu_value total_rate(const struct hwpmu_counters *counters,
 	if (total->metric.formula)
 		return sum;
 	sum.unit = total->rate_unit;
+	if (total->side) {
+		uint64_t passed = counters->read_at - counters->since[HWP_SINCE_READING];
+
+		sum.value /= (double)HWP_MAX(passed, 1) / 1e9;
+		return sum;
+	}
 	sum.value = 0;
 	for (size_t i = total->first; i != HWP_NO_MEMBER; i = counters->members.items[i].next) {
 		struct hwpmu_value rate = member_rate(counters, &counters->members.items[i]);
@@ -82,6 +88,11 @@ static void add_members(struct hwpmu_reading *reading, const struct hwpmu_counte
 		begin_row(&row, counters, total, part);
 		row.row.value = member->values[HWP_SINCE_START];
 		row.row.rate = member_rate(counters, member);
+		/* The scheduler's accounts are of the whole only. */
+		if (total->side) {
+			hwp_clock_withhold(&row.row.value);
+			hwp_clock_withhold(&row.row.rate);
+		}
 		if (part->label_count)
 			hwp_reading_add(reading, &row.row);
 	}
@@ -119,6 +130,7 @@ static void add_total(struct hwpmu_reading *reading, const struct hwpmu_counters
 static void begin_interval(struct hwpmu_counters *counters)
 {
 	counters->since[HWP_SINCE_READING] = counters->read_at;
+	counters->accounts_since[HWP_SINCE_READING] = counters->accounts;
 	for (size_t i = 0; i < counters->groups.count; i++)
 		counters->groups.items[i].at_reading = counters->groups.items[i].now;
 	for (size_t i = 0; i < counters->members.count; i++) {

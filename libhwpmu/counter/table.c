@@ -68,6 +68,8 @@ static void add_status(struct hwp_text *text, const struct hwpmu_value *value)
 	hwp_text_puts(text, value->flags & HWPMU_VALUE_GAP ? ", with a gap" : "");
 	hwp_text_puts(text, value->flags & HWPMU_VALUE_USER_ONLY ? ", user space only" : "");
 	hwp_text_puts(text, value->flags & HWPMU_VALUE_SIMULATED ? ", simulated" : "");
+	if (hwpmu_value_cause(value->flags))
+		hwp_text_printf(text, ": %s", hwpmu_value_cause(value->flags));
 }
 
 /* A NULL row is the heading. */

@@ -5,6 +5,7 @@
 #include "core/context.h"
 #include "core/opts.h"
 #include "core/parse.h"
+#include "event/clones.h"
 #include "os/cpu.h"
 #include "os/family.h"
 
@@ -202,6 +203,24 @@ static bool has_newcomer(const struct hwp_ids *before, const struct hwp_ids *aft
 	return false;
 }
 
+/* Lists the threads again once those on their way have arrived; returns 0 if that took too long. */
+static HWP_NOINLINE int list_after_clones(const struct hwpmu_context *ctx,
+					  struct hwp_target *target, const struct hwp_ids *before,
+					  struct hwp_ids *after, struct hwpmu_error *err)
+{
+	int rc = hwp_await_clones(ctx, before, target->flags & HWPMU_TARGET_CHILDREN);
+
+	if (rc < 0)
+		return hwp_fail_system(err, rc, "can't watch the threads of process %d",
+				       target->pid);
+	return rc ? hwp_target_threads(ctx, target, after, err) : 0;
+}
+
+static bool is_caller_alone(const struct hwp_ids *threads)
+{
+	return threads->count == 1 && threads->items[0] == hwp_sys_gettid();
+}
+
 int hwp_attach_threads(const struct hwpmu_context *ctx, struct hwp_target *target,
 		       const struct hwp_thread_attacher *attacher, struct hwpmu_error *err)
 {
@@ -222,6 +241,12 @@ int hwp_attach_threads(const struct hwpmu_context *ctx, struct hwp_target *targe
 		if (rc == 0)
 			rc = hwp_target_threads(ctx, target, &after, err);
 		settled = !has_newcomer(&before, &after);
+		if (rc < 0 || !settled || !attacher->awaits_clones || is_caller_alone(&before))
+			continue;
+		rc = list_after_clones(ctx, target, &before, &after, err);
+		settled = rc > 0 && !has_newcomer(&before, &after);
+		if (rc == 0)
+			break;
 	}
 	HWP_ARRAY_FREE(&before);
 	HWP_ARRAY_FREE(&after);

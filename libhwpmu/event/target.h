@@ -53,6 +53,8 @@ struct hwp_thread_attacher {
 	/* Closes all that `attach` opened. */
 	void (*undo)(void *user);
 	void *user;
+	/* Also finds a thread that was halfway through its start, by waiting for the busy ones. */
+	bool awaits_clones;
 };
 
 /*

@@ -32,6 +32,10 @@ static int open_event(struct hwp_attr *attr, int pid, int cpu, int group_fd, uns
 	struct fake_event *event;
 	int rc;
 
+	/* The events that only check the others need the real kernel. */
+	if (attr->type == HWP_TYPE_SOFTWARE && attr->config == HWP_SW_DUMMY &&
+	    (attr->read_format == HWP_FORMAT_TIME_ENABLED || attr->comm))
+		return -ENOENT;
 	if (!first_open())
 		fake_perf.count = 0;
 	ck_assert_uint_lt(fake_perf.count, FAKE_PERF_MAX_EVENTS);

@@ -66,6 +66,52 @@ TEST_EACH(threads_may_start_in_the_middle_of_a_group, LENGTH(openings))
 	ck_assert_uint_ge(faults.count, HWP_MIN(thread_count, 3) * PAGES);
 }
 
+static int witness = -1;
+static uint64_t witnessed_ns;
+static struct sys_calls scripted;
+
+static int open_witness(struct hwp_attr *attr, int pid, int cpu, int group_fd, unsigned long flags)
+{
+	if (attr->type == HWP_TYPE_SOFTWARE && attr->config == HWP_SW_DUMMY && attr->inherit)
+		return witness = real_sys.eventfd();
+	return scripted.perf_event_open(attr, pid, cpu, group_fd, flags);
+}
+
+static int control_witness(int fd, unsigned long request, uintptr_t argument)
+{
+	return fd == witness ? 0 : scripted.ioctl(fd, request, argument);
+}
+
+static ssize_t read_witness(int fd, void *buffer, size_t size)
+{
+	if (fd != witness)
+		return scripted.read_counts(fd, buffer, size);
+	memcpy(buffer, (uint64_t[]){ 0, witnessed_ns }, size);
+	return (ssize_t)size;
+}
+
+/* Hardware events are switched, so a thread that is born just then may stay off. */
+TEST(a_thread_that_misses_the_start_shows_in_the_coverage)
+{
+	struct hwpmu_context *ctx = plain_machine();
+	struct hwpmu_counters *counters;
+
+	scripted = fake_sys;
+	fake_sys.perf_event_open = open_witness;
+	fake_sys.ioctl = control_witness;
+	fake_sys.read_counts = read_witness;
+	counters = started(ctx, "r1", ON_PROCESS);
+	fake_perf.events[0].per_second = 10;
+	fake_perf_pass(FAKE_SECOND);
+	witnessed_ns = FAKE_SECOND;
+	ASSERT_VALUE(value_at(counters, 0), "exact", 10);
+	fake_perf_pass(FAKE_SECOND);
+	witnessed_ns = 4 * FAKE_SECOND;
+	ASSERT_VALUE(value_at(counters, 0), "partial", 20);
+	ck_assert_double_eq(value_at(counters, 0).coverage, 0.5);
+	ck_assert(value_at(counters, 0).flags & HWPMU_VALUE_MISSES_TASKS);
+}
+
 static const int refusals[] = { -EINVAL, -ENODEV };
 static int refusal;
 

@@ -23,6 +23,7 @@ TEST(software_events_share_one_read_that_allocates_nothing)
 		started(plain_machine(), "task-clock,faults,cs", ON_THREAD);
 	long allocations = allocation_fault.calls;
 
+	fake_perf.reads = 0;
 	event[2].per_second = 5;
 	fake_perf_pass(FAKE_SECOND);
 	ASSERT_VALUE(value_at(counters, 2), "exact", 5);
@@ -119,6 +120,46 @@ TEST(events_are_narrowed_to_user_space_only_where_that_is_true)
 	ASSERT_FAILS(try_open(ctx, "faults,cs", ON_THREAD, &err), HWPMU_REASON_PARANOID, "open cs");
 }
 
+TEST(the_usual_events_count_as_far_as_they_may)
+{
+	struct hwpmu_context *ctx = plain_machine();
+	struct hwpmu_counters *counters;
+	struct hwpmu_error err;
+
+	fake_perf.on_open = refuse_kernel;
+	fake_sys.has_capability = has_none;
+	counters = started(ctx, NULL, ON_PROCESS);
+	event[1].per_second = 7;
+	fake_perf_pass(FAKE_SECOND);
+	ck_assert_str_eq(hwpmu_counters_name(counters, 3), "page-faults");
+	ASSERT_VALUE(value_at(counters, 3), "exact", 7);
+	ASSERT_OK(hwpmu_counters_check(counters, 3, &err));
+	ASSERT_ABSENT(value_at(counters, 1));
+	ASSERT_ABSENT(hwpmu_reading_find(reading_of(counters), "context-switches")->rate);
+	ck_assert_uint_eq(value_at(counters, 1).flags, HWPMU_VALUE_REFUSED);
+	ASSERT_FAILS(hwpmu_counters_check(counters, 1, &err), HWPMU_REASON_PARANOID,
+		     "context-switches");
+	ASSERT_FAILS(hwpmu_counters_check(counters, 8, &err), HWPMU_REASON_BAD_INPUT, "index 8");
+}
+
+TEST(a_refused_leader_hands_its_group_on_and_all_refused_is_a_failure)
+{
+	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = "{cs,r1,r2}", .target = ON_THREAD,
+		   .flags = HWPMU_COUNTERS_SKIP_REFUSED);
+	struct hwpmu_context *ctx = plain_machine();
+	struct hwpmu_counters *counters;
+	struct hwpmu_error err;
+
+	fake_perf.on_open = refuse_kernel;
+	fake_sys.has_capability = has_none;
+	ASSERT_OK(hwpmu_counters_open(ctx, &opts, &counters, &err));
+	ck_assert_ptr_eq(event[1].leader, &event[0]);
+	hwpmu_counters_close(counters);
+	opts.events = "cs,migrations";
+	ASSERT_FAILS(hwpmu_counters_open(ctx, &opts, &counters, &err), HWPMU_REASON_PARANOID,
+		     "open cs");
+}
+
 static int refuse_new_features(struct fake_event *new)
 {
 	return new->attr.inherit_thread ? -EINVAL : 0;
@@ -168,8 +209,7 @@ TEST(wrong_options_are_refused)
 	struct hwpmu_counters *counters;
 	struct hwpmu_error err;
 
-	ASSERT_FAILS(hwpmu_counters_open(ctx, NULL, &counters, &err), HWPMU_REASON_BAD_INPUT,
-		     "no event");
+	ASSERT_FAILS(try_open(ctx, "", ON_PROCESS, &err), HWPMU_REASON_BAD_INPUT, "no event");
 	ASSERT_FAILS(hwpmu_counters_open(ctx, &opts, &counters, &err), HWPMU_REASON_BAD_INPUT,
 		     "flags");
 	ASSERT_FAILS(try_open(ctx, "energy", ON_PROCESS, &err), HWPMU_REASON_UNSUPPORTED, "shared");

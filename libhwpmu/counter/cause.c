@@ -1,0 +1,27 @@
+/* The words for why a value is not exact. */
+#include <hwpmu/reading.h>
+
+const char *hwpmu_value_cause(uint32_t flags)
+{
+	if (flags & HWPMU_VALUE_REFUSED)
+		return "the kernel refused the event";
+	if (flags & HWPMU_VALUE_UNSPLIT)
+		return "the kernel's clocks ignore modifiers, and no other account covers this "
+		       "time";
+	if (flags & HWPMU_VALUE_DETACHED)
+		return "the kernel stopped counting a task at its exec of a setuid, setgid, "
+		       "file-capability or unreadable program";
+	if (flags & HWPMU_VALUE_SWITCHED_OFF)
+		return "the program switched the counters with prctl(PR_TASK_PERF_EVENTS_DISABLE) "
+		       "or _ENABLE";
+	if (flags & HWPMU_VALUE_MISSES_TASKS)
+		return "tasks may be missing: they started while the counters were opened or "
+		       "started, or may not be measured";
+	if (flags & HWPMU_VALUE_UNCHECKED)
+		return "a setuid program may be missing: there were too many tasks to watch, or "
+		       "too many began between two reads";
+	if (flags & HWPMU_VALUE_SPLIT)
+		return "the kernel's clocks ignore modifiers, so the time is shared out by the "
+		       "scheduler's ticks";
+	return NULL;
+}
