@@ -99,15 +99,14 @@ class User:
         self.folder, self._run, self._prefix = folder, run, prefix
         self.python = Path(sys.executable).resolve()
 
-    def run(self, *command, **options):
-        environment = {
-            **os.environ,
-            "HOME": str(self.folder),
-            "LD_LIBRARY_PATH": str(self.folder),
-            "PYTHONPATH": str(self.folder),
-            "PYTHONDONTWRITEBYTECODE": "1",
-        }
-        return self._run(*self._prefix, *command, cwd=self.folder, env=environment, **options)
+    @property
+    def prefix(self):
+        """The words that make a command run as this user."""
+        places = [f"{name}={self.folder}" for name in ("HOME", "LD_LIBRARY_PATH", "PYTHONPATH")]
+        return [*self._prefix, shutil.which("env"), *places, "PYTHONDONTWRITEBYTECODE=1"]
+
+    def run(self, *command, cwd=None, **options):
+        return self._run(*self.prefix, *command, cwd=cwd or self.folder, **options)
 
     def hwpmu(self, *words, **options):
         return self.run(self.python, "-m", "hwpmu", *words, **options)
@@ -140,3 +139,11 @@ def each_user(request, run, public_folder, perf_events):
     if request.param == "as the caller":
         return User(run, public_folder, [])
     return request.getfixturevalue("ordinary_user")
+
+
+@pytest.fixture
+def public_path(public_folder):
+    """An empty folder that any user can write to."""
+    with tempfile.TemporaryDirectory(dir=public_folder) as name:
+        Path(name).chmod(0o777)
+        yield Path(name)

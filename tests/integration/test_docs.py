@@ -1,6 +1,7 @@
 """The manual's programs build and run, and its links lead somewhere."""
 
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -43,19 +44,19 @@ def recording(perf_events, tool, run, tmp_path_factory):
 
 
 @pytest.mark.parametrize("code", blocks("c"))
-def test_a_c_program_runs(code, build, recording, run, tmp_path):
+def test_a_c_program_runs(code, build, recording, run, each_user, public_path):
     libraries = build / "libhwpmu"
-    (tmp_path / "main.c").write_text(code)
-    (tmp_path / "perf.data").symlink_to(recording)
+    (public_path / "main.c").write_text(code)
+    shutil.copyfile(recording, public_path / "perf.data")
     link = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lhwpmu"]
-    run("cc", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", "main.c", *link, cwd=tmp_path)
-    result = run(tmp_path / "a.out", cwd=tmp_path, status=None)
+    run("cc", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", "main.c", *link, cwd=public_path)
+    result = each_user.run(public_path / "a.out", cwd=public_path, status=None)
     if result.returncode and NEEDS_A_UNIT.search(code):
         assert result.returncode == 1
         assert len(result.stderr.split()) > 3
     else:
         assert result.returncode == 0, result.stderr
-        written = {path.name for path in tmp_path.iterdir()} - {"main.c", "a.out", "perf.data"}
+        written = {path.name for path in public_path.iterdir()} - {"main.c", "a.out", "perf.data"}
         assert result.stdout or written or NEEDS_A_UNIT.search(code), result.stderr
 
 

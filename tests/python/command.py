@@ -10,11 +10,12 @@ import termios
 from contextlib import contextmanager, suppress
 
 HWPMU = [sys.executable, "-m", "hwpmu"]
+PYTHON = os.path.realpath(sys.executable)  # Any user can reach it.
 PATIENCE = 120
 
 
 def python(source):
-    return [sys.executable, "-S", "-c", source]
+    return [PYTHON, "-S", "-c", source]
 
 
 def touching(pages):

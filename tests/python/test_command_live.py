@@ -1,15 +1,14 @@
-"""The command's stat and profile, on the kernel's software events."""
+"""The command's stat and profile, on the kernel's software events, as two users."""
 
 import json
 import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
-from command import HWPMU, PATIENCE, python, terminal, touching
+from command import HWPMU, PATIENCE, PYTHON, python, terminal, touching
 
 PAGES = 4000
 SLEEPER = "print('ready', flush=True); import time; time.sleep(600)"
@@ -17,6 +16,19 @@ FAULTS = {"stat": ["-e", "page-faults"], "profile": ["-e", "page-faults", "-c", 
 
 pytestmark = pytest.mark.usefixtures("live")
 both_verbs = pytest.mark.parametrize("verb", FAULTS)
+
+
+@pytest.fixture(autouse=True)
+def as_each_user(each_user):
+    usual = HWPMU.copy()
+    HWPMU[:] = [*each_user.prefix, PYTHON, "-m", "hwpmu"]
+    yield
+    HWPMU[:] = usual
+
+
+@pytest.fixture
+def tmp_path(public_path):
+    return public_path
 
 
 @pytest.fixture
@@ -52,12 +64,12 @@ def test_the_commands_streams_arguments_and_status_are_its_own(hwpmu, verb):
     hwpmu(verb, "--", "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
 
 
-def test_the_command_starts_as_it_would_without_hwpmu(hwpmu, run):
+def test_the_command_starts_as_it_would_without_hwpmu(hwpmu, each_user):
     environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH")}
     signals = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]
     for command in ["env"], ["ls", "/proc/self/fd"], signals:
         # From 3.13, subprocess starts a full path by posix_spawn, which ignores two signals.
-        alone = run(shutil.which(command[0]), *command[1:], env=environment).stdout
+        alone = each_user.run(shutil.which(command[0]), *command[1:], env=environment).stdout
         assert hwpmu("stat", *command, env=environment).stdout == alone
 
 
@@ -78,7 +90,11 @@ def test_stat_has_default_events_or_says_why_some_are_missing(hwpmu):
     result = json.loads(hwpmu("stat", "--json", "true").stdout)
     names = {row["name"] for row in result["rows"]}
     assert {"task-clock", "page-faults"} <= names
-    assert "cycles" in names or "hardware events are left out" in result["notes"][0]
+    assert {"context-switches", "cycles"} <= names
+    for name, refusal in result["refused"].items():
+        (row,) = (row for row in result["rows"] if row["name"] == name)
+        assert (row["value"]["value"], row["value"]["status"]) == (None, "not_measured")
+        assert refusal["message"] and any(name in note for note in result["notes"])
 
 
 def test_stat_writes_prometheus_text_to_a_file(hwpmu, tmp_path):
@@ -94,10 +110,11 @@ def test_a_result_that_cannot_be_saved_is_shown(hwpmu):
 
 
 @pytest.fixture
-def worker():
+def worker(each_user):
     """A process that touches pages when its input ends, and then exits."""
     source = "print(flush=True); import sys; sys.stdin.read()\n" + touching(PAGES)
-    with subprocess.Popen(python(source), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    command = [*each_user.prefix, *python(source)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         yield process
 
@@ -182,7 +199,7 @@ def test_profile_names_the_program_where_the_time_goes(hwpmu, tmp_path):
     assert (tmp_path / "a.fdata").read_text().startswith("no_lbr")
     in_python = sum(row["share"] for row in result["rows"] if "python" in row["module"])
     assert in_python > 0.6 and result["summary"]["user_only"]
-    assert result["target"].startswith(sys.executable)
+    assert result["target"].startswith(PYTHON)
 
 
 def test_profile_ranks_the_processes_of_a_pipeline(hwpmu):
@@ -190,7 +207,7 @@ def test_profile_ranks_the_processes_of_a_pipeline(hwpmu):
     command = ["sh", "-c", '"$@" | cat', "sh", *python(touching(1000))]
     result = json.loads(hwpmu("profile", *options, *command).stdout)
     pids = {row["symbol"]: row["pid"] for row in result["rows"]}
-    assert result["rows"][0]["symbol"] == os.path.basename(sys.executable)[:15]
+    assert result["rows"][0]["symbol"] == os.path.basename(PYTHON)[:15]
     assert pids["cat"] != result["rows"][0]["pid"] and "sh" in pids
     assert "caveat" in result and "unsampled_events" in result["summary"]
 

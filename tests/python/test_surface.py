@@ -124,7 +124,7 @@ class AnAddress(bytes):
         (lambda: hwpmu.counters("task-clock\0,cycles"), hwpmu.Error, "NUL"),
         (lambda: hwpmu.counters("page-fualts"), hwpmu.Error, "page-fualts"),
         (lambda: hwpmu.counters(5), TypeError, "5"),
-        (lambda: hwpmu.counters(), hwpmu.Error, "event"),
+        (lambda: hwpmu.counters(" "), hwpmu.Error, "event"),
         (lambda: hwpmu.replay(None), TypeError, "path"),
         (lambda: hwpmu.replay("x", order="size"), hwpmu.Error, "(?s)'size'.*arrival"),
         (lambda: hwpmu.profile(stream="perf.data"), TypeError, "perf.data"),

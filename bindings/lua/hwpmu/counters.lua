@@ -21,6 +21,15 @@ function properties:names()
   return convert.all(native.hwpmu_counters_name, self:_raw())
 end
 
+function properties:refusals()
+  local refusals = {}
+  for i, name in ipairs(self.names) do
+    local _, err = self:_do(native.hwpmu_counters_check, i - 1)
+    refusals[name] = refusals[name] or err
+  end
+  return refusals
+end
+
 function Counters:start()
   return self:_do(native.hwpmu_counters_start)
 end
@@ -51,6 +60,7 @@ local OPTIONS = options.merge(target.OPTIONS, {
   events = options.joined ",",
   name = options.plain,
   rdpmc = options.unless "HWPMU_COUNTERS_NO_RDPMC",
+  skip_refused = options.flag "HWPMU_COUNTERS_SKIP_REFUSED",
 })
 
 function counters.calls.counters(context, ...)

@@ -17,11 +17,12 @@ local NOT_QUITE = { ["0%"] = "<1%", ["100%"] = ">99%" }
 local Value = { __name = "hwpmu.Value" }
 
 function Value:__tostring()
+  local cause = self.cause and ": " .. self.cause or ""
   if not self.value then
-    return "not measured"
+    return "not measured" .. cause
   end
   local facts = { (self.status:gsub("_", " ")), self.scope }
-  if self.status == "estimated" and self.coverage then
+  if self.status == "estimated" and self.coverage and not (self.coverage == 1 and self.cause) then
     local share = ("%.0f%%"):format(100 * self.coverage)
     facts[1] = ("estimated from %s of the time"):format(NOT_QUITE[share] or share)
   end
@@ -31,7 +32,7 @@ function Value:__tostring()
   local is_integer = type(self.value) == "cdata" or math.type and math.type(self.value) == "integer"
   local number = (is_integer and "%u" or "%.16g"):format(self.value)
   local unit = self.unit == "" and "" or " " .. self.unit
-  return ("%s%s (%s)"):format(number, unit, table.concat(facts, ", "))
+  return ("%s%s (%s%s)"):format(number, unit, table.concat(facts, ", "), cause)
 end
 
 -- The exact count where the value is one, since a double would round a large count.
@@ -53,6 +54,7 @@ function reading.value(struct)
     unit = struct.unit or "",
     coverage = coverage == coverage and coverage or nil,
     age_ns = struct.age_ns,
+    cause = native.hwpmu_value_cause(struct.flags),
   }
   return setmetatable(VALUE_FLAGS:spread(value, struct.flags), Value)
 end

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from . import _native as c
 from ._display import Shown
+from ._error import Error
 from ._handle import Calls, Handle, Measuring
 from ._inputs import Names, Target, bits, joined, make, target_of
 from ._reading import Reading, Value
@@ -66,6 +67,18 @@ class Counters(Measuring, Mapping[str, Value], Shown):
         with self._handle as counters:
             return Reading(c.hwpmu_counters_reading(counters))
 
+    @property
+    def refusals(self) -> dict[str, Error]:
+        """Why each event that is left out was refused, with a remedy."""
+        found: dict[str, Error] = {}
+        with self._handle as counters:
+            for index, name in enumerate(self._names):
+                try:
+                    c.hwpmu_counters_check(counters, index)
+                except Error as error:
+                    found.setdefault(name, error.with_traceback(None))
+        return found
+
     def __getitem__(self, name: str) -> Value:
         if name not in self._names:
             raise KeyError(f"no counter {name!r}; there are: {', '.join(self._names)}")
@@ -83,18 +96,24 @@ class Counters(Measuring, Mapping[str, Value], Shown):
 
 class CounterCalls(Calls):
     def counters(
-        self, *events: Names, name: str | None = None, rdpmc: bool = True, **target: Unpack[Target]
+        self,
+        *events: Names,
+        name: str | None = None,
+        rdpmc: bool = True,
+        skip_refused: bool = False,
+        **target: Unpack[Target],
     ) -> Counters:
-        """Opens stopped counters for events in perf's syntax.
+        """Opens stopped counters for events in perf's syntax; without any, for the usual ones.
 
         The target is the whole calling process unless `pid`, `tid`, `cgroup`, `cpus` or `scope`
         says otherwise. `name` labels its readings. With `on_exec`, the target's exec starts them.
+        With `skip_refused`, as for the usual ones, an event that is refused is not measured.
         """
         opts = make(
             c.hwpmu_counters_opts,
             events=joined(events),
             name=name,
-            flags=bits("COUNTERS", no_rdpmc=not rdpmc),
+            flags=bits("COUNTERS", no_rdpmc=not rdpmc, skip_refused=skip_refused),
             target=target_of(target),
         )
         handle = self._open("counter group", c.hwpmu_counters_open, opts, c.hwpmu_counters_close)

@@ -2,39 +2,38 @@
 
 from __future__ import annotations
 
-import errno
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from . import _native as c
 from ._counters import Counters, counters
-from ._error import Error
 from ._inputs import encode
 from ._ranking import ProfileSummary
 from ._reading import Value
 
-SOFTWARE_EVENTS = ("task-clock", "context-switches", "cpu-migrations", "page-faults")
-# Some CPUs lack the branch events.
-HARDWARE_CHOICES = (
-    ("cycles", "instructions", "branches", "branch-misses"),
-    ("cycles", "instructions"),
-)
-
 
 def open_counters(events: Sequence[str] | None, **target: Any) -> tuple[Counters, list[str]]:
-    """Counters of these events, or else of the usual ones, with a note for what is left out."""
-    if events:
-        return counters(events, **target), []
-    notes: list[str] = []
-    for hardware in HARDWARE_CHOICES:
-        try:
-            return counters(SOFTWARE_EVENTS, hardware, **target), notes
-        except Error as error:
-            if error.errno == errno.ESRCH:
-                raise
-            notes = [f"hardware events are left out: {error.message}"]
-    return counters(SOFTWARE_EVENTS, **target), notes
+    """Counters of these events, or else of the usual ones, with notes on those that are refused."""
+    opened = counters(events or (), skip_refused=True, **target)
+    alike: dict[tuple[str, str], list[str]] = {}
+    for name, error in opened.refusals.items():
+        why = error.message.replace(f"can't open {name}: ", "", 1)
+        alike.setdefault((why, error.remedy), []).append(name)
+    notes = (
+        f"can't count {', '.join(names)}: {why}" + (f". To mend it: {remedy}" if remedy else "")
+        for (why, remedy), names in alike.items()
+    )
+    return opened, list(notes)
+
+
+def causes(values: Iterable[tuple[str, Value]], explained: Container[str]) -> list[str]:
+    """A note for each cause that keeps any of these named values from being exact."""
+    alike: dict[str, list[str]] = {}
+    for name, value in values:
+        if value.cause and name not in explained:
+            alike.setdefault(value.cause, []).append(name)
+    return [f"{', '.join(names)}: {cause}" for cause, names in alike.items()]
 
 
 def printable(text: object) -> str:
@@ -70,7 +69,7 @@ def percent(share: float) -> str:
 def trust(value: Value) -> str:
     """How far a value can be trusted, such as "estimated from 25.0% of the time, simulated"."""
     status = value.status.replace("_", " ")
-    if value.status == "estimated" and value.coverage is not None:
+    if value.status == "estimated" and value.coverage is not None and not value._is_split:
         status += f" from {percent(value.coverage)} of the time"
     if value.status == "stale":
         status += f", {number(value.age_ns / 1e9)} s old"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -38,7 +39,7 @@ class Value(Struct):
     """One measured quantity. `value` is None, never zero, if it was not measured.
 
     `status` is "exact", "estimated" (see `coverage`, from 0 to 1), "partial", "warming_up",
-    "stale" (see `age_ns`) or "not_measured".
+    "stale" (see `age_ns`) or "not_measured". `cause` says why it is not exact, where that is known.
     """
 
     value: int | float | None = computed(amount)
@@ -50,18 +51,27 @@ class Value(Struct):
     simulated: bool = flag(c.HWPMU_VALUE_SIMULATED)
     user_only: bool = flag(c.HWPMU_VALUE_USER_ONLY)
     gap: bool = flag(c.HWPMU_VALUE_GAP)
+    cause: str | None = dataclasses.field(
+        default=None, metadata={"reader": lambda raw: c.hwpmu_value_cause(raw.flags)}
+    )
+
+    @property
+    def _is_split(self) -> bool:
+        """An estimate of a clock's side, which ran all the time."""
+        return self.coverage == 1 and self.cause is not None
 
     def __str__(self) -> str:
+        cause = f": {self.cause}" if self.cause else ""
         if self.value is None:
-            return "not measured"
+            return "not measured" + cause
         status = self.status.replace("_", " ")
-        if self.status == "estimated" and self.coverage is not None:
+        if self.status == "estimated" and self.coverage is not None and not self._is_split:
             share = f"{self.coverage:.0%}"
             status += f" from {NOT_QUITE.get(share, share)} of the time"
         marks = {"simulated": self.simulated, "user only": self.user_only, "gap": self.gap}
         facts = [status, self.scope, *(mark for mark, holds in marks.items() if holds)]
         number = f"{self.value:,}" if isinstance(self.value, int) else f"{self.value:,.10g}"
-        return f"{number} {self.unit}".rstrip() + f" ({', '.join(filter(None, facts))})"
+        return f"{number} {self.unit}".rstrip() + f" ({', '.join(filter(None, facts))}{cause})"
 
     def __repr__(self) -> str:
         return f"<hwpmu.Value: {self}>"

@@ -22,6 +22,27 @@ describe("counters", function()
     assert.equal("not measured", tostring(c["page-faults"]))
   end)
 
+  it("are the usual ones for any user, and say why some are left out", function()
+    local output, status = h.shell(h.ordinary_script [[
+      local usual = assert(require("hwpmu").counters())
+      usual:measure(string.rep, "x", 1000000)
+      assert(#usual.names == 8 and usual["task-clock"].value > 0)
+      for name, value in pairs(usual:totals()) do
+        local refusal = usual.refusals[name]
+        assert((refusal ~= nil) == (value.cause == "the kernel refused the event"), name)
+        assert(not refusal or refusal.message:find(name, 1, true) and value.value == nil, name)
+      end]])
+    assert.equal(0, status, output)
+  end)
+
+  it("estimate a clock's time in user space, and say so", function()
+    local clock = assert(hwpmu.counters { "task-clock:u", skip_refused = true })
+    clock:measure(h.fault, 20000)
+    assert.equal("estimated", clock["task-clock:u"].status)
+    h.contains(tostring(clock["task-clock:u"]), "ignore modifiers")
+    clock:close()
+  end)
+
   it("count a function, from zero each time", function()
     c:measure(h.fault, 3000)
     c:measure(h.fault, 1000)

@@ -105,12 +105,14 @@ describe("the module", function()
     h.contains(h.read("hwpmu-" .. version .. "-1.rockspec"), 'version = "' .. version .. '-1"')
   end)
 
-  it("runs the programs in its manual", function()
+  it("runs the programs in its manual, also for an ordinary user", function()
     local count = 0
     for program in h.read("doc/lua.md"):gmatch "```lua\n(.-)```" do
       if jit or not program:find "luajit" then
         local folder = h.tree { ["./empty"] = "" }
         local output, status = h.shell(("cd %s && %s"):format(h.quote(folder), h.script(program)))
+        assert.equal(0, status, output)
+        output, status = h.shell(h.ordinary_script(program))
         assert.equal(0, status, output)
         count = count + 1
       end

@@ -45,6 +45,27 @@ function helpers.script(source)
   return os.getenv "HWPMU_LUA" .. " " .. helpers.quote(helpers.file(source))
 end
 
+-- The command that runs this source as an ordinary user, in a folder with copies of what it needs.
+function helpers.ordinary_script(source)
+  local build, lua = os.getenv "HWPMU_BUILD_DIR", os.getenv "HWPMU_LUA"
+  local copied = {
+    "bindings/lua/hwpmu*",
+    helpers.quote(build .. "/bindings/lua/" .. lua .. "/hwpmu"),
+    helpers.quote(build .. "/libhwpmu/libhwpmu.so.1"),
+  }
+  return table.concat({
+    [[folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT]],
+    ([[cp -rL %s "$folder"]]):format(table.concat(copied, " ")),
+    ([[cp %s "$folder/main.lua"]]):format(helpers.quote(helpers.file(source))),
+    [[cd "$folder" && chmod -R a+rwX .]],
+    [[export LUA_PATH='./?.lua' LUA_CPATH='./?.so' LD_LIBRARY_PATH=$folder HOME=$folder]],
+    -- Above level 2 only root may open events.
+    [[if [ "$(id -u)" = 0 ] && [ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ]; then]]
+      .. [[ set -- setpriv --reuid=65534 --regid=65534 --clear-groups; fi]],
+    [["$@" ]] .. lua .. " main.lua",
+  }, " && ")
+end
+
 -- A folder with these files, by their paths in it.
 function helpers.tree(files)
   local root = helpers.scratch "root"

@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import os
+import resource
+import shutil
 import signal
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,6 +20,7 @@ class Child:
         """With `divert`, the command's standard output goes to the standard error."""
         self.command = command
         self.status: int | None = None
+        self.usage: resource.struct_rusage | None = None
         gate, self._gate = os.pipe()
         self._errors, errors = os.pipe()
         self.pid = os.fork()
@@ -38,11 +41,16 @@ class Child:
     def has_ended(self) -> bool:
         """Whether the command has ended; `status` is then as a shell would give it."""
         if self.status is None:
-            pid, status = os.waitpid(self.pid, os.WNOHANG)
-            if pid:
-                code = os.waitstatus_to_exitcode(status)
-                self.status = code if code >= 0 else KILLED_BY_SIGNAL - code
+            ending = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            if ending:
+                was_killed = ending.si_code != os.CLD_EXITED
+                self.status = ending.si_status + (KILLED_BY_SIGNAL if was_killed else 0)
         return self.status is not None
+
+    def reap(self) -> None:
+        """Waits for the command. Until then /proc has its accounts, even after its end."""
+        if self.usage is None:
+            self.usage = os.wait4(self.pid, 0)[2]
 
     def send(self, number: int) -> None:
         # A command that became another user can't be signalled.
@@ -54,7 +62,7 @@ class Child:
         os.close(self._errors)
         if not self.has_ended():
             self.send(signal.SIGKILL)
-            os.waitpid(self.pid, 0)
+        self.reap()
 
 
 def _become(
@@ -91,6 +99,9 @@ def _original_environment() -> dict[bytes, bytes]:
 
 
 def _exec_failure(program: str, code: int) -> Failure:
+    # A folder in PATH that this user can't enter gives this too.
+    if code == errno.EACCES and "/" not in program and not shutil.which(program, os.F_OK):
+        code = errno.ENOENT
     message = f"can't run '{program}': {os.strerror(code)}"
     if code == errno.ENOENT:
         if " " in program:

@@ -4,11 +4,12 @@ import argparse
 import contextlib
 import math
 import os
+import resource
 import select
 import shlex
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._presenting import printable
@@ -18,6 +19,8 @@ from .progress import TICK_SECONDS, Progress
 
 # Signals that come closer together than this are one request: timeout sends each twice.
 PATIENCE_SECONDS = 1.0
+# Often enough for the counters to keep up with the programs that a parallel build starts.
+ATTENDING_SECONDS = 0.02
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
@@ -78,35 +81,52 @@ class Run:
             "seconds": self.seconds,
         }
 
-    def wait(self) -> None:
-        """Returns when the target ends, the time is up, or the user has had enough."""
+    @property
+    def usage(self) -> resource.struct_rusage | None:
+        """The scheduler's accounts of the command and what it waited for, after `wait`."""
+        return self._child.usage if self._child else None
+
+    def wait(
+        self, attend: Callable[[], object] | None = None, finish: Callable[[], object] | None = None
+    ) -> None:
+        """Returns when the target ends, the time is up, or the user has had enough.
+
+        It calls `attend` often meanwhile, and `finish` while an ended command is still in /proc.
+        """
         start = time.monotonic()
         if self._child:
             self._child.release()
-            self._wait_for_command(self._child)
+            self._wait_for_command(self._child, attend)
         else:
-            self._watch(start)
+            self._watch(start, attend if self._args.pid else None)
         self.seconds = time.monotonic() - start
+        if finish:
+            finish()
+        if self._child:
+            self._child.reap()
 
-    def _wait_for_command(self, child: Child) -> None:
+    def _wait_for_command(self, child: Child, attend: Callable[[], object] | None) -> None:
         """Draws no progress, since the terminal is the command's."""
-        asked_at = math.inf
+        heard_at = math.inf
         may_kill = False
+        step = ATTENDING_SECONDS if attend else PATIENCE_SECONDS
         while not child.has_ended():
-            received = signal.sigtimedwait({*self._stops, signal.SIGCHLD}, PATIENCE_SECONDS)
+            received = signal.sigtimedwait({*self._stops, signal.SIGCHLD}, step)
+            if attend:
+                attend()
             if received and received.si_signo in self._stops:
                 self.interrupted = True
-                asked_at = min(asked_at, time.monotonic())
+                heard_at = time.monotonic()
                 if may_kill:
                     child.send(signal.SIGKILL)
                 elif not _sent_to_whole_job(received):
                     child.send(received.si_signo)
-            elif not received and not may_kill and time.monotonic() - asked_at >= PATIENCE_SECONDS:
+            elif not received and not may_kill and time.monotonic() - heard_at >= PATIENCE_SECONDS:
                 may_kill = True
                 tell("hwpmu: the command is still running; press Ctrl-C again to kill it")
         self.interrupted |= bool(self._stops & signal.sigpending())
 
-    def _watch(self, start: float) -> None:
+    def _watch(self, start: float, attend: Callable[[], object] | None) -> None:
         duration = self._args.duration or math.inf
         with Progress() as progress, _Process(self._args.pid) as process:
             while (left := start + duration - time.monotonic()) > 0 and not process.has_ended():
@@ -115,6 +135,8 @@ class Run:
                 if received and received.si_signo in self._stops:
                     self.interrupted = True
                     return
+                if attend:
+                    attend()
                 done = 1 - left / duration if self._args.duration else None
                 progress.update("Measuring", done, "Ctrl-C stops and shows the result")
 
@@ -149,6 +171,13 @@ class _Process:
         return bool(poll.poll(0))
 
 
+def _raise_limit_on_files() -> None:
+    """Events take a descriptor for each thread and CPU."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
 @contextlib.contextmanager
 def running(args: argparse.Namespace, divert: bool) -> Iterator[Run]:
     """Holds signals back meanwhile, so that none can lose a measurement."""
@@ -160,6 +189,8 @@ def running(args: argparse.Namespace, divert: bool) -> Iterator[Run]:
     child = None
     try:
         child = Child(args.command, mask, divert) if args.command else None
+        # After the fork, so that the command keeps the limit that it was given.
+        _raise_limit_on_files()
         yield Run(args, child, stops)
     finally:
         if child:

@@ -1,10 +1,13 @@
 """`hwpmu stat`."""
 
 from argparse import Namespace
+from contextlib import suppress
 
-from .._presenting import number, open_counters, printable, trust
+from .._counters import Counters
+from .._error import Error
+from .._presenting import causes, number, open_counters, printable, trust
 from .._reading import Reading, Row, prometheus
-from .failure import Failure
+from .failure import Failure, in_our_words
 from .output import aligned, check_writable, show, tell, to_json, write_file
 from .run import Run, running
 
@@ -15,9 +18,10 @@ def stat(args: Namespace) -> int:
     is_for_programs = args.json or args.prometheus
     with running(args, divert=is_for_programs and not args.output) as run:
         counters, notes = open_counters(args.event, **run.target)
-        with counters:
-            run.wait()
-        text = _render(args, run, counters.read(), notes)
+        if not args.command:
+            counters.start()
+        run.wait(attend=lambda: _attend(counters), finish=counters.stop)
+        text = _render(args, run, counters.read(), counters.refusals, notes)
         counters.close()
         if args.output:
             _keep(args.output, text)
@@ -28,6 +32,12 @@ def stat(args: Namespace) -> int:
         return run.status
 
 
+def _attend(counters: Counters) -> None:
+    """A read takes in what the kernel has noted of new programs, before that overflows."""
+    with suppress(Error):
+        counters.totals()
+
+
 def _keep(path: str, text: str) -> None:
     try:
         write_file(path, text)
@@ -36,14 +46,30 @@ def _keep(path: str, text: str) -> None:
         raise
 
 
-def _render(args: Namespace, run: Run, reading: Reading, notes: list[str]) -> str:
+def _render(
+    args: Namespace, run: Run, reading: Reading, refusals: dict[str, Error], notes: list[str]
+) -> str:
+    totals = [row for row in reading if not row.part]
+    notes = [
+        *map(in_our_words, notes),
+        *causes(((row.name, row.value) for row in totals), refusals),
+    ]
+    if run.usage and any(row.value.status == "partial" for row in totals):
+        notes.append(
+            f"the scheduler's accounts give the command {run.usage.ru_utime:.3f} s in user space "
+            f"and {run.usage.ru_stime:.3f} s in the kernel"
+        )
     if args.json or (not args.prometheus and (args.output or "").lower().endswith(".json")):
-        return to_json({**run.facts(), "notes": notes, "rows": reading.rows})
+        refused = {
+            name: {"reason": why.reason, "message": why.message, "remedy": in_our_words(why.remedy)}
+            for name, why in refusals.items()
+        }
+        return to_json({**run.facts(), "notes": notes, "refused": refused, "rows": reading.rows})
     note_lines = "".join(f"note: {printable(note)}\n" for note in notes)
     if args.prometheus:
         tell(note_lines)
         return prometheus(reading)
-    rows = [_cells(row, run.seconds) for row in reading if not row.part]
+    rows = [_cells(row, run.seconds) for row in totals]
     table = aligned([["event", "count", "", "rate", "", "status"], *rows], right={1, 3})
     return f"{run.heading}\n\n{table}" + (f"\n{note_lines}" if notes else "")
 

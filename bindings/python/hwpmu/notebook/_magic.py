@@ -16,7 +16,7 @@ from IPython.display import display
 
 from .._counters import Counters
 from .._error import Error
-from .._presenting import open_counters
+from .._presenting import causes, open_counters
 from .._profile import Profile, profile
 from ._markup import Html, block, join, notes
 from ._rankings import PROFILE_ROWS, profile_html, ranking_html
@@ -148,7 +148,7 @@ def shown(result: Counters | Profile, args: argparse.Namespace, remarks: list[st
     if isinstance(result, Counters):
         totals = result.totals()
         text = "\n".join(f"{name}: {value}" for name, value in totals.items())
-        content = values_html(totals)
+        content = join([values_html(totals), notes(causes(totals.items(), result.refusals))])
     elif args.objects and result.summary().data_samples:
         ranking = result.objects(rows)
         text, content = repr(ranking), join([ranking_html(ranking), notes(result.notes)])
