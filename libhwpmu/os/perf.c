@@ -104,8 +104,7 @@ bool hwp_await_whole_group(int try)
 	return true;
 }
 
-/* 0, or why the plainest of events is refused. */
-static int try_task(int tid)
+int hwp_perf_open_dummy(int tid)
 {
 	struct hwp_attr dummy = { .type = HWP_TYPE_SOFTWARE,
 				  .size = HWP_ATTR_SIZE_FIRST,
@@ -113,7 +112,14 @@ static int try_task(int tid)
 				  .disabled = 1,
 				  .exclude_kernel = 1,
 				  .exclude_hv = 1 };
-	int fd = hwp_sys_perf_event_open(&dummy, tid, -1, -1, 0);
+
+	return hwp_sys_perf_event_open(&dummy, tid, -1, -1, 0);
+}
+
+/* 0, or why the plainest of events is refused. */
+static int try_task(int tid)
+{
+	int fd = hwp_perf_open_dummy(tid);
 
 	hwp_sys_close(fd);
 	return HWP_MIN(fd, 0);

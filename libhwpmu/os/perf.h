@@ -22,6 +22,9 @@ int hwp_perf_open(const struct hwpmu_context *ctx, const struct hwp_attr *attr,
  */
 bool hwp_await_whole_group(int try);
 
+/* The plainest of events, which counts nothing and is not inherited. Gives a bare errno. */
+int hwp_perf_open_dummy(int tid);
+
 /* Whether this process may not measure that task, such as one that has changed its user. */
 bool hwp_perf_is_forbidden(int tid);
 

@@ -13,6 +13,9 @@
 #define NEGLIGIBLE_SHARE 200
 #define NOTEWORTHY_PERCENT 3
 
+/* A process that lives longer than this after its exec was sampled. */
+#define LONGEST_DETACH_NS (200 * MILLISECOND)
+
 #define SHORTEST_IDLE_NS (100 * MILLISECOND)
 #define IDLE_BELOW_SHARE 4
 /* The kernel gives the time of children in ticks of 10 ms. */
@@ -25,6 +28,45 @@ static uint64_t growth(uint64_t now, uint64_t before)
 }
 
 #define SINCE_RESET(account, total) growth((account)->now.total, (account)->at_reset.total)
+
+void hwp_account_free(struct hwp_account *account)
+{
+	hwp_map_free(&account->in_exec);
+	hwp_map_free(&account->detached);
+}
+
+void hwp_account_reset(struct hwp_account *account)
+{
+	account->at_reset = account->now;
+	hwp_account_free(account);
+}
+
+static void forget_exec_before(struct hwp_map *execs, const struct hwpmu_record *record)
+{
+	const uint64_t *time = hwp_map_find(execs, record->pid);
+
+	if (time && *time <= record->time)
+		hwp_map_remove(execs, record->pid);
+}
+
+/* The kernel ends the events of a privileged program in its exec, before it maps anything. */
+bool hwp_account_record(struct hwp_account *account, const struct hwpmu_record *record)
+{
+	const uint64_t *found = hwp_map_find(&account->in_exec, record->pid);
+	uint64_t exec_time = found ? *found : 0;
+
+	if (record->kind == HWPMU_RECORD_NAME && (record->flags & HWPMU_RECORD_IS_EXEC))
+		return hwp_map_set(&account->in_exec, record->pid, record->time);
+	if (record->kind == HWPMU_RECORD_MAP) {
+		forget_exec_before(&account->in_exec, record);
+		forget_exec_before(&account->detached, record);
+	}
+	if (record->kind != HWPMU_RECORD_EXIT || record->tid != record->pid || !found)
+		return true;
+	hwp_map_remove(&account->in_exec, record->pid);
+	return record->time - exec_time > LONGEST_DETACH_NS ||
+	       hwp_map_set(&account->detached, record->pid, exec_time);
+}
 
 static uint64_t read_children(struct hwpmu_stream *stream)
 {
@@ -89,6 +131,7 @@ int hwp_account_update(struct hwp_account *account, struct hwpmu_stream *stream,
 	now->within_a_period = coverage.within_a_period;
 	now->cpu_ns = coverage.cpu_ns;
 	now->unsampled_events = dropped.events;
+	now->shortened_copies = dropped.shortened;
 	for (size_t i = 0; i < source->roles.count; i++)
 		if (source->roles.items[i] != HWP_EVENT_LEFT_OUT)
 			now->unsampled_events += hwp_stream_unsampled_events(stream, i);
@@ -169,13 +212,47 @@ static bool note_children(const struct hwp_account *account, struct hwp_report *
 	return add_note(report, &note);
 }
 
+static size_t count_detached(const struct hwp_account *account)
+{
+	return SINCE_RESET(account, lost_records) ? 0 : account->detached.count;
+}
+
+static bool note_detached(const struct hwp_account *account, struct hwp_report *report)
+{
+	size_t count = count_detached(account);
+	struct hwp_text note = { 0 };
+
+	if (!count)
+		return true;
+	hwp_text_printf(&note,
+			"the time of %zu process%s is missing: the kernel stops sampling where a "
+			"program is setuid, has capabilities or may not be read; as root, profile "
+			"its cgroup or the whole machine",
+			count, count == 1 ? "" : "es");
+	return add_note(report, &note);
+}
+
+static bool note_shortened(const struct hwp_account *account, struct hwp_report *report)
+{
+	uint64_t count = SINCE_RESET(account, shortened_copies);
+	struct hwp_text note = { 0 };
+
+	if (!report->tally.summary.cut_stacks || count * 100 <= report->tally.summary.samples)
+		return true;
+	hwp_text_printf(&note,
+			"%" PRIu64 " samples kept only the top of their stack, since the profile's "
+			"threads fell behind",
+			count);
+	return add_note(report, &note);
+}
+
 static bool note_idleness(const struct hwp_account *account, struct hwp_report *report)
 {
 	uint64_t duration = SINCE_RESET(account, duration_ns), time = SINCE_RESET(account, cpu_ns);
 	struct hwp_text note = { 0 };
 
 	if (account->now.cpu_ns == HWP_UNKNOWN_TIME || duration < SHORTEST_IDLE_NS ||
-	    time >= duration / IDLE_BELOW_SHARE)
+	    time >= duration / IDLE_BELOW_SHARE || count_detached(account))
 		return true;
 	hwp_text_printf(&note,
 			"the target was mostly idle: it ran for %" PRIu64 " ms of %" PRIu64
@@ -187,5 +264,6 @@ static bool note_idleness(const struct hwp_account *account, struct hwp_report *
 bool hwp_account_add_notes(const struct hwp_account *account, struct hwp_report *report)
 {
 	return note_unsampled(account, report) && note_children(account, report) &&
+	       note_detached(account, report) && note_shortened(account, report) &&
 	       note_idleness(account, report);
 }

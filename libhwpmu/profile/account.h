@@ -2,6 +2,7 @@
 #ifndef HWP_PROFILE_ACCOUNT_H
 #define HWP_PROFILE_ACCOUNT_H
 
+#include "core/map.h"
 #include "profile/backlog.h"
 #include "profile/report.h"
 #include "profile/source.h"
@@ -10,7 +11,7 @@
 struct hwp_account_totals {
 	uint64_t lost, throttles, lost_records;
 	uint64_t within_a_period; /* samples that tasks stopped too soon for */
-	uint64_t unsampled_events;
+	uint64_t unsampled_events, shortened_copies;
 	uint64_t cpu_ns, children_cpu_ns, duration_ns;
 };
 
@@ -18,8 +19,17 @@ struct hwp_account {
 	struct hwp_account_totals now, at_reset;
 	uint64_t running_since; /* 0 while it is stopped */
 	uint64_t children_cpu_ns; /* as last read; or HWP_UNKNOWN_TIME */
+	struct hwp_map
+		in_exec; /* from a process that has mapped nothing since its exec to that time */
+	struct hwp_map detached; /* the same, once its events have ended in that state */
 	bool may_lose_more, lacks_kernel;
 };
+
+void hwp_account_free(struct hwp_account *account);
+void hwp_account_reset(struct hwp_account *account);
+
+/* Sees each record of a live stream; false when out of memory. */
+bool hwp_account_record(struct hwp_account *account, const struct hwpmu_record *record);
 
 void hwp_account_start(struct hwp_account *account, struct hwpmu_stream *stream);
 void hwp_account_stop(struct hwp_account *account, struct hwpmu_stream *stream);

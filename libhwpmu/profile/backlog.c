@@ -91,6 +91,7 @@ static struct item *add_item(struct hwp_backlog *backlog, size_t part_bytes, boo
 
 static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample, bool in_a_hurry)
 {
+	uint32_t copied = sample.user_stack_size;
 	struct item *item;
 
 	if (backlog->bytes > MOST_BYTES) {
@@ -103,6 +104,7 @@ static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample, 
 		sample.user_stack_size = 0;
 	else if (in_a_hurry)
 		sample.user_stack_size = HWP_MIN(sample.user_stack_size, HURRIED_COPY_BYTES);
+	backlog->losses.shortened += sample.user_stack_size < copied;
 	item = add_item(backlog, hwp_sample_pack(&sample, NULL), true);
 	if (!item)
 		return false;
@@ -254,6 +256,7 @@ int hwp_backlog_take_in(struct hwp_backlog *backlog, struct hwp_backlog_chunk *r
 static void *work(void *argument)
 {
 	struct hwp_backlog *backlog = argument;
+	uint64_t counted_ns = 0;
 	bool is_last = false;
 
 	hwp_thread_name_self("profile");
@@ -268,6 +271,8 @@ static void *work(void *argument)
 		backlog->is_held = true;
 		pthread_mutex_unlock(&backlog->lock);
 		hwp_backlog_take_in(backlog, hwp_backlog_remove(backlog), NULL);
+		if (backlog->sink.worked)
+			backlog->sink.worked(backlog->sink.user, &counted_ns);
 		pthread_mutex_lock(&backlog->lock);
 		backlog->is_held = false;
 		pthread_cond_broadcast(&backlog->changed);

@@ -17,11 +17,14 @@ struct hwp_backlog_sink {
 	int (*sample)(void *user, const struct hwpmu_sample *sample, struct hwpmu_error *err);
 	int (*record)(void *user, const struct hwpmu_record *record, struct hwpmu_error *err);
 	void *user;
+	/* Optional: the thread has done some work. The counter of its CPU time starts at 0. */
+	void (*worked)(void *user, uint64_t *counted_ns);
 };
 
 /* The samples for which there was no room. */
 struct hwp_backlog_losses {
 	uint64_t samples, events;
+	uint64_t shortened; /* kept, but with less of their stack */
 };
 
 struct hwp_backlog_chunk;

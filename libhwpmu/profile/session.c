@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/owner.h"
+#include "os/perf.h"
 #include "profile/account.h"
 #include "profile/collector.h"
 #include "stream/observe.h"
@@ -55,7 +56,14 @@ static int take_record(void *user, const struct hwpmu_record *record, struct hwp
 	struct hwp_session *session = user;
 	int rc = session->resolver ? session->resolver->record(session->resolver, record, err) : 0;
 
+	if (rc == 0 && session->resolver && !hwp_account_record(&session->account, record))
+		rc = hwp_fail_memory(err);
 	return rc < 0 ? rc : hwp_collector_record(&session->collector, record, err);
+}
+
+static void discount_worker(void *user, uint64_t *counted_ns)
+{
+	hwp_stream_discount_thread(((struct hwp_session *)user)->stream, counted_ns);
 }
 
 /* A pipe names its events late, so a recording's event is chosen at its first sample. */
@@ -167,15 +175,10 @@ static int start_stream(struct hwp_session *session, struct hwpmu_error *err)
 	return rc;
 }
 
-static int start(struct hwp_session *session, struct hwpmu_error *err)
+static int start_threads(struct hwp_session *session, struct hwpmu_error *err)
 {
 	int rc;
 
-	if (!session->stream)
-		return hwp_fail(err, -EINVAL, HWPMU_REASON_BAD_STATE,
-				"the profile has no live stream to start");
-	if (session->is_running)
-		return 0;
 	if (!session->collector.tally.began_ns)
 		session->collector.tally.began_ns = hwp_time_of_day();
 	rc = hwp_backlog_begin(&session->backlog, err);
@@ -191,6 +194,22 @@ static int start(struct hwp_session *session, struct hwpmu_error *err)
 	}
 	session->is_running = true;
 	return 0;
+}
+
+static int start(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int shield, rc;
+
+	if (!session->stream)
+		return hwp_fail(err, -EINVAL, HWPMU_REASON_BAD_STATE,
+				"the profile has no live stream to start");
+	if (session->is_running)
+		return 0;
+	/* Or our threads would take the caller's begun period with them: see live/spawners.c. */
+	shield = hwp_perf_open_dummy(0);
+	rc = start_threads(session, err);
+	hwp_sys_close(shield);
+	return rc;
 }
 
 static int stop(struct hwp_session *session, struct hwpmu_error *err)
@@ -278,8 +297,8 @@ int hwp_session_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts 
 						   .closing = on_closing,
 						   .delivered = on_delivered,
 						   .background_ended = on_background_ended };
-	hwp_backlog_init(&session->backlog,
-			 (struct hwp_backlog_sink){ take_sample, take_record, session });
+	hwp_backlog_init(&session->backlog, (struct hwp_backlog_sink){ take_sample, take_record,
+								       session, discount_worker });
 	session->control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	hwp_owner_claim(&session->owner);
 	hwp_collector_init(&session->collector);
@@ -321,6 +340,7 @@ void hwp_session_close(struct hwp_session *session)
 	if (is_inherited && may_be_torn(session))
 		return;
 	hwp_collector_free(&session->collector);
+	hwp_account_free(&session->account);
 	hwp_intern_clear(&session->notes);
 	hwp_free(session);
 }
@@ -437,7 +457,7 @@ int hwp_session_report(struct hwp_session *session, enum hwp_detail detail, bool
 		rc = report ? fill_report(session, report, detail, err) : hwp_fail_memory(err);
 	if (rc == 0 && reset) {
 		hwp_collector_reset(&session->collector, now);
-		session->account.at_reset = session->account.now;
+		hwp_account_reset(&session->account);
 		session->collector.tally.began_ns = session->is_running ? hwp_time_of_day() : 0;
 	}
 	if (rc == 0 && session->resolver)

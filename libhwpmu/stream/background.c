@@ -1,5 +1,6 @@
 /* Delivery on a thread of the stream's own. */
 #include "core/cancel.h"
+#include "os/clock.h"
 #include "os/thread.h"
 #include "stream/deliver.h"
 
@@ -35,6 +36,7 @@ static void *deliver_in_background(void *argument)
 	struct hwpmu_stream *stream = argument;
 	struct hwp_background *background = &stream->background;
 	uint64_t checked_at = hwp_sys_now();
+	uint64_t counted_ns;
 	int wait_ms = 0;
 	bool done = false;
 
@@ -43,6 +45,7 @@ static void *deliver_in_background(void *argument)
 	if (!stream->label)
 		stream->filter.drop_tid = (uint32_t)hwp_sys_gettid();
 	hwp_stream_unlock(stream);
+	counted_ns = hwp_thread_cpu_ns();
 	sem_post(&background->began);
 
 	while (!done) {
@@ -60,6 +63,7 @@ static void *deliver_in_background(void *argument)
 		outcome = deliver_once(stream, stream->label ? HWP_REPLAY_BATCH : 0);
 		done = background->finished || (ending && outcome != HWP_OUTCOME_MORE);
 		hwp_stream_unlock(stream);
+		hwp_stream_discount_thread(stream, &counted_ns);
 		wait_ms = outcome == HWP_OUTCOME_MORE ? 0 : INTERVAL_MS;
 	}
 	hwp_stream_lock(stream);

@@ -90,14 +90,9 @@ static HWP_NOINLINE const uint8_t *deliver_samples(struct hwpmu_stream *stream,
 #undef LOOP_FOR
 }
 
-static bool is_our_thread(const struct hwp_filter *filter, uint32_t tid)
-{
-	return tid && (tid == filter->drop_tid || tid == filter->drop_helper_tid);
-}
-
 static bool is_filtered(const struct hwp_filter *filter, const struct hwpmu_sample *sample)
 {
-	return is_our_thread(filter, sample->tid) ||
+	return hwp_is_our_thread(filter, sample->tid) ||
 	       (filter->only_pid && sample->pid != filter->only_pid) ||
 	       (filter->only_tid && sample->tid != filter->only_tid);
 }
@@ -173,8 +168,8 @@ static int deliver_record(struct hwpmu_stream *stream, struct hwp_origin *origin
 	if (record->kind == HWPMU_RECORD_LOST)
 		is_news = count_loss(stream, origin, hwp_header_at(bytes), record);
 	stream->stats.throttles += record->kind == HWPMU_RECORD_THROTTLE;
-	stream->exits +=
-		record->kind == HWPMU_RECORD_EXIT && !is_our_thread(&stream->filter, record->tid);
+	if (stream->source->ops->saw)
+		stream->source->ops->saw(stream->source, record);
 	/* In a file, a LOST record always counts as samples. */
 	if (stream->writer && !(record->flags & HWPMU_RECORD_NOT_SAMPLES))
 		hwp_writer_add(stream->writer, bytes);

@@ -61,6 +61,12 @@ bool hwp_stream_is_behind(const struct hwpmu_stream *stream);
 /* Filters out the samples of one more thread, which works for the background thread. */
 void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid);
 
+/*
+ * For such a thread, after some work: its CPU time since `*counted_ns`, which this moves on, is not
+ * the target's. Safe without the lock.
+ */
+void hwp_stream_discount_thread(struct hwpmu_stream *stream, uint64_t *counted_ns);
+
 /* Keeps the background thread out of its callbacks. It nests. */
 void hwp_stream_lock(struct hwpmu_stream *stream);
 void hwp_stream_unlock(struct hwpmu_stream *stream);

@@ -41,6 +41,8 @@ struct hwp_source_ops {
 	void (*begin)(struct hwp_source *source);
 	/* A descriptor that the source put in the stream's epoll set has hung up. */
 	void (*hung_up)(struct hwp_source *source, uint64_t tag);
+	/* Sees each record that is delivered. */
+	void (*saw)(struct hwp_source *source, const struct hwpmu_record *record);
 	int (*enable)(struct hwp_source *source, bool on, struct hwpmu_error *err);
 	/* Brings the stream's totals and the origins' `lost` up to date. */
 	int (*count)(struct hwp_source *source, struct hwpmu_error *err);

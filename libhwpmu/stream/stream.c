@@ -5,6 +5,7 @@
 
 #include "core/context.h"
 #include "core/opts.h"
+#include "os/clock.h"
 #include "stream/save/writer.h"
 
 static int open_descriptors(struct hwpmu_stream *stream, struct hwpmu_error *err)
@@ -228,6 +229,15 @@ int hwp_stream_childless_process(const struct hwpmu_stream *stream)
 bool hwp_stream_is_behind(const struct hwpmu_stream *stream)
 {
 	return stream->is_behind;
+}
+
+void hwp_stream_discount_thread(struct hwpmu_stream *stream, uint64_t *counted_ns)
+{
+	uint64_t now = hwp_thread_cpu_ns();
+
+	if (atomic_load(&stream->is_sampling))
+		atomic_fetch_add(&stream->own_cpu_ns, now - *counted_ns);
+	*counted_ns = now;
 }
 
 void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid)

@@ -38,6 +38,11 @@ struct hwp_filter {
 	uint32_t drop_tid, drop_helper_tid, only_pid, only_tid;
 };
 
+static inline bool hwp_is_our_thread(const struct hwp_filter *filter, uint32_t tid)
+{
+	return tid && (tid == filter->drop_tid || tid == filter->drop_helper_tid);
+}
+
 /* Losses, by how we learn of them. */
 struct hwp_losses {
 	uint64_t in_rings; /* LOST records, which can't tell of the last ones */
@@ -52,7 +57,7 @@ struct hwpmu_stream {
 	struct hwp_losses losses;
 	struct hwp_coverage coverage;
 	int childless_process;
-	uint64_t exits; /* of the target's threads */
+	atomic_uint_least64_t own_cpu_ns; /* of our threads, while the stream was sampling */
 	struct hwp_filter filter;
 	struct hwpmu_stream_info info;
 	struct hwp_description description;
@@ -70,6 +75,7 @@ struct hwpmu_stream {
 	struct hwp_background background;
 	pthread_mutex_t lock;
 	struct hwp_held epoll, wake; /* see hwp_stream_has_descriptors() */
+	atomic_bool is_sampling;
 	atomic_bool woken;
 	atomic_bool signalled; /* `wake` may be readable */
 	pthread_t opener;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -85,6 +86,63 @@ def test_a_rate_that_was_asked_for_stays(programs, each_user):
     assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)
     if result["summary"]["source"] == "cpu-clock":
         assert result["summary"]["events"] == result["summary"]["samples"] * 1_000_000
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("rate", [[], ["--frequency", "1000"]])
+def test_a_thread_keeps_its_share_between_the_threads_that_it_starts(
+    rate, programs, each_user, tool
+):
+    on_one_cpu = [tool("taskset"), "-c", min(os.sched_getaffinity(0))]
+    _, totals, seconds = profile_command(each_user, *rate, *on_one_cpu, "./requests", "between")
+    assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)
+
+
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]])
+def test_a_program_that_the_kernel_hides_is_not_called_idle(wrapper, ordinary_user, tool):
+    hidden = ordinary_user.folder / "unreadable"
+    hidden.unlink(missing_ok=True)
+    shutil.copy(tool("sleep"), hidden)
+    hidden.chmod(0o111)
+    command = [*wrapper, hidden, "0.2"]
+    notes = " ".join(json.loads(ordinary_user.hwpmu("profile", "--json", *command).stdout)["notes"])
+    assert "the time of 1 process is missing" in notes
+    assert "mostly idle" not in notes
+
+
+def test_programs_that_end_at_once_are_not_called_hidden(each_user):
+    script = "for i in 1 2 3 4 5 6 7 8 9; do env true; done"
+    notes = json.loads(each_user.hwpmu("profile", "--json", "sh", "-c", script).stdout)["notes"]
+    assert not any("is missing" in note for note in notes)
+
+
+ONE_OF_MANY = """
+import resource, threading, time, hwpmu
+
+def work():
+    go.wait()
+    end = time.thread_time() + 0.4
+    while time.thread_time() < end:
+        sum(range(20000))
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+go = threading.Event()
+for _ in range(60):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+worker = threading.Thread(target=work)
+worker.start()
+with hwpmu.profile() as p:
+    go.set()
+    worker.join()
+print(p.samples, p.summary().cut_stacks)
+"""
+
+
+def test_the_busy_one_of_many_threads_has_whole_stacks_with_few_descriptors(ordinary_user):
+    output = ordinary_user.run(ordinary_user.python, "-c", ONE_OF_MANY).stdout
+    samples, cut = map(int, output.split())
+    assert samples > 300
+    assert cut < samples / 5
 
 
 JOBLIB = """

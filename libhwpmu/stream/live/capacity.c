@@ -21,6 +21,7 @@
 #define MIDDLE_RING_BYTES MIB
 #define MOST_IN_LARGE_RINGS (32 * MIB)
 #define MOST_IN_MIDDLE_RINGS (64 * MIB)
+#define LEAST_BUSY_THREADS 3
 #define COPY_STEP_BYTES 512
 #define BYTES_BESIDE_COPY 512
 /* How late the reader may be, without a loss. */
@@ -121,27 +122,30 @@ static size_t wanted_ring_bytes(const struct hwp_live *live, struct hwp_cost cos
 	return bytes;
 }
 
-/* Threads by the hundred leave each a small ring, yet most programs work on their first. */
-static uint64_t set_aside_for_main_threads(struct hwp_live *live, struct hwp_cost cost)
+/* Threads by the hundred leave each a small ring, yet most of them only wait. */
+static uint64_t set_aside_large_rings(struct hwp_live *live, struct hwp_cost cost)
 {
-	uint64_t rings = cost.processes * cost.rings_of_a_thread;
-	uint64_t most = HWP_MIN(live->lockable / 4, MOST_IN_LARGE_RINGS);
+	uint64_t rings = (cost.processes + LEAST_BUSY_THREADS) * cost.rings_of_a_thread;
+	uint64_t most = HWP_MIN(live->lockable / 2, MOST_IN_LARGE_RINGS);
 	size_t bytes = MIDDLE_RING_BYTES;
 
-	live->main_ring_bytes = 0;
 	if (live->attach != HWPMU_ATTACH_PER_THREAD || !takes_stacks(live) || live->opts.ring_bytes)
 		return 0;
 	while (bytes && rings * bytes > most)
 		bytes /= 2;
-	live->main_ring_bytes = bytes;
-	live->main_rings_left = cost.processes;
-	return rings * bytes;
+	live->large_ring_bytes = bytes;
+	live->large_rings_left = bytes ? most / (bytes * cost.rings_of_a_thread) : 0;
+	return live->large_rings_left * cost.rings_of_a_thread * bytes;
 }
 
 void hwp_live_size_rings(struct hwp_live *live, struct hwp_cost cost)
 {
-	uint64_t lockable = live->lockable - set_aside_for_main_threads(live, cost);
+	uint64_t lockable = live->lockable;
 
+	live->large_ring_bytes = 0;
+	if (!is_modest(live, cost, MIDDLE_RING_BYTES) ||
+	    hwp_live_locked_bytes(live, cost, MIDDLE_RING_BYTES) > lockable)
+		lockable -= set_aside_large_rings(live, cost);
 	live->wanted_ring_bytes =
 		round_up_to_ring(HWP_MAX(wanted_ring_bytes(live, cost), live->least_ring_bytes));
 	live->ring_bytes = live->wanted_ring_bytes;
@@ -157,21 +161,21 @@ void hwp_live_size_rings(struct hwp_live *live, struct hwp_cost cost)
 bool hwp_live_shrink_rings(struct hwp_live *live)
 {
 	if (!live->ring_was_refused ||
-	    (live->ring_bytes <= live->least_ring_bytes && !live->main_ring_bytes))
+	    (live->ring_bytes <= live->least_ring_bytes && !live->large_ring_bytes))
 		return false;
-	live->main_ring_bytes =
-		live->main_ring_bytes / 2 > live->ring_bytes ? live->main_ring_bytes / 2 : 0;
-	if (!live->main_ring_bytes && live->ring_bytes > live->least_ring_bytes)
+	live->large_ring_bytes =
+		live->large_ring_bytes / 2 > live->ring_bytes ? live->large_ring_bytes / 2 : 0;
+	if (!live->large_ring_bytes && live->ring_bytes > live->least_ring_bytes)
 		live->ring_bytes /= 2;
 	if (!live->opts.ring_bytes && live->ring_bytes >= usual_ring_bytes(live))
 		live->wanted_ring_bytes = live->ring_bytes;
 	return true;
 }
 
-size_t hwp_live_next_ring_bytes(const struct hwp_live *live, bool for_main_thread)
+size_t hwp_live_next_ring_bytes(const struct hwp_live *live, bool wants_large)
 {
-	if (for_main_thread && live->main_rings_left && live->main_ring_bytes > live->ring_bytes)
-		return live->main_ring_bytes;
+	if (wants_large && live->large_rings_left && live->large_ring_bytes > live->ring_bytes)
+		return live->large_ring_bytes;
 	/* Any number of threads may yet come. */
 	if (live->attach == HWPMU_ATTACH_PER_THREAD && !live->opts.ring_bytes &&
 	    live->sites.count * live->ring_bytes >= MOST_IN_LARGE_RINGS)

@@ -173,11 +173,13 @@ static int describe_copies(struct hwp_live *live, struct hwpmu_error *err)
 	}
 	if (least == HWP_WHOLE_COPY_BYTES)
 		return 0;
-	return hwp_stream_add_note(
-		live->stream, 0, err,
-		"samples copy %u bytes of stack and not %d, so that rings of %zu "
-		"KiB lose none; deeper stacks may be cut",
-		least, HWP_WHOLE_COPY_BYTES, live->ring_bytes >> 10);
+	return hwp_stream_add_note(live->stream, 0, err,
+				   "samples copy %u bytes of stack and not %d, so that rings of "
+				   "%zu KiB lose none; deeper stacks may be cut%s",
+				   least, HWP_WHOLE_COPY_BYTES, live->ring_bytes >> 10,
+				   live->large_ring_bytes > live->ring_bytes
+					   ? ", except in main threads and the first to be busy"
+					   : "");
 }
 
 int hwp_live_report_rings(struct hwp_live *live, struct hwpmu_error *err)

@@ -3,9 +3,11 @@
 #include "stream/live/state.h"
 
 /* A ring that takes stacks wakes the reader far more often than threads need to be listed. */
-#define LISTING_INTERVAL_NS (50 * UINT64_C(1000000))
+#define LISTING_INTERVAL_NS (500 * UINT64_C(1000000))
+/* A thread with so many is worth a large ring. */
+#define BUSY_SAMPLES 4
 
-static int start_newcomer(struct hwp_live *live, struct hwpmu_error *err)
+static int start_newcomer(struct hwp_live *live, bool is_new, struct hwpmu_error *err)
 {
 	const struct hwp_site *site = live->sites.items[live->sites.count - 1];
 	int rc = live->stream->writer ? hwp_site_describe_ids(live, site, err) : 0;
@@ -16,7 +18,7 @@ static int start_newcomer(struct hwp_live *live, struct hwpmu_error *err)
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't start tracking a thread");
 	/* A new process may have begun another program by now. */
-	if (site->process == site->place.pid && site->process != live->target.pid)
+	if (is_new && site->process == site->place.pid && site->process != live->target.pid)
 		rc = hwp_live_write_new_process(live, site->process, err);
 	if (rc < 0 || !live->enabled)
 		return rc;
@@ -48,11 +50,41 @@ static int attach_newcomer(struct hwp_live *live, int tid, struct hwpmu_error *e
 			rc = hwp_site_open(live, (struct hwp_place){ tid, -1 }, &why);
 		while (rc < 0 && hwp_live_shrink_rings(live));
 	}
-	if (rc == 0 && (rc = start_newcomer(live, &why)) < 0)
+	if (rc == 0 && (rc = start_newcomer(live, true, &why)) < 0)
 		hwp_site_close(live, live->sites.count - 1, false);
 	if (rc == 0)
 		return hwp_live_report_rings(live, err);
 	return rc == -ESRCH ? 0 : tell_of_missed_threads(live, &why, err);
+}
+
+/* If that fails, the thread keeps its small ring, or is attached anew at the next listing. */
+static void enlarge_ring(struct hwp_live *live, struct hwp_site *small)
+{
+	if (live->stream->info.descriptors + live->event_count > live->descriptor_budget ||
+	    hwp_site_open_busy(live, small->place.pid, NULL) < 0) {
+		small->channels[0].samples = 0;
+		live->large_rings_left *= !live->ring_was_refused;
+		return;
+	}
+	hwp_site_give_up(live, small);
+	if (start_newcomer(live, false, NULL) < 0) {
+		hwp_site_close(live, live->sites.count - 1, false);
+		live->listed_at = 0;
+	}
+}
+
+static void enlarge_busy_rings(struct hwp_live *live)
+{
+	for (size_t i = 0; live->large_ring_bytes > live->ring_bytes && live->large_rings_left &&
+			   i < live->sites.count;
+	     i++) {
+		struct hwp_site *site = live->sites.items[i];
+
+		if (site->watched && !site->has_large_ring &&
+		    site->channels[0].samples >= BUSY_SAMPLES &&
+		    !hwp_is_our_thread(&live->stream->filter, (uint32_t)site->place.pid))
+			enlarge_ring(live, site);
+	}
 }
 
 static bool nothing_has_happened(const struct hwp_live *live)
@@ -123,6 +155,7 @@ int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err)
 	struct hwpmu_error why;
 	int rc;
 
+	enlarge_busy_rings(live);
 	if (nothing_has_happened(live))
 		return 0;
 	live->listed_at = hwp_sys_now();

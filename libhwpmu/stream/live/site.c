@@ -164,7 +164,8 @@ static int find_process(const struct hwp_live *live, struct hwp_site *site, stru
 	return 0;
 }
 
-int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_error *err)
+static int open_site(struct hwp_live *live, struct hwp_place place, bool is_busy,
+		     struct hwpmu_error *err)
 {
 	struct hwp_site *site =
 		hwp_calloc(1, sizeof(*site) + live->event_count * sizeof(*site->channels));
@@ -180,14 +181,32 @@ int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_er
 	for (uint32_t i = 0; i < live->event_count; i++)
 		site->channels[i] = (struct hwp_channel){ .held = HWP_NOT_HELD, .event = i };
 	rc = find_process(live, site, err);
-	site->ring_bytes = hwp_live_next_ring_bytes(live, place.pid == site->process);
-	site->has_main_ring = site->ring_bytes > live->ring_bytes;
-	live->main_rings_left -= site->has_main_ring;
+	site->ring_bytes = hwp_live_next_ring_bytes(live, is_busy || place.pid == site->process);
+	site->has_large_ring = site->ring_bytes > live->ring_bytes;
+	live->large_rings_left -= site->has_large_ring;
 	if (rc == 0)
 		rc = open_channels(live, site, err);
 	if (rc < 0)
 		hwp_site_close(live, live->sites.count - 1, false);
 	return rc;
+}
+
+int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_error *err)
+{
+	return open_site(live, place, false, err);
+}
+
+int hwp_site_open_busy(struct hwp_live *live, int tid, struct hwpmu_error *err)
+{
+	return open_site(live, (struct hwp_place){ tid, -1 }, true, err);
+}
+
+void hwp_site_give_up(struct hwp_live *live, struct hwp_site *site)
+{
+	for (size_t i = 0; i < live->event_count; i++) {
+		hwp_sys_ioctl(hwp_held_fd(&site->channels[i].held), HWP_IOC_DISABLE, 0);
+		unwatch(live, site, &site->channels[i]);
+	}
 }
 
 static void forget_ring(struct hwp_live *live, const struct hwp_site *site,
@@ -222,7 +241,7 @@ void hwp_site_close(struct hwp_live *live, size_t index, bool inherited)
 		hwp_held_close(&channel->held);
 		live->stream->info.descriptors--;
 	}
-	live->main_rings_left += site->has_main_ring;
+	live->large_rings_left += site->has_large_ring;
 	hwp_free(site);
 	memmove(&live->sites.items[index], &live->sites.items[index + 1],
 		(--live->sites.count - index) * sizeof(*live->sites.items));

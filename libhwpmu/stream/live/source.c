@@ -61,7 +61,8 @@ static int end_pass(struct hwp_live *live, struct hwpmu_error *err)
 		if (rc < 0)
 			return rc;
 	}
-	if (live->events[0].faster && live->enabled) {
+	if (live->attach == HWPMU_ATTACH_INHERITED && live->enabled &&
+	    !hwp_attr_samples_every_event(&live->events[0].attr)) {
 		int rc = hwp_live_adjust_pace(live, err);
 
 		if (rc < 0)
@@ -152,6 +153,19 @@ static void live_hung_up(struct hwp_source *source, uint64_t tag)
 	hwp_site_hung_up((struct hwp_live *)source, tag);
 }
 
+static void live_saw(struct hwp_source *source, const struct hwpmu_record *record)
+{
+	struct hwp_live *live = (struct hwp_live *)source;
+	bool was_sampled = record->time >= live->enabled_at &&
+			   (live->enabled || record->time <= live->disabled_at);
+
+	if (!was_sampled && record->kind == HWPMU_RECORD_FORK)
+		return;
+	live->exits += record->kind == HWPMU_RECORD_EXIT && was_sampled &&
+		       !hwp_is_our_thread(&live->stream->filter, record->tid);
+	hwp_live_see_task(live, record);
+}
+
 static int enable_tallies(const struct hwp_live *live, bool on)
 {
 	int rc = 0;
@@ -169,6 +183,9 @@ static int live_enable(struct hwp_source *source, bool on, struct hwpmu_error *e
 	/* The tallies run for at least as long as the samplers. */
 	int rc = on ? enable_tallies(live, true) : 0;
 
+	if (on != live->enabled)
+		*(on ? &live->enabled_at : &live->disabled_at) = hwp_sys_now();
+	atomic_store(&live->stream->is_sampling, on);
 	live->enabled |= on;
 	live->pass_is_last &= !on;
 	for (size_t i = 0; rc >= 0 && i < live->sites.count; i++)
@@ -202,6 +219,7 @@ static void live_close(struct hwp_source *source, bool inherited)
 {
 	struct hwp_live *live = (struct hwp_live *)source;
 
+	hwp_live_release_spawners(live);
 	hwp_live_detach(live, inherited);
 	hwp_target_release(&live->target);
 	HWP_ARRAY_FREE(&live->sites);
@@ -220,6 +238,7 @@ const struct hwp_source_ops hwp_live_ops = {
 	.close = live_close,
 	.begin = live_begin,
 	.hung_up = live_hung_up,
+	.saw = live_saw,
 	.enable = live_enable,
 	.count = live_count,
 	.prepare_save = live_prepare_save,

@@ -14,6 +14,8 @@
 #define HWP_NANOSECONDS UINT64_C(1000000000)
 #define HWP_DEFAULT_FREQUENCY 1000
 #define HWP_FASTER_BY 4
+/* So many forks or exits are no longer the start or end of a program. */
+#define HWP_MANY_TASKS 8
 #define HWP_WHOLE_COPY_BYTES (32 << 10)
 
 struct hwp_totals {
@@ -53,13 +55,14 @@ struct hwp_channel {
 	struct hwp_ring ring;
 	struct hwp_channel *copier; /* the one with the stacks for this ring, or NULL */
 	bool copier_was_full;
+	uint64_t samples; /* that were summed */
 };
 
 struct hwp_site {
 	struct hwp_place place;
 	int process; /* of its thread, where each is attached by itself */
 	size_t ring_bytes;
-	bool has_main_ring;
+	bool has_large_ring;
 	uint64_t number; /* rises through the list of sites */
 	unsigned watched; /* its channels that have not hung up */
 	bool had_ended; /* before this pass, so its rings will be empty after it */
@@ -82,6 +85,13 @@ struct hwp_pace {
 	bool is_fast, is_unsettled;
 };
 
+struct hwp_spawner {
+	uint32_t tid;
+	uint64_t forks;
+	bool is_shielded;
+	struct hwp_held shield;
+};
+
 /* Of a way of attaching. */
 struct hwp_cost {
 	uint64_t descriptors, sample_rings, tracker_rings;
@@ -100,13 +110,17 @@ struct hwp_live {
 	bool fits_copies; /* the size of a stack's copy is ours to choose */
 	bool adapts_rate;
 	struct hwp_pace pace;
+	bool told_of_faster_copies;
+	struct hwp_spawner spawners[16];
+	uint64_t exits; /* of the target's threads, while they were sampled */
+	uint64_t enabled_at, disabled_at;
 
 	enum hwpmu_attach attach;
 	struct hwp_cpuset cpus;
 	uint64_t descriptor_budget;
 	size_t ring_bytes, wanted_ring_bytes, least_ring_bytes;
-	size_t main_ring_bytes; /* for the first thread of a process; or 0 */
-	uint64_t main_rings_left;
+	size_t large_ring_bytes; /* for the first thread of a process, and for busy ones; or 0 */
+	uint64_t large_rings_left;
 	/* An upper bound: the user's other rings draw on it too, which only a refusal shows. */
 	uint64_t lockable;
 	uint64_t lockable_freely; /* leaves room for the host, and for another stream */
@@ -167,6 +181,11 @@ static inline uint64_t hwp_scaled(uint64_t number, uint64_t numerator, uint64_t 
 		       : 0;
 }
 
+static inline bool hwp_attr_samples_every_event(const struct hwp_attr *attr)
+{
+	return hwp_attr_is_counted_in_software(attr) && !attr->freq && attr->sample_period == 1;
+}
+
 /* attrs.c: from the request to `events`, but for what depends on the way of attaching. */
 int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request *request,
 			    struct hwpmu_error *err);
@@ -182,7 +201,7 @@ uint64_t hwp_live_locked_bytes(const struct hwp_live *live, struct hwp_cost cost
 void hwp_live_size_rings(struct hwp_live *live, struct hwp_cost cost);
 /* After a refusal; false if that would not help. */
 bool hwp_live_shrink_rings(struct hwp_live *live);
-size_t hwp_live_next_ring_bytes(const struct hwp_live *live, bool for_main_thread);
+size_t hwp_live_next_ring_bytes(const struct hwp_live *live, bool wants_large);
 size_t hwp_live_tracker_ring_bytes(const struct hwp_live *live, size_t ring_bytes);
 /* The most stack that an event can copy into such a ring. */
 uint32_t hwp_live_copy_bytes(const struct hwp_live_event *event, size_t ring_bytes);
@@ -192,6 +211,10 @@ void hwp_live_fit_to_ring(const struct hwp_live *live, struct hwp_live_event *ev
 
 /* site.c. Opening gives -ESRCH, with nothing left behind, for a thread that is gone. */
 int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_error *err);
+/* The same for a thread that is known to be busy, which gets a large ring if one is left. */
+int hwp_site_open_busy(struct hwp_live *live, int tid, struct hwpmu_error *err);
+/* Stops its events, and has it closed after the next pass. */
+void hwp_site_give_up(struct hwp_live *live, struct hwp_site *site);
 void hwp_site_close(struct hwp_live *live, size_t index, bool inherited);
 int hwp_site_enable(const struct hwp_live *live, const struct hwp_site *site, bool tracker,
 		    bool on);
@@ -208,6 +231,11 @@ int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err);
 
 /* pace.c */
 int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err);
+
+/* spawners.c */
+void hwp_live_see_task(struct hwp_live *live, const struct hwpmu_record *record);
+void hwp_live_shield_spawners(struct hwp_live *live);
+void hwp_live_release_spawners(struct hwp_live *live);
 
 /* copier.c: for a channel that has one, after hwp_ring_look() and in place of hwp_ring_next(). */
 void hwp_copier_look(struct hwp_channel *channel);

@@ -5,11 +5,6 @@
 #define TOLERATED_PERIODS 2
 #define TOLERATED_SHARE 200
 
-static bool samples_every_event(const struct hwp_attr *attr)
-{
-	return hwp_attr_is_counted_in_software(attr) && !attr->freq && attr->sample_period == 1;
-}
-
 void hwp_live_sum_samples(struct hwp_live *live, struct hwp_channel *channel, uint64_t head)
 {
 	struct hwp_live_event *event = &live->events[channel->event];
@@ -19,13 +14,14 @@ void hwp_live_sum_samples(struct hwp_live *live, struct hwp_channel *channel, ui
 	struct hwp_ring *ring = &channel->ring;
 	struct hwp_header header;
 
-	if (event->is_tracker || samples_every_event(attr))
+	if (event->is_tracker || hwp_attr_samples_every_event(attr))
 		return;
 	if ((int64_t)(ring->summed - ring->tail) < 0)
 		ring->summed = ring->tail;
 	for (; hwp_ring_peek(ring, ring->summed, head, &header); ring->summed += header.size) {
 		if (header.type != HWP_REC_SAMPLE || header.size <= period_at * sizeof(hwp_word))
 			continue;
+		channel->samples++;
 		event->taken.samples++;
 		event->taken.periods += attr->sample_type & HWPMU_FIELD_PERIOD
 						? hwp_ring_word(ring, ring->summed, period_at)
@@ -58,6 +54,20 @@ static uint64_t shortfall_by_time(const struct hwp_live_event *event)
 	       hwp_live_mean_period(event);
 }
 
+/* What the library's own threads caused, beyond their samples. It is not the target's. */
+static uint64_t unsampled_of_ours(const struct hwp_live *live, const struct hwp_live_event *event)
+{
+	const struct hwpmu_stream *stream = live->stream;
+	bool covers_ours =
+		live->target.scope == HWPMU_SCOPE_PROCESS && live->target.pid == hwp_sys_getpid();
+
+	if (!covers_ours || hwp_attr_is_counted_in_software(&event->attr))
+		return 0;
+	return hwp_excess(hwp_scaled(event->observed.count, atomic_load(&stream->own_cpu_ns),
+				     event->observed.running_ns),
+			  stream->stats.filtered * hwp_live_mean_period(event));
+}
+
 void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
 			    struct hwpmu_stream_stats *stats)
 {
@@ -67,15 +77,17 @@ void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
 	uint64_t lost = period * (live->kernel.lost_totals || event != live->events
 					  ? event->observed.lost
 					  : live->stream->losses.in_rings);
-	uint64_t shortfall = hwp_excess(event->observed.count, event->taken.periods + lost);
-	uint64_t in_ended_tasks = live->stream->exits * period;
+	uint64_t shortfall =
+		hwp_excess(event->observed.count,
+			   event->taken.periods + lost + unsampled_of_ours(live, event));
+	uint64_t in_ended_tasks = live->exits * period;
 	/* A clock counts on where it may take no samples. */
 	bool counts_more = hwp_attr_is_clock(attr) && (attr->exclude_kernel || attr->exclude_user);
 
 	if (live->filter_by_task)
 		return;
 	origin->unsampled_events += lost;
-	if (samples_every_event(attr))
+	if (hwp_attr_samples_every_event(attr))
 		return;
 	if (live->cannot_count)
 		shortfall = HWP_MIN(shortfall_by_time(event), in_ended_tasks);

@@ -1,4 +1,7 @@
-/* Starts a thread for each request, which takes less than a period. Prints true CPU seconds. */
+/*
+ * Starts a thread for each request, which takes less than a period. Prints true CPU seconds.
+ * It tidies up at the end, or with an argument a little after each request.
+ */
 #include <pthread.h>
 #include <stdio.h>
 #include <time.h>
@@ -30,23 +33,27 @@ __attribute__((noinline)) void *answer(void *total)
 	return NULL;
 }
 
-__attribute__((noinline)) void tidy_up(double *total)
+__attribute__((noinline)) void tidy_up(double *total, double seconds)
 {
-	*total += work_for(0.2);
+	*total += work_for(seconds);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	double answering = 0, tidying = 0;
 
+	(void)argv;
 	for (int i = 0; i < 1200; i++) {
 		pthread_t thread;
 
 		if (pthread_create(&thread, NULL, answer, &answering) != 0)
 			return 1;
 		pthread_join(thread, NULL);
+		if (argc > 1)
+			tidy_up(&tidying, 0.00015);
 	}
-	tidy_up(&tidying);
+	if (argc == 1)
+		tidy_up(&tidying, 0.2);
 	fprintf(stderr, "answer %f\ntidy_up %f\nall %f\n", answering, tidying,
 		cpu_seconds(CLOCK_PROCESS_CPUTIME_ID));
 	return 0;

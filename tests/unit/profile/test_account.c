@@ -61,6 +61,20 @@ TEST_EACH(children_outside_the_profile_are_told_of_until_a_reset, 2)
 	hwpmu_profile_close(profile);
 }
 
+TEST(blocks_shorter_than_a_period_add_up_to_samples)
+{
+	struct hwpmu_profile *profile = open_with((struct hwpmu_profile_opts){
+		.event = "cpu-clock", .period = 4000000, .flags = HWPMU_PROFILE_STOPPED });
+
+	for (int block = 0; block < 200; block++) {
+		ASSERT_OK(hwpmu_profile_start(profile, &err));
+		work_spin(1);
+		ASSERT_OK(hwpmu_profile_stop(profile, &err));
+	}
+	ck_assert_uint_gt(code_row(TABLE(profile), "work_spin").total_samples, 200 / 4 / 2);
+	hwpmu_profile_close(profile);
+}
+
 static bool is_starved[1024];
 
 /* A hardware event that opens, but for which others always have the counters. */
