@@ -107,7 +107,7 @@ enum hwpmu_target_flag {
 struct hwpmu_target {
 	uint32_t scope; /**< An #hwpmu_scope, up to #HWPMU_SCOPE_MACHINE. */
 	int32_t id; /**< The thread or process id; 0 for the caller's. */
-	const char *cgroup; /**< A path below the cgroup mount, or a full path into it. */
+	const char *cgroup; /**< A path as in /proc/PID/cgroup, or a full path into the mount. */
 	const char *cpus; /**< A list such as "0-3,8", for CPUs or to narrow a cgroup. */
 	uint32_t flags; /**< #hwpmu_target_flag bits. */
 	uint32_t reserved[3]; /**< Zero. */

@@ -43,6 +43,8 @@ static enum hwpmu_reason reason_of(int code)
 	case ENOENT:
 	case ESRCH:
 		return HWPMU_REASON_NOT_FOUND;
+	case -HWP_NO_PROC:
+		return HWPMU_REASON_NOT_MOUNTED;
 	case EACCES:
 	case EPERM:
 	case EROFS:
@@ -71,6 +73,11 @@ void hwp_error_set_system(struct hwpmu_error *err, int code, const char *format,
 	va_start(args, format);
 	set(err, code, reason_of(code), format, args);
 	va_end(args);
+	if (code == HWP_NO_PROC) {
+		append(err, "/proc is not mounted, or is that of another PID namespace");
+		hwp_remedy(err, "mount -t proc proc /proc, or measure only the calling thread");
+		return;
+	}
 #ifdef __GLIBC__
 	append(err, strerror_r(-code, buffer, sizeof(buffer)));
 #else

@@ -8,6 +8,9 @@
 
 #include "core/compiler.h"
 
+/* proc/ is not mounted, or is that of a PID namespace which the caller is not in. */
+#define HWP_NO_PROC (-ENOMEDIUM)
+
 void hwp_error_set(struct hwpmu_error *err, int code, enum hwpmu_reason reason, const char *format,
 		   ...) HWP_PRINTF(4, 5) __attribute__((cold));
 void hwp_error_set_system(struct hwpmu_error *err, int code, const char *format, ...)

@@ -3,6 +3,7 @@
 
 #include "core/context.h"
 #include "cqm/monitor.h"
+#include "diagnose/thread.h"
 #include "os/thread.h"
 
 #define OVERDUE_NS (2000 * HWP_CQM_MILLISECOND)
@@ -91,7 +92,7 @@ int hwp_cqm_thread_start(struct hwpmu_cqm_monitor *monitor, struct hwpmu_error *
 	rc = hwp_sys_thread_create(&monitor->thread, tick_until_stopped, monitor);
 	if (rc < 0) {
 		pthread_cond_destroy(&monitor->wake);
-		return hwp_fail_system(err, rc, "can't start the cache monitor's thread");
+		return hwp_diagnose_thread("the cache monitor's thread", rc, err);
 	}
 	monitor->has_thread = true;
 	return 0;

@@ -6,6 +6,7 @@
 #include "core/opts.h"
 #include "core/parse.h"
 #include "event/clones.h"
+#include "os/cgroup.h"
 #include "os/cpu.h"
 #include "os/family.h"
 
@@ -64,6 +65,7 @@ int hwp_cgroup_find(const struct hwpmu_context *ctx, const char *name, struct hw
 					      "/sys/fs/cgroup" };
 	const char *below = name + strspn(name, "/");
 	size_t mount = 0;
+	int rc;
 
 	if (!name[0])
 		return hwp_fail_input(err, "the cgroup's path is empty; the root's is \"/\"");
@@ -76,7 +78,9 @@ int hwp_cgroup_find(const struct hwpmu_context *ctx, const char *name, struct hw
 		while (mount + 1 < HWP_LENGTH(mounts) &&
 		       !is_folder(hwp_path(out, ctx, "%s", mounts[mount])))
 			mount++;
-		hwp_path(out, ctx, "%s%s%s", mounts[mount], *below ? "/" : "", below);
+		rc = hwp_cgroup_locate(ctx, mounts[mount], name, out);
+		if (rc < 0)
+			return hwp_fail_system(err, rc, "can't look for the cgroup %s", name);
 	}
 	if (is_folder(out->text))
 		return 0;
@@ -192,6 +196,8 @@ int hwp_target_threads(const struct hwpmu_context *ctx, struct hwp_target *targe
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't list the threads of process %d",
 				       target->pid);
+	/* Those whose threads /proc hides. */
+	target->forbidden += (size_t)rc;
 	return (int)count;
 }
 

@@ -48,7 +48,10 @@ struct hwp_moment hwp_moment_of_stamp(struct timespec stamp)
 int64_t hwp_time_of_ticks(uint64_t ticks)
 {
 	int64_t tick = SECOND / HWP_MAX(sysconf(_SC_CLK_TCK), 1);
+	/* A time namespace's clock may have begun after the process, and the kernel's sum then
+	 * wraps. */
+	int64_t since_boot = (int64_t)(ticks * (uint64_t)tick);
 
-	return (int64_t)HWP_MIN(ticks, (uint64_t)(MAX_SECONDS * SECOND / tick)) * tick -
+	return HWP_MAX(HWP_MIN(since_boot, MAX_SECONDS * SECOND), -MAX_SECONDS * SECOND) -
 	       lead_of(CLOCK_BOOTTIME);
 }

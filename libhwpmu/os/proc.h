@@ -6,12 +6,8 @@
 #ifndef HWP_OS_PROC_H
 #define HWP_OS_PROC_H
 
-#include <errno.h>
-
+#include "core/error.h"
 #include "os/file.h"
-
-/* proc/ is not mounted, or is that of a PID namespace which the caller is not in. */
-#define HWP_NO_PROC (-ENOMEDIUM)
 
 struct hwp_ids {
 	int *items;

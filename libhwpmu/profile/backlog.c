@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "core/cancel.h"
+#include "diagnose/thread.h"
 #include "os/sys.h"
 #include "os/thread.h"
 #include "stream/sample_copy.h"
@@ -290,7 +291,7 @@ int hwp_backlog_begin(struct hwp_backlog *backlog, struct hwpmu_error *err)
 	backlog->failure.code = 0;
 	rc = hwp_sys_thread_create(&backlog->thread, work, backlog);
 	if (rc < 0)
-		return hwp_fail_system(err, rc, "can't start the profile's thread");
+		return hwp_diagnose_thread("the profile's thread", rc, err);
 	pthread_mutex_lock(&backlog->lock);
 	while (!backlog->tid)
 		await_change(backlog);

@@ -1,6 +1,7 @@
 /* Delivery on a thread of the stream's own. */
 #include "core/cancel.h"
 #include "os/clock.h"
+#include "diagnose/thread.h"
 #include "os/thread.h"
 #include "stream/deliver.h"
 
@@ -86,7 +87,7 @@ int hwpmu_stream_background_begin(struct hwpmu_stream *stream, hwpmu_sample_fn f
 	rc = hwp_sys_thread_create(&stream->background.thread, deliver_in_background, stream);
 	if (rc < 0) {
 		stream->background.running = false;
-		return hwp_fail_system(err, rc, "can't start the delivering thread");
+		return hwp_diagnose_thread("the delivering thread", rc, err);
 	}
 	/* Until the thread has told its id, a flush would let its samples through. */
 	while (HWP_UNCANCELLED(sem_wait(&stream->background.began)) < 0 && errno == EINTR)

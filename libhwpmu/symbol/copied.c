@@ -2,7 +2,6 @@
  * Text that a program copied onto huge pages, or other memory, at its old address. It looks like
  * generated code, and so does what takes the place of a library that was closed.
  */
-#include <inttypes.h>
 #include <string.h>
 
 #include "os/process.h"
@@ -197,9 +196,10 @@ static int try_program(struct suspect *suspect)
 	struct hwp_module *module;
 	struct hwp_path link;
 	struct stat status;
-	int rc = part.path ? 0 : -ENOMEM;
+	int process = hwp_proc_find(suspect->symbols->ctx, suspect->pid);
+	int rc = part.path ? HWP_MIN(process, 0) : -ENOMEM;
 
-	hwp_path(&link, suspect->symbols->ctx, "/proc/%" PRIu32 "/exe", suspect->pid);
+	hwp_path(&link, suspect->symbols->ctx, "/proc/%d/exe", process);
 	if (rc == 0)
 		rc = hwp_sys_readlink(link.text, part.path, HWP_PATH_MAX);
 	if (rc == 0)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "os/process_view.h"
+#include "os/proc.h"
 #include "symbol/resolver.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
@@ -174,11 +175,16 @@ static void try_by_any_name(struct search *search, const struct hwp_elf_file *ne
 static void begin_search(struct search *search)
 {
 	struct hwp_path root;
+	int process;
 
 	if (!search->symbols->provenance.live)
 		return;
-	search->root = hwp_strdup(hwp_path(&root, search->symbols->ctx, "/proc/%" PRIu32 "/root",
-					   search->module->pid));
+	process = hwp_proc_find(search->symbols->ctx, search->module->pid);
+	if (hwp_is_shortage(process))
+		search->rc = process;
+	if (process < 0)
+		return;
+	search->root = hwp_strdup(hwp_path(&root, search->symbols->ctx, "/proc/%d/root", process));
 	if (!search->root)
 		search->rc = -ENOMEM;
 }

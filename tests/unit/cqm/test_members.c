@@ -329,6 +329,23 @@ TEST(a_version_1_cgroup_is_understood)
 	ASSERT_FAILS(TRY_GROUP(monitor, .target.id = 10), HWPMU_REASON_CONFLICT, "docker/a");
 }
 
+TEST(overlaps_are_seen_from_inside_a_cgroup_namespace)
+{
+	start_two_services();
+	tree_write(machine_root, "proc/thread-self/mountinfo",
+		   "5 1 0:9 /../.. /sys/fs/cgroup rw - cgroup2 none rw\n");
+	tree_write(machine_root, "proc/thread-self/cgroup", "0::/\n");
+	tree_write(machine_root, "sys/fs/cgroup/pods/own/cgroup.threads",
+		   test_format("%d\n", gettid()));
+	tree_write(machine_root, "sys/fs/cgroup/pods/other/cgroup.threads", "10\n11\n");
+	tree_write(machine_root, "proc/10/cgroup", "0::/../other\n");
+	struct hwpmu_cqm_monitor *monitor = OPEN_MONITOR();
+	struct hwpmu_cqm *group = OPEN_GROUP(monitor, .target.cgroup = "/../other");
+
+	ck_assert_uint_eq(read_group(group)->members, 2);
+	ASSERT_FAILS(TRY_GROUP(monitor, .target.id = 10), HWPMU_REASON_CONFLICT, "pods/other");
+}
+
 static void *wait_at(void *barrier)
 {
 	pthread_barrier_wait(barrier);

@@ -4,9 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/error.h"
+#include "event/target.h"
 #include "namespaces.h"
-#include "os/cgroup.h"
 #include "support/fake_sys.h"
 #include "support/faults.h"
 #include "support/sanitizer.h"
@@ -90,10 +89,10 @@ static int look_up(void *user, struct hwpmu_error *error)
 {
 	const struct lookup *lookup = user;
 	struct hwp_path path;
-	int rc = hwp_cgroup_locate(lookup->ctx, MOUNT, lookup->name, &path);
+	int rc = hwp_cgroup_find(lookup->ctx, lookup->name, &path, error);
 
 	if (rc < 0)
-		return hwp_fail_system(error, rc, "can't find the cgroup");
+		return rc;
 	ck_assert_str_eq(path.text, lookup->expected);
 	return 0;
 }
@@ -111,6 +110,7 @@ TEST_EACH(a_cgroup_is_named_as_proc_shows_it, LENGTH(cgroups))
 			       cgroups[_i].mount_root));
 	tree_write(root, "proc/thread-self/cgroup",
 		   test_format("1:memory:/other\n0::%s\n", cgroups[_i].own));
+	tree_write(root, "sys/fs/cgroup/docker/77/cgroup.threads", "");
 	tree_write(root, "sys/fs/cgroup/pods/a/app/cgroup.threads", "0\n");
 	tree_write(root, "sys/fs/cgroup/pods/b/app/cgroup.threads",
 		   test_format("0\n%d\n", gettid()));

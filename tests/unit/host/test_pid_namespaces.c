@@ -1,7 +1,9 @@
 /* /proc numbers tasks otherwise than we do, or hides them. Page faults are the known work. */
+#include <linux/capability.h>
 #include <pthread.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -314,6 +316,16 @@ TEST(children_in_a_namespace_of_their_own_are_counted)
 	_exit(0);
 }
 
+TEST(a_profile_says_why_its_threads_cannot_start)
+{
+	struct hwpmu_profile *profile;
+
+	unshare_or_skip(CLONE_NEWPID);
+	ASSERT_FAILS(hwpmu_profile_open(NULL, NULL, &profile, &err), HWPMU_REASON_UNSUPPORTED,
+		     "another PID namespace for its children");
+	_exit(0);
+}
+
 static void leave_an_inner_proc(void)
 {
 	mount_proc(NULL);
@@ -342,7 +354,8 @@ TEST_EACH(without_our_proc_a_thread_is_counted_and_a_process_is_refused, 2)
 	} else {
 		ck_assert_int_eq(mount("none", "/proc", "tmpfs", 0, NULL), 0);
 	}
-	ck_assert_int_eq(hwpmu_counters_open(NULL, &opts, &counters, &err), HWP_NO_PROC);
+	ASSERT_FAILS(hwpmu_counters_open(NULL, &opts, &counters, &err), HWPMU_REASON_NOT_MOUNTED,
+		     "/proc is not mounted, or is that of another PID namespace");
 	counters = count_faults((struct hwpmu_target){ .scope = HWPMU_SCOPE_THREAD });
 	work_fault_pages(PAGES);
 	check_count(counters, 1);
@@ -378,6 +391,39 @@ TEST(a_hidden_process_is_not_taken_for_gone)
 	init_gates();
 	unshare_or_skip(CLONE_NEWPID);
 	run_in_child(look_at_a_hidden_process);
+	_exit(0);
+}
+
+/* CAP_PERFMON lets us count the child, and not see it. */
+static void count_a_hidden_child(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[2] = { 0 };
+	struct hwpmu_counters *counters;
+	struct hwpmu_value value;
+	pid_t child;
+
+	mount_proc("hidepid=2");
+	child = start_child(work_on_a_second_thread);
+	gate_pass(&ready);
+	prctl(PR_SET_KEEPCAPS, 1);
+	test_drop_privileges();
+	sets[1].permitted = sets[1].effective = CAP_TO_MASK(CAP_PERFMON);
+	ck_assert_int_eq(syscall(SYS_capset, &header, sets), 0);
+	counters = count_faults((struct hwpmu_target){ .flags = HWPMU_TARGET_CHILDREN });
+	gate_open(&go);
+	finish_child(child);
+	ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
+	ck_assert_uint_eq(value.status, HWPMU_STATUS_PARTIAL);
+}
+
+TEST(a_hidden_child_makes_a_count_partial)
+{
+	if (geteuid())
+		test_skip(SKIP_PERMISSION, "only root can start another user's process");
+	init_gates();
+	unshare_or_skip(CLONE_NEWPID);
+	run_in_child(count_a_hidden_child);
 	_exit(0);
 }
 

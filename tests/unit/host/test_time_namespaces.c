@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "namespaces.h"
+#include "os/file_time.h"
+#include "os/process_view.h"
 #include "os/time_offset.h"
 #include "support/faults.h"
 #include "support/work.h"
@@ -185,6 +187,31 @@ TEST(an_offset_for_our_children_is_not_ours)
 {
 	prepare_namespace(true);
 	check_times(0, KNOWN_SLACK_NS);
+}
+
+static int64_t parent_started;
+
+static void check_start_of_parent(void)
+{
+	struct hwp_identity parent;
+
+	ck_assert_int_eq(hwp_process_identify(NULL, (uint32_t)getppid(), &parent), 0);
+	ck_assert_int_lt(llabs(hwp_time_of_ticks(parent.start_ticks) - parent_started), SECOND);
+}
+
+TEST(a_process_may_be_older_than_our_clock)
+{
+	struct hwp_identity self;
+	struct timespec uptime;
+
+	ck_assert_int_eq(hwp_process_identify(NULL, (uint32_t)getpid(), &self), 0);
+	parent_started = hwp_time_of_ticks(self.start_ticks);
+	unshare_or_skip(NEW_TIME);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	write_file("/proc/self/timens_offsets",
+		   test_format("boottime %lld %ld", -(long long)uptime.tv_sec - 1,
+			       999999999 - uptime.tv_nsec));
+	run_in_child(check_start_of_parent);
 }
 
 static int find_offset(void *unused, struct hwpmu_error *error)
