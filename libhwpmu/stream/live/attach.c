@@ -92,7 +92,8 @@ static int open_on_each_cpu(const struct hwp_ids *threads, void *user, struct hw
 
 static int attach_per_thread(struct hwp_live *live, struct hwpmu_error *err)
 {
-	const struct hwp_thread_attacher tallies = { open_tallies, close_tallies, live };
+	const struct hwp_thread_attacher tallies = { open_tallies, close_tallies, live,
+						     .awaits_clones = true };
 	struct hwp_ids threads = { 0 };
 	int rc = hwp_target_threads(live->stream->ctx, &live->target, &threads, err);
 
@@ -118,9 +119,17 @@ static bool has_group(const struct hwp_live *live)
 
 static int attach_inherited(struct hwp_live *live, struct hwpmu_error *err)
 {
-	const struct hwp_thread_attacher sites = { open_on_each_cpu, close_sites, live };
+	struct hwp_thread_attacher sites = { open_on_each_cpu, close_sites, live,
+					     .awaits_clones = true };
 	int rc = hwp_attach_threads(live->stream->ctx, &live->target, &sites, err);
 
+	/* The other way would miss every short thread, and this at most one that is on its way. */
+	if (rc == 0) {
+		close_sites(live);
+		sites.awaits_clones = false;
+		rc = hwp_attach_threads(live->stream->ctx, &live->target, &sites, err);
+		live->may_miss_a_thread = rc > 0;
+	}
 	if (rc != 0 && !(hwp_may_be_thread_race(rc) && has_group(live)))
 		return HWP_MIN(rc, 0);
 	/* Threads came too fast to be sure of each, and the other way can tell what it misses. */

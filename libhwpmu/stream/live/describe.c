@@ -132,6 +132,10 @@ static int describe_attachment(struct hwp_live *live, struct hwpmu_error *err)
 			stream, 0, err,
 			"samples of processes outside this PID namespace have the "
 			"pid 0, and their code has no names");
+	if (live->may_miss_a_thread)
+		return hwp_stream_add_note(stream, 0, err,
+					   "threads kept starting during the open, so one that was "
+					   "on its way may go unsampled");
 	if (live->attach != HWPMU_ATTACH_PER_THREAD)
 		return 0;
 	return hwp_stream_add_note(stream, 0, err,

@@ -3,6 +3,7 @@
 
 /* At least one record. A ring gets its room back only after each span. */
 #define MOST_SPAN_WITH_STACKS ((size_t)2 * HWP_MAX_RECORD)
+#define SETTLING_NS (50 * UINT64_C(1000000))
 
 static bool carries_records(const struct hwp_live *live, const struct hwp_channel *channel)
 {
@@ -21,6 +22,41 @@ static void look_at_rings(struct hwp_live *live, bool of_records)
 		if (channel->copier)
 			hwp_copier_look(channel);
 	}
+}
+
+static int switch_tallies(const struct hwp_live *live, bool on)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc >= 0 && i < live->tallies.count; i++)
+		rc = hwp_sys_ioctl(hwp_held_fd(&live->tallies.items[i].held),
+				   on ? HWP_IOC_ENABLE : HWP_IOC_DISABLE, 0);
+	return rc;
+}
+
+/* The tallies run for at least as long as the samplers. */
+static int switch_events(const struct hwp_live *live, bool on, struct hwpmu_error *err)
+{
+	int rc = on ? switch_tallies(live, true) : 0;
+
+	for (size_t i = 0; rc >= 0 && i < live->sites.count; i++)
+		if (live->attach != HWPMU_ATTACH_PER_THREAD || live->sites.items[i]->watched)
+			rc = hwp_site_enable(live, live->sites.items[i], false, on);
+	if (rc >= 0 && !on)
+		rc = switch_tallies(live, false);
+	if (rc == -EBADF)
+		return hwp_fail_closed(err, "stream");
+	return rc < 0 ? hwp_fail_system(err, rc, "can't %s sampling", on ? "start" : "stop") : 0;
+}
+
+/* For a thread that was held up halfway through copying its parent's events. */
+static int switch_again_if_due(struct hwp_live *live, struct hwpmu_error *err)
+{
+	if (!live->must_switch_again ||
+	    hwp_sys_now() < HWP_MAX(live->enabled_at, live->disabled_at) + SETTLING_NS)
+		return 0;
+	live->must_switch_again = false;
+	return switch_events(live, live->enabled, err);
 }
 
 static int begin_pass(struct hwp_live *live, struct hwpmu_error *err)
@@ -54,7 +90,11 @@ static int begin_pass(struct hwp_live *live, struct hwpmu_error *err)
 
 static int end_pass(struct hwp_live *live, struct hwpmu_error *err)
 {
+	int switched = switch_again_if_due(live, err);
+
 	live->in_pass = false;
+	if (switched < 0)
+		return switched;
 	for (size_t i = live->sites.count; i--;) {
 		int rc = live->sites.items[i]->had_ended ? hwp_live_retire_site(live, i, err) : 0;
 
@@ -166,36 +206,25 @@ static void live_saw(struct hwp_source *source, const struct hwpmu_record *recor
 	hwp_live_see_task(live, record);
 }
 
-static int enable_tallies(const struct hwp_live *live, bool on)
-{
-	int rc = 0;
-
-	for (size_t i = 0; rc >= 0 && i < live->tallies.count; i++)
-		rc = hwp_sys_ioctl(hwp_held_fd(&live->tallies.items[i].held),
-				   on ? HWP_IOC_ENABLE : HWP_IOC_DISABLE, 0);
-	return rc;
-}
-
 /* The tracker stays on while stopped, so that a restart finds no mapping missing. */
 static int live_enable(struct hwp_source *source, bool on, struct hwpmu_error *err)
 {
 	struct hwp_live *live = (struct hwp_live *)source;
-	/* The tallies run for at least as long as the samplers. */
-	int rc = on ? enable_tallies(live, true) : 0;
+	bool inherits = live->attach == HWPMU_ATTACH_INHERITED || live->tallies.count;
+	int rc;
 
 	if (on != live->enabled)
 		*(on ? &live->enabled_at : &live->disabled_at) = hwp_sys_now();
 	atomic_store(&live->stream->is_sampling, on);
 	live->enabled |= on;
 	live->pass_is_last &= !on;
-	for (size_t i = 0; rc >= 0 && i < live->sites.count; i++)
-		rc = hwp_site_enable(live, live->sites.items[i], false, on);
-	if (rc >= 0 && !on)
-		rc = enable_tallies(live, false);
-	if (rc == -EBADF)
-		return hwp_fail_closed(err, "stream");
+	rc = switch_events(live, on, err);
+	/* A thread that was born meanwhile may have copied the old state. */
+	if (rc == 0 && inherits)
+		rc = switch_events(live, on, err);
 	if (rc < 0)
-		return hwp_fail_system(err, rc, "can't %s sampling", on ? "start" : "stop");
+		return rc;
+	live->must_switch_again = inherits;
 	live->enabled = on;
 	return 0;
 }

@@ -134,10 +134,12 @@ struct hwp_live {
 	size_t watched;
 	bool tallies_are_exact; /* they count the events themselves, and cover every thread */
 	bool tallies_count_events;
+	bool may_miss_a_thread; /* one that was being started during the open */
 	bool told_of_missed_thread;
 	uint64_t listed_at; /* when newcomers were last looked for */
 
 	bool enabled;
+	bool must_switch_again;
 	bool target_is_gone;
 	bool looks_for_exit; /* in /proc, since the events of whole CPUs never hang up */
 	bool pass_wanted, in_pass, pass_is_last;

@@ -45,7 +45,7 @@ static const struct {
 	{ "task-clock,page-faults", MAX_THREADS, "partial" },
 };
 
-TEST_EACH(threads_may_start_in_the_middle_of_a_group, LENGTH(openings))
+TEST_HEAVY(threads_may_start_in_the_middle_of_a_group, LENGTH(openings))
 {
 	struct hwpmu_counters *counters;
 	struct hwpmu_value faults;
