@@ -237,7 +237,7 @@ struct hwpmu_export_opts {
 };
 
 /**
- * Starts a profile, which drains its samples on a thread of its own. A recording is read to its end
+ * Starts a profile, which drains its samples on threads of its own. A recording is read to its end
  * instead, before this returns; hwpmu_stream_wake() interrupts that. Safe from any thread.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL to sample this process with the best source here.
@@ -316,8 +316,8 @@ HWPMU_API int hwpmu_profile_region_begin(struct hwpmu_profile *profile, const ch
 HWPMU_API int hwpmu_profile_region_end(struct hwpmu_profile *profile, struct hwpmu_error *err);
 
 /**
- * Writes an export to a file, device or pipe. A full disk leaves the old file. One thread at a
- * time.
+ * Writes an export to a file, device or pipe. A full disk leaves the old file.
+ * One thread at a time.
  * @param profile The profile.
  * @param path The file.
  * @param opts Options, or NULL to take the format from the file's name.

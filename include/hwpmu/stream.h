@@ -174,8 +174,8 @@ HWPMU_API int hwpmu_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_s
  * @param[out] out The stream, to be closed by the caller; NULL on failure.
  * @param[out] err Optional.
  * @return 0; -EINVAL for bad options, -EBADMSG for what is not a sound perf.data, -ENODATA if it
- *	ends in its header, -E2BIG past a limit, -EINTR if a signal ended the wait for a pipe
- *(repeat the call only if no byte had come), or the error of reading it.
+ *	ends in its header, -E2BIG past a limit, -EINTR if a signal ended the wait for a pipe,
+ *	which may be repeated if no byte had come, or the error of reading it.
  */
 HWPMU_API int hwpmu_open_replay(struct hwpmu_context *ctx, const struct hwpmu_replay_opts *opts,
 				struct hwpmu_stream **out, struct hwpmu_error *err);

@@ -13,6 +13,8 @@
 #define RUN_BYTES (32 << 10)
 /* Past this, runs that can be read again are not kept in memory. */
 #define KEEP_BYTES (4 << 20)
+/* Such records, which have stacks, are cheaper to read again than to keep in fresh memory. */
+#define LARGE_RECORD_BYTES 2048
 #define ALLOCATION_OVERHEAD 32
 /* Runs that take turns within this many bytes are woven into one span, of at most the second. */
 #define SHORT_TURN_BYTES 512
@@ -128,7 +130,9 @@ static int gather(struct order *order, const struct hwp_span *span, struct hwpmu
 	size_t taken;
 
 	if (!continues_run(order, span, time)) {
-		bool stays_in_file = span->can_read_again && order->held_bytes > KEEP_BYTES;
+		bool stays_in_file =
+			span->can_read_again && (order->held_bytes > KEEP_BYTES ||
+						 hwp_header_at(at).size >= LARGE_RECORD_BYTES);
 		int rc = close_run(order, err);
 
 		if (rc < 0)

@@ -30,7 +30,10 @@ BREAKS = {
     "HWPMU_CHAIN_USER": [("sample.h", "0xfffffffffffffe00ULL", "0xfffffffffffffd00ULL")],
     "hwpmu_scope_name": [("base.h", "_name(uint32_t scope)", "_name(uint64_t scope)")],
     "hwpmu_version": [("hwpmu.map", "\thwpmu_version;\n", "")],
-    "HWPMU_1.0": [("hwpmu.map", "HWPMU_1.0 {", "HWPMU_2.0 {")],
+    "HWPMU_1.0": [
+        ("hwpmu.map", "HWPMU_1.0 {", "HWPMU_2.0 {"),
+        ("hwpmu.map", "} HWPMU_1.0;", "} HWPMU_2.0;"),
+    ],
 }
 
 

@@ -325,6 +325,21 @@ static bool contradicts_chain(const struct hwp_walk *walk)
 	       pc != walk->callers.entries[0];
 }
 
+/* From the first word of the copy that is a return address in use. */
+static int walk_from_search(struct hwp_walk *walk, const struct hwpmu_sample *sample, uint64_t pc,
+			    bool *is_found)
+{
+	int outcome;
+
+	walk->keeps_registers = true;
+	walk->doubted_steps = 0;
+	outcome = begin(walk, sample, pc);
+	if (outcome == GOES_ON)
+		outcome = try_search(walk, UINT64_MAX, false);
+	*is_found = outcome == GOES_ON;
+	return *is_found ? walk_on(walk) : outcome;
+}
+
 /*
  * The registers of a precise sample are the interrupt's, but for the instruction pointer, which
  * only the chain then gives. Newer PEBS gives instead those just after the sampled instruction,
@@ -336,7 +351,9 @@ static int walk_precise(struct hwp_walk *walk, const struct hwpmu_sample *sample
 	const uint64_t starts[] = { chain.count ? chain.entries[0] : sample->ip, sample->ip,
 				    sample->ip + 1, sample->ip + 2 };
 	bool knows_interrupt = starts[0] != sample->ip;
-	bool is_ibs = hwp_is_ibs(sample);
+	bool is_ibs = hwp_is_ibs(sample), is_found;
+	/* Words left by calls that have returned can lead some way too, but not to the end. */
+	const uint64_t *plausible = NULL;
 	int outcome;
 
 	if (is_ibs && knows_interrupt)
@@ -349,18 +366,18 @@ static int walk_precise(struct hwp_walk *walk, const struct hwpmu_sample *sample
 		if (outcome > 0)
 			outcome = walk_from(walk, sample, starts[i], DOUBTED_STEPS);
 		out->lacks_innermost = i > 0;
-		if (outcome < 0 || (!walk->has_gap && (outcome == WHOLE || !walk->doubted_steps)))
+		if (outcome < 0 || (!walk->has_gap && outcome == WHOLE))
 			return outcome;
+		if (!plausible && !walk->has_gap && !walk->doubted_steps)
+			plausible = &starts[i];
 	}
 	out->lacks_innermost = true;
-	walk->keeps_registers = true;
-	walk->doubted_steps = 0;
-	outcome = begin(walk, sample, starts[0]);
-	if (outcome == GOES_ON)
-		outcome = try_search(walk, UINT64_MAX, false);
-	if (outcome == GOES_ON)
-		return walk_on(walk);
-	out->is_unwound = chain.count < 2;
+	outcome = walk_from_search(walk, sample, starts[0], &is_found);
+	if (plausible && outcome >= 0 && (outcome != WHOLE || walk->has_gap)) {
+		out->lacks_innermost = plausible > starts;
+		return walk_from(walk, sample, *plausible, DOUBTED_STEPS);
+	}
+	out->is_unwound = is_found || chain.count < 2;
 	return outcome;
 }
 

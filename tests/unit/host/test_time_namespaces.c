@@ -140,6 +140,8 @@ static void check_without_proc(void)
 {
 	ck_assert_int_eq(mount("none", "/proc", "tmpfs", 0, NULL), 0);
 	check_times(0, MEASURED_SLACK_NS);
+	/* The leak checker needs /proc when the test ends. */
+	ck_assert_int_eq(umount("/proc"), 0);
 }
 
 static void check_regions_and_objects(void)

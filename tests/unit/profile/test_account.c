@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "helpers.h"
+#include "os/clock.h"
 #include "profile/backlog.h"
 #include "support/fake_sys.h"
 #include "support/work.h"
@@ -65,13 +66,18 @@ TEST(blocks_shorter_than_a_period_add_up_to_samples)
 {
 	struct hwpmu_profile *profile = open_with((struct hwpmu_profile_opts){
 		.event = "cpu-clock", .period = 4000000, .flags = HWPMU_PROFILE_STOPPED });
+	uint64_t spun = 0;
 
 	for (int block = 0; block < 200; block++) {
+		uint64_t before;
+
 		ASSERT_OK(hwpmu_profile_start(profile, &err));
-		work_spin(1);
+		before = hwp_thread_cpu_ns();
+		work_spin(2);
+		spun += hwp_thread_cpu_ns() - before;
 		ASSERT_OK(hwpmu_profile_stop(profile, &err));
 	}
-	ck_assert_uint_gt(code_row(TABLE(profile), "work_spin").total_samples, 200 / 4 / 2);
+	ck_assert_uint_gt(code_row(TABLE(profile), "work_spin").total_samples, spun / 4000000 / 2);
 	hwpmu_profile_close(profile);
 }
 
