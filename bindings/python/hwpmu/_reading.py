@@ -22,7 +22,7 @@ __all__ = ["Reading", "Row", "Series", "Value", "prometheus"]
 ROW_COLUMNS = {"name": str, "part": bool, "gauge": bool}
 VALUE_COLUMNS = {
     **{"value": float, "unit": str, "status": str, "scope": str, "coverage": float, "age_ns": int},
-    **{"simulated": bool, "user_only": bool, "gap": bool},
+    **{"simulated": bool, "user_only": bool, "gap": bool, "cause": str},
 }
 # An estimate comes from neither none of the time nor all of it.
 NOT_QUITE = {"0%": "<1%", "100%": ">99%"}
