@@ -72,6 +72,9 @@ static struct sys_calls scripted;
 
 static int open_witness(struct hwp_attr *attr, int pid, int cpu, int group_fd, unsigned long flags)
 {
+	/* A sanitizer may have a thread of its own, which would need a witness too. */
+	if (pid > 0 && pid != gettid())
+		return -ESRCH;
 	if (attr->type == HWP_TYPE_SOFTWARE && attr->config == HWP_SW_DUMMY && attr->inherit)
 		return witness = real_sys.eventfd();
 	return scripted.perf_event_open(attr, pid, cpu, group_fd, flags);
