@@ -135,7 +135,9 @@ int hwp_counters_reset_audit(struct hwpmu_counters *counters, struct hwpmu_error
 		trip == HWP_TRIP_DISABLED || (counters->doubts & HWPMU_VALUE_SWITCHED_OFF);
 	int rc = trip > 0 ? hwp_tripwire_reset(&counters->tripwire) : trip;
 
-	if (rc == 0 && trip && counters->execs)
+	if (was_disabled && counters->execs)
+		hwp_exec_watch_note_gap(counters->execs);
+	if (rc == 0 && (trip || was_disabled) && counters->execs)
 		rc = hwp_exec_watch_resume(counters->execs);
 	for (size_t i = 0; rc == 0 && was_disabled && i < counters->groups.count; i++)
 		rc = repair_group(counters, &counters->groups.items[i]);

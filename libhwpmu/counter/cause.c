@@ -18,8 +18,8 @@ const char *hwpmu_value_cause(uint32_t flags)
 		return "tasks may be missing: they started while the counters were opened or "
 		       "started, or may not be measured";
 	if (flags & HWPMU_VALUE_UNCHECKED)
-		return "a setuid program may be missing: there were too many tasks to watch, or "
-		       "too many began between two reads";
+		return "a setuid program may be missing: there were too many tasks to watch, "
+		       "too many began between two reads, or prctl() switched the watch off";
 	if (flags & HWPMU_VALUE_SPLIT)
 		return "the kernel's clocks ignore modifiers, so the time is shared out by the "
 		       "scheduler's ticks";

@@ -111,6 +111,11 @@ int hwp_exec_watch_add(const struct hwpmu_context *ctx, struct hwp_exec_watch *w
 	return 0;
 }
 
+void hwp_exec_watch_note_gap(struct hwp_exec_watch *watch)
+{
+	watch->findings |= HWPMU_VALUE_UNCHECKED;
+}
+
 int hwp_exec_watch_resume(struct hwp_exec_watch *watch)
 {
 	int rc = 0;

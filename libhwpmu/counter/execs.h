@@ -15,6 +15,8 @@ struct hwp_exec_watch;
 int hwp_exec_watch_open(const struct hwp_cpuset *cpus, struct hwp_exec_watch **out);
 int hwp_exec_watch_add(const struct hwpmu_context *ctx, struct hwp_exec_watch *watch, int tid,
 		       const struct hwp_attr *inherited);
+/* For when other code has had it switched off, so that an exec may have passed unseen. */
+void hwp_exec_watch_note_gap(struct hwp_exec_watch *watch);
 /* Switches it on again, after other code has switched it off. */
 int hwp_exec_watch_resume(struct hwp_exec_watch *watch);
 /* A forked child has none of the rings, and may have reused their addresses. */

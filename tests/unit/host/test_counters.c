@@ -154,6 +154,28 @@ TEST_EACH(a_disable_makes_the_values_partial_until_the_next_start, 16)
 	hwpmu_counters_close(counters);
 }
 
+/* A child that ran a setuid program meanwhile would have lost its events for good, unseen. */
+TEST_EACH(a_start_after_a_disable_cannot_vouch_for_children, 4)
+{
+	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = "task-clock,page-faults",
+		   .target.flags = HWPMU_TARGET_CHILDREN);
+	struct hwpmu_counters *counters;
+
+	test_need_perf();
+	ASSERT_OK(hwpmu_counters_open(NULL, &opts, &counters, &err));
+	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	ck_assert_uint_eq(faults(counters).status, HWPMU_STATUS_EXACT);
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	if (_i & 1)
+		assert_switched(faults(counters));
+	if (_i & 2)
+		prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	ck_assert_uint_eq(faults(counters).status, HWPMU_STATUS_PARTIAL);
+	ck_assert(faults(counters).flags & HWPMU_VALUE_UNCHECKED);
+	hwpmu_counters_close(counters);
+}
+
 TEST_EACH(an_enable_alone_changes_nothing, 2)
 {
 	struct hwpmu_counters *counters = start_case(_i);
