@@ -28,6 +28,7 @@
 
 #include "core/cancel.h"
 #include "core/map.h"
+#include "os/own_threads.h"
 
 #define FIRST_PRIVATE_FD 3
 #define LEAST_THREAD_STACK ((size_t)2 << 20)
@@ -321,6 +322,7 @@ int hwp_sys_eventfd(void)
 
 int hwp_sys_thread_create(pthread_t *out, void *(*run)(void *), void *argument)
 {
+	struct hwp_own_thread *entry;
 	pthread_attr_t attributes;
 	sigset_t all, before;
 	size_t stack_bytes = 0;
@@ -332,7 +334,11 @@ int hwp_sys_thread_create(pthread_t *out, void *(*run)(void *), void *argument)
 	pthread_attr_setstacksize(&attributes, HWP_MAX(stack_bytes, LEAST_THREAD_STACK));
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	rc = pthread_create(out, &attributes, run, argument);
+	entry = hwp_own_thread_reserve(run, argument);
+	rc = entry ? pthread_create(out, &attributes, hwp_own_thread_run, entry)
+		   : pthread_create(out, &attributes, run, argument);
+	if (rc && entry)
+		hwp_own_thread_release(entry);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return -rc;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "os/sys.h"
@@ -27,4 +28,19 @@ int hwp_sys_pidfd_open(int id, bool of_thread)
 bool hwp_sys_task_exists(int id)
 {
 	return id > 0 && (getpgid(id) >= 0 || errno != ESRCH);
+}
+
+bool hwp_sys_has_thread(int pid, int tid)
+{
+	return syscall(SYS_tgkill, pid, tid, 0) == 0 || errno != ESRCH;
+}
+
+/* It keeps its id until the process ends, but has no memory to be read. */
+bool hwp_sys_first_thread_has_ended(void)
+{
+	char byte = 0, copy;
+	struct iovec from = { &byte, 1 }, to = { &copy, 1 };
+
+	return syscall(SYS_process_vm_readv, getpid(), &to, 1UL, &from, 1UL, 0UL) < 0 &&
+	       errno == ESRCH;
 }

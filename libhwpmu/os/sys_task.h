@@ -10,4 +10,10 @@ int hwp_sys_pidfd_open(int id, bool of_thread);
 /* Whoever owns it, and until it has been waited for. */
 bool hwp_sys_task_exists(int id);
 
+/* Whether the process has this thread. It is true too if the kernel will not say. */
+bool hwp_sys_has_thread(int pid, int tid);
+
+/* Of this process. It is false too if the kernel will not say. */
+bool hwp_sys_first_thread_has_ended(void);
+
 #endif
