@@ -23,7 +23,8 @@ enum {
 	NUMBERS = 1 << 17,
 	PRIME_LIMIT = 150000,
 	IMAGE_SIDE = 400,
-	WORDS = 40000,
+	WORDS = 80000,
+	WORDS_ON_A_PAGE = 16,
 	WORD_BYTES = 12,
 };
 
@@ -85,7 +86,8 @@ SEPARATE static uint32_t sort_words(const uint32_t *numbers)
 
 	for (size_t i = 0; i < WORDS; i++)
 		snprintf(words[i], WORD_BYTES, "%u", (unsigned)numbers[i]);
-	qsort(words, WORDS, WORD_BYTES, compare_words);
+	for (size_t first = 0; first < WORDS; first += WORDS_ON_A_PAGE)
+		qsort(words[first], WORDS_ON_A_PAGE, WORD_BYTES, compare_words);
 	return (uint32_t)words[0][0];
 }
 
