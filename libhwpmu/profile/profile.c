@@ -1,6 +1,8 @@
 /* The public handle: a session, or the report that a snapshot took of one. */
 #include "profile/profile.h"
 
+#include <pthread.h>
+
 #include "core/opts.h"
 #include "profile/session.h"
 #include "profile/source.h"
@@ -74,6 +76,23 @@ static int close_if_failed(int rc, struct hwpmu_profile **out)
 	return rc;
 }
 
+static void close_cancelled(void *out)
+{
+	close_if_failed(-ECANCELED, out);
+}
+
+/* The thread may be cancelled while it waits for more of a recording. */
+static int open_session(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
+			struct hwpmu_profile **out, struct hwpmu_error *err)
+{
+	volatile int rc;
+
+	pthread_cleanup_push(close_cancelled, out);
+	rc = hwp_session_open(ctx, opts, &(*out)->session, err);
+	pthread_cleanup_pop(false);
+	return rc;
+}
+
 int hwpmu_profile_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *given,
 		       struct hwpmu_profile **out, struct hwpmu_error *err)
 {
@@ -83,7 +102,7 @@ int hwpmu_profile_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opt
 	if (rc == 0)
 		rc = read_opts(&opts, given, err);
 	if (rc == 0)
-		rc = hwp_session_open(ctx, &opts, &(*out)->session, err);
+		rc = open_session(ctx, &opts, out, err);
 	return close_if_failed(rc, out);
 }
 

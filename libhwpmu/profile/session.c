@@ -285,6 +285,24 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 						   : start(session, err);
 }
 
+static void close_session(void *session)
+{
+	hwp_session_close(session);
+}
+
+/* The thread may be cancelled while it waits for more of a recording. */
+static int begin_or_close(struct hwp_session *session, struct hwpmu_context *ctx,
+			  const struct hwpmu_profile_opts *opts, struct hwpmu_error *err)
+{
+	volatile int rc;
+
+	pthread_cleanup_push(close_session, session);
+	rc = begin(session, ctx, opts, err);
+	session->wanted_event = NULL;
+	pthread_cleanup_pop(rc < 0);
+	return rc;
+}
+
 int hwp_session_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
 		     struct hwp_session **out, struct hwpmu_error *err)
 {
@@ -302,11 +320,8 @@ int hwp_session_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts 
 	session->control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	hwp_owner_claim(&session->owner);
 	hwp_collector_init(&session->collector);
-	rc = begin(session, ctx, opts, err);
-	session->wanted_event = NULL;
-	if (rc < 0)
-		hwp_session_close(session);
-	else
+	rc = begin_or_close(session, ctx, opts, err);
+	if (rc >= 0)
 		*out = session;
 	return rc;
 }
