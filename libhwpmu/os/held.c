@@ -3,16 +3,42 @@
 #include "core/map.h"
 #include "os/sys.h"
 
+/* The kernel's table of descriptors grows to the highest number in use. */
+#define HIGH_NUMBERS_END 1024
+
 struct hwp_held hwp_hold_event(int fd)
 {
-	return (struct hwp_held){ fd, true, 0, fd < 0 ? 0 : hwp_sys_event_id(fd) };
+	return (struct hwp_held){ .fd = fd,
+				  .is_event = true,
+				  .identity = fd < 0 ? 0 : hwp_sys_event_id(fd) };
+}
+
+static struct hwp_held hold_as_it_is(int fd)
+{
+	if (fd < 0)
+		return (struct hwp_held){ .fd = fd };
+	return (struct hwp_held){ .fd = fd,
+				  .mark = (uint8_t)hwp_sys_file_mark(fd),
+				  .identity = hwp_sys_file_id(fd) };
+}
+
+/* New opens reach it last. It varies, since a later handle may be lent the same file. */
+static int choose_high_number(void)
+{
+	uint64_t end;
+
+	if (hwp_sys_getrlimit(RLIMIT_NOFILE, &end) < 0 || end > HIGH_NUMBERS_END)
+		end = HIGH_NUMBERS_END;
+	return (int)end - 1 - (int)(hwp_hash(hwp_sys_now()) % (end / 4 + 1));
 }
 
 struct hwp_held hwp_hold_duplicate(int fd)
 {
-	if (fd < 0)
-		return (struct hwp_held){ fd };
-	return (struct hwp_held){ fd, false, (uint8_t)hwp_sys_file_mark(fd), hwp_sys_file_id(fd) };
+	struct hwp_held held =
+		hold_as_it_is(fd < 0 ? fd : hwp_sys_move_up(fd, choose_high_number()));
+
+	held.is_duplicate = true;
+	return held;
 }
 
 /* All eventfds and epoll sets have one inode, and the host may open the very file that we did. */
@@ -20,14 +46,15 @@ struct hwp_held hwp_hold_file(int fd)
 {
 	if (fd >= 0)
 		hwp_sys_mark_file(fd, hwp_hash(hwp_sys_now() + (uint64_t)fd));
-	return hwp_hold_duplicate(fd);
+	return hold_as_it_is(fd);
 }
 
 static bool is_same_file(const struct hwp_held *held)
 {
 	uint64_t identity;
 
-	if (hwp_sys_file_mark(held->fd) != held->mark)
+	if (hwp_sys_file_mark(held->fd) != held->mark ||
+	    (held->is_duplicate && !hwp_sys_closes_on_exec(held->fd)))
 		return false;
 	identity = hwp_sys_file_id(held->fd);
 	/* A file that its server has removed has only the mark left. */

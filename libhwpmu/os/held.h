@@ -10,6 +10,7 @@
 struct hwp_held {
 	int fd; /* negative for none; use it only right after the open, or through hwp_held_fd() */
 	bool is_event;
+	bool is_duplicate;
 	uint8_t mark;
 	uint64_t identity;
 };
@@ -24,7 +25,7 @@ struct hwp_held_list {
 /* Each takes over a descriptor, or keeps a negative errno in its place. */
 struct hwp_held hwp_hold_event(int fd);
 struct hwp_held hwp_hold_file(int fd);
-/* For a duplicate of the host's. It is left unmarked, so another open of its file passes for it. */
+/* For a duplicate of the host's, which a mark would change too. It gets a high number instead. */
 struct hwp_held hwp_hold_duplicate(int fd);
 
 /* The descriptor, or -EBADF, which any system call refuses, if it is no longer ours. */

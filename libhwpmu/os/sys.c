@@ -409,6 +409,23 @@ unsigned hwp_sys_file_mark(int fd)
 	return signal < 0 ? 0 : (unsigned)signal;
 }
 
+int hwp_sys_move_up(int fd, int lowest)
+{
+	int moved = fd < lowest ? fcntl(fd, F_DUPFD_CLOEXEC, lowest) : -1;
+
+	if (moved < 0)
+		return fd;
+	hwp_sys_close(fd);
+	return moved;
+}
+
+bool hwp_sys_closes_on_exec(int fd)
+{
+	int flags = fcntl(fd, F_GETFD);
+
+	return flags >= 0 && (flags & FD_CLOEXEC);
+}
+
 uint64_t hwp_sys_file_id(int fd)
 {
 	struct stat status;

@@ -105,6 +105,10 @@ uint64_t hwp_sys_event_id(int fd);
 void hwp_sys_mark_file(int fd, uint64_t bits);
 /* Those bits; 0 for a file without a mark, or a descriptor that is not open. */
 unsigned hwp_sys_file_mark(int fd);
+/* Gives a descriptor the first free number from `lowest` on, if there is one. Returns its number.
+ */
+int hwp_sys_move_up(int fd, int lowest);
+bool hwp_sys_closes_on_exec(int fd);
 /* A number made of the device and the inode; 0 if they can't be had. */
 uint64_t hwp_sys_file_id(int fd);
 /* Gives this thread back a signal that it took. */
