@@ -28,9 +28,18 @@
 /* A record that was cut would spoil those after it, so the file gets no more. */
 static int give_up(struct hwp_code_file *file, int rc, struct hwpmu_error *err)
 {
-	hwp_sys_close(file->fd);
-	file->fd = -1;
+	hwp_held_close(&file->held);
 	return hwp_fail_system(err, rc, "can't write %s", file->path);
+}
+
+/* Whether the file is still written. Sets `rc` the one time that the host has just closed it. */
+static bool is_writable(struct hwp_code_file *file, int *rc, struct hwpmu_error *err)
+{
+	if (file->held.fd >= 0 && hwp_held_fd(&file->held) < 0) {
+		file->held = HWP_NOT_HELD;
+		*rc = hwp_fail_closed(err, "JIT registry");
+	}
+	return file->held.fd >= 0;
 }
 
 static int open_map(struct hwp_code_file *map, const char *folder, uint32_t pid,
@@ -42,9 +51,9 @@ static int open_map(struct hwp_code_file *map, const char *folder, uint32_t pid,
 	map->path = hwp_format("%s/perf-%" PRIu32 ".map", folder, pid);
 	if (!map->path)
 		return hwp_fail_memory(err);
-	map->fd = hwp_sys_open(map->path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK,
-			       0600);
-	rc = map->fd < 0 ? map->fd : hwp_sys_fstat(map->fd, &status);
+	map->held = hwp_hold_file(hwp_sys_open(
+		map->path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600));
+	rc = map->held.fd < 0 ? map->held.fd : hwp_sys_fstat(map->held.fd, &status);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't open %s", map->path);
 	if (!S_ISREG(status.st_mode) || status.st_uid != hwp_sys_geteuid())
@@ -88,11 +97,11 @@ static int open_dump(struct hwp_code_writer *writer, const char *folder, struct 
 		rc = create_dump(dump, folder, writer->pid, attempt);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't create a jitdump in %s", folder);
-	dump->fd = rc;
-	rc = hwp_write_all(dump->fd, &header, sizeof(header));
+	dump->held = hwp_hold_file(rc);
+	rc = hwp_write_all(dump->held.fd, &header, sizeof(header));
 	if (rc == 0)
-		rc = hwp_sys_mmap(hwp_sys_page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, dump->fd,
-				  &writer->marker);
+		rc = hwp_sys_mmap(hwp_sys_page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE,
+				  dump->held.fd, &writer->marker);
 	if (rc == 0)
 		return 0;
 	writer->marker = NULL;
@@ -108,7 +117,9 @@ int hwp_code_writer_open(struct hwp_code_writer *writer, const char *folder, uin
 {
 	int rc = 0;
 
-	*writer = (struct hwp_code_writer){ .map.fd = -1, .dump.fd = -1, .pid = pid };
+	*writer = (struct hwp_code_writer){ .map.held = HWP_NOT_HELD,
+					    .dump.held = HWP_NOT_HELD,
+					    .pid = pid };
 	if (flags & HWPMU_JIT_WRITE_PERF_MAP)
 		rc = open_map(&writer->map, folder, pid, err);
 	if (rc == 0 && (flags & HWPMU_JIT_WRITE_JITDUMP))
@@ -131,14 +142,15 @@ static int ends_in_whole_line(int fd)
 /* Appending to another writer's half line would spoil both, so lines wait unless forced. */
 static int flush_lines(struct hwp_code_writer *writer, bool force)
 {
-	int rc = ends_in_whole_line(writer->map.fd);
+	int rc = ends_in_whole_line(writer->map.held.fd);
 
 	if (rc == 0 && !force)
 		return 0;
 	if (rc == 0)
-		rc = hwp_write_all(writer->map.fd, "\n", 1);
+		rc = hwp_write_all(writer->map.held.fd, "\n", 1);
 	if (rc >= 0)
-		rc = hwp_write_all(writer->map.fd, writer->waiting.data, writer->waiting.length);
+		rc = hwp_write_all(writer->map.held.fd, writer->waiting.data,
+				   writer->waiting.length);
 	writer->waiting.length = 0;
 	return rc;
 }
@@ -216,12 +228,12 @@ static int write_load(const struct hwp_code_writer *writer, const struct hwp_cod
 	else if (size + head.length > UINT32_MAX)
 		rc = -EFBIG;
 	else
-		rc = hwp_write_all(writer->dump.fd, head.data, head.length);
+		rc = hwp_write_all(writer->dump.held.fd, head.data, head.length);
 	hwp_text_free(&head);
 	if (rc < 0)
 		return rc;
 	/* The kernel reads the code, so a wrong address is an error and not a crash. */
-	return hwp_write_all(writer->dump.fd, (const void *)(uintptr_t)code->address,
+	return hwp_write_all(writer->dump.held.fd, (const void *)(uintptr_t)code->address,
 			     (size_t)code->length);
 }
 
@@ -239,36 +251,41 @@ static int write_move(const struct hwp_code_writer *writer, const struct hwp_cod
 		.serial = code->serial,
 	};
 
-	return hwp_write_all(writer->dump.fd, &move, sizeof(move));
+	return hwp_write_all(writer->dump.held.fd, &move, sizeof(move));
 }
 
 int hwp_code_write(struct hwp_code_writer *writer, const struct hwp_code *code, uint64_t time,
 		   const uint64_t *moved_from, struct hwpmu_error *err)
 {
-	int map_rc = writer->map.fd < 0 ? 0 : write_line(writer, code);
-	int dump_rc = 0;
+	int rc = 0, written;
 
-	if (map_rc < 0)
-		give_up(&writer->map, map_rc, err);
-	if (writer->dump.fd >= 0)
-		dump_rc = moved_from ? write_move(writer, code, time, *moved_from)
+	if (is_writable(&writer->map, &rc, err)) {
+		written = write_line(writer, code);
+		if (written < 0)
+			rc = give_up(&writer->map, written, err);
+	}
+	if (is_writable(&writer->dump, &rc, err)) {
+		written = moved_from ? write_move(writer, code, time, *moved_from)
 				     : write_load(writer, code, time);
-	return dump_rc < 0 ? give_up(&writer->dump, dump_rc, err) : map_rc;
+		if (written < 0)
+			rc = give_up(&writer->dump, written, err);
+	}
+	return rc;
 }
 
 void hwp_code_writer_close(struct hwp_code_writer *writer, bool finish)
 {
-	if (finish && writer->map.fd >= 0 && writer->waiting.length)
+	if (finish && writer->waiting.length && hwp_held_fd(&writer->map.held) >= 0)
 		flush_lines(writer, true);
-	if (finish && writer->dump.fd >= 0) {
+	if (finish && hwp_held_fd(&writer->dump.held) >= 0) {
 		struct hwp_jitdump_record end = { HWP_JITDUMP_CLOSE, sizeof(end), hwp_sys_now() };
 
-		hwp_write_all(writer->dump.fd, &end, sizeof(end));
+		hwp_write_all(writer->dump.held.fd, &end, sizeof(end));
 	}
 	if (writer->marker)
 		hwp_sys_munmap(writer->marker, hwp_sys_page_size());
-	hwp_sys_close(writer->map.fd);
-	hwp_sys_close(writer->dump.fd);
+	hwp_held_close(&writer->map.held);
+	hwp_held_close(&writer->dump.held);
 	hwp_free(writer->map.path);
 	hwp_free(writer->dump.path);
 	hwp_text_free(&writer->waiting);

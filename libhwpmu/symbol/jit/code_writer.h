@@ -3,11 +3,12 @@
 #define HWP_SYMBOL_JIT_CODE_WRITER_H
 
 #include "core/text.h"
+#include "os/held.h"
 #include "symbol/jit/code.h"
 
-/* A file that is not wanted, or that failed, has the descriptor -1. */
+/* A file that is not wanted, or that failed, is not held. */
 struct hwp_code_file {
-	int fd;
+	struct hwp_held held;
 	char *path;
 };
 

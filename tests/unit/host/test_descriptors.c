@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/test.h"
@@ -114,4 +115,77 @@ TEST(closing_an_old_stream_leaves_the_events_of_a_new_one_alone)
 	ASSERT_OK(hwpmu_stream_get_stats(new, &stats, &err));
 	ck_assert_uint_ge(stats.events, 100);
 	hwpmu_stream_close(new);
+}
+
+static const unsigned char machine_code[16];
+
+static int add_code(struct hwpmu_jit *jit, const char *name)
+{
+	HWPMU_OPTS(hwpmu_jit_code, code, .address = (uintptr_t)machine_code,
+		   .length = sizeof(machine_code), .name = name);
+
+	return hwpmu_jit_add(jit, &code, &err);
+}
+
+/* The map ends in another writer's half line, so that a line of ours waits for the close. */
+static struct hwpmu_jit *open_writing_registry(uint32_t flags)
+{
+	HWPMU_OPTS(hwpmu_jit_opts, opts, .flags = flags, .folder = test_folder());
+	FILE *map = fopen(test_format("%s/perf-%d.map", opts.folder, getpid()), "w");
+	struct hwpmu_jit *jit;
+
+	ck_assert(map && fputs("1000 10 half", map) >= 0 && fclose(map) == 0);
+	ASSERT_OK(hwpmu_jit_open(NULL, &opts, &jit, &err));
+	ASSERT_OK(add_code(jit, "before"));
+	return jit;
+}
+
+#define BOTH_FILES (HWPMU_JIT_WRITE_PERF_MAP | HWPMU_JIT_WRITE_JITDUMP)
+
+TEST_EACH(a_jit_registry_says_so_once_and_leaves_the_new_files_alone, 3 * KINDS)
+{
+	static const uint32_t flags[] = { HWPMU_JIT_WRITE_PERF_MAP, HWPMU_JIT_WRITE_JITDUMP,
+					  BOTH_FILES };
+	HWPMU_OPTS(hwpmu_jit_match, match);
+	const char *path = test_format("%s/host.dat", test_folder());
+	int first = first_free();
+	struct hwpmu_jit *jit = open_writing_registry(flags[_i / KINDS]);
+
+	take_over(first, _i % KINDS, path);
+	ASSERT_FAILS(add_code(jit, "after"), HWPMU_REASON_CHANGED, "has closed the descriptors");
+	ck_assert_int_eq(hwpmu_jit_find(jit, (uintptr_t)machine_code, 0, &match, &err), 1);
+	ck_assert_str_eq(match.name, "after");
+	ASSERT_OK(add_code(jit, "later"));
+	hwpmu_jit_close(jit);
+	check_untouched(first, _i % KINDS);
+}
+
+TEST_EACH(closing_a_jit_registry_leaves_the_new_files_alone, KINDS)
+{
+	const char *path = test_format("%s/host.dat", test_folder());
+	int first = first_free();
+	struct hwpmu_jit *jit = open_writing_registry(BOTH_FILES);
+
+	take_over(first, _i, path);
+	hwpmu_jit_close(jit);
+	check_untouched(first, _i);
+}
+
+TEST(closing_a_jit_registry_in_a_forked_child_leaves_its_files_alone)
+{
+	const char *path = test_format("%s/host.dat", test_folder());
+	int first = first_free(), status;
+	struct hwpmu_jit *jit = open_writing_registry(BOTH_FILES);
+	pid_t child = fork();
+
+	if (child == 0) {
+		take_over(first, FILES, path);
+		hwpmu_jit_close(jit);
+		check_untouched(first, FILES);
+		_exit(0);
+	}
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	ck_assert_int_eq(status, 0);
+	ASSERT_OK(add_code(jit, "after"));
+	hwpmu_jit_close(jit);
 }
