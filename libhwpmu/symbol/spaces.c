@@ -1,5 +1,6 @@
 #include "symbol/spaces.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/text.h"
@@ -77,36 +78,65 @@ static struct epoch epoch_at(const struct hwp_space *space, uint64_t time)
 	return begun ? space->epochs.items[begun - 1] : (struct epoch){ 0, NO_PARENT };
 }
 
+/* The addresses from one edge of a region up to the next edge of any. */
 struct stretch {
-	uint64_t start, last;
+	uint64_t start;
+	size_t skip_to; /* its own index while uncovered; else all up to that index are covered */
 };
 
-/* Disjoint stretches in order, with room for all that will be added. */
+/* In order, and followed by one more that is never covered. */
 struct cover {
 	struct stretch *items;
 	size_t count;
 };
 
+static int compare_stretches(const void *a, const void *b)
+{
+	return hwp_order(((const struct stretch *)a)->start, ((const struct stretch *)b)->start);
+}
+
+/* An empty cover, which these regions can extend. Without memory it has no items. */
+static struct cover cover_for(const struct hwp_region *regions, size_t count)
+{
+	struct cover cover = { hwp_calloc(2 * count + 1, sizeof(struct stretch)), 0 };
+
+	if (!cover.items)
+		return cover;
+	for (size_t i = 0; i < count; i++) {
+		cover.items[2 * i].start = regions[i].start;
+		cover.items[2 * i + 1].start = regions[i].last + 1; /* an edge at 0 is harmless */
+	}
+	qsort(cover.items, 2 * count, sizeof(struct stretch), compare_stretches);
+	for (size_t i = 0; i < 2 * count; i++)
+		if (!cover.count || cover.items[i].start != cover.items[cover.count - 1].start)
+			cover.items[cover.count++].start = cover.items[i].start;
+	for (size_t i = 0; i <= cover.count; i++)
+		cover.items[i].skip_to = i;
+	return cover;
+}
+
+/* Halves the way as it goes, so that no long one is walked often. */
+static size_t next_uncovered(struct stretch *items, size_t at)
+{
+	while (items[at].skip_to != at) {
+		items[at].skip_to = items[items[at].skip_to].skip_to;
+		at = items[at].skip_to;
+	}
+	return at;
+}
+
 /* False if the region was covered already. */
 static bool extend_cover(struct cover *cover, const struct hwp_region *region)
 {
-	struct stretch joined = { region->start, region->last };
-	size_t end = HWP_COUNT_UP_TO(cover, start, joined.last + (joined.last < UINT64_MAX));
-	size_t first = end;
+	size_t at = HWP_COUNT_UP_TO(cover, start, region->start) - 1;
+	bool extended = false;
 
-	while (first && cover->items[first - 1].last >= region->start - (region->start > 0)) {
-		const struct stretch *near = &cover->items[--first];
-
-		if (near->start <= region->start && near->last >= region->last)
-			return false;
-		joined.start = HWP_MIN(joined.start, near->start);
-		joined.last = HWP_MAX(joined.last, near->last);
+	while ((at = next_uncovered(cover->items, at)) < cover->count &&
+	       cover->items[at].start <= region->last) {
+		cover->items[at].skip_to = at + 1;
+		extended = true;
 	}
-	memmove(cover->items + first + 1, cover->items + end,
-		(cover->count - end) * sizeof(joined));
-	cover->count += 1 - (end - first);
-	cover->items[first] = joined;
-	return true;
+	return extended;
 }
 
 /* Of the first `old` regions, keeps those that could still be seen after them. */
@@ -114,7 +144,7 @@ static bool prune(struct hwp_space *space, size_t old)
 {
 	struct hwp_region *regions = space->regions.items;
 	size_t first_kept = old;
-	struct cover cover = { hwp_calloc(old, sizeof(struct stretch)), 0 };
+	struct cover cover = cover_for(regions, old);
 	uint64_t begin;
 
 	if (!cover.items)
@@ -427,7 +457,10 @@ void hwp_spaces_forget(struct hwp_spaces *spaces, uint64_t time)
 		/* Without the memory for it, all stays until the next time. */
 		if (space->forget_at && old && prune(space, old))
 			forget_old_epochs(space);
-		space->forget_at = space->regions.count + NEW_REGIONS_TO_FORGET;
+		/* Each time goes through all regions, so the more there are, the longer the wait.
+		 */
+		space->forget_at = space->regions.count +
+				   HWP_MAX(space->regions.count / 4, NEW_REGIONS_TO_FORGET);
 	}
 }
 

@@ -136,3 +136,47 @@ TEST(a_storm_of_processes_takes_bounded_memory_and_spares_a_daemon)
 	ASSERT_MODULE(last - 4000, last, 0x10000, "/no/job");
 	hwpmu_symbols_close(symbols);
 }
+
+#define SPAN 300
+
+/* Checked against a list of who mapped each byte last, at both ends of the address space. */
+TEST_EACH(forgetting_keeps_just_the_mappings_that_still_show, 10)
+{
+	const uint64_t base = _i % 2 ? UINT64_MAX - (SPAN - 1) : 0, last = 500;
+	struct hwp_spaces spaces = { 0 };
+	uint64_t seed = (uint64_t)_i + 1;
+	uint64_t born[SPAN] = { 0 };
+	int64_t before = 0, showing = 0;
+
+	for (uint64_t time = 1; time <= last; time++) {
+		uint64_t start = random_below(&seed, SPAN);
+		uint64_t length = 1 + random_below(&seed, HWP_MIN(SPAN - start, 12));
+		struct hwpmu_record map = MAP(time, 1, base + start, length, "/no/code");
+
+		ck_assert(hwp_spaces_record(&spaces, &map));
+		for (uint64_t at = start; at < start + length; at++)
+			born[at] = time;
+		if (time == 1) {
+			hwp_spaces_forget(&spaces, time);
+			before = live_allocations - 1;
+		}
+	}
+	hwp_spaces_forget(&spaces, last);
+	for (uint64_t time = 1; time <= last; time++) {
+		bool shows = false;
+
+		for (size_t at = 0; at < SPAN; at++)
+			shows |= born[at] == time;
+		showing += shows;
+	}
+	/* Each region has a copy of its path. */
+	ck_assert_int_eq(live_allocations - before, showing);
+	for (size_t at = 0; at < SPAN; at++) {
+		struct hwp_extent extent = { 0, UINT64_MAX, 0, UINT64_MAX };
+		const struct hwp_region *region =
+			hwp_spaces_find(&spaces, 1, last, base + at, &extent);
+
+		ck_assert_uint_eq(region ? region->born : 0, born[at]);
+	}
+	hwp_spaces_free(&spaces);
+}
