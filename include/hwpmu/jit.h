@@ -5,7 +5,12 @@
  * Any number of threads may use one registry at once, though not from a signal handler. Times are
  * nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The registry
  * remembers what held each address when, so code keeps its samples after its address is reused.
- * It frees retired code once its profiles have had all the samples that could lie there.
+ *
+ * It frees retired code once its profiles have had all the samples that could lie there; a resolver
+ * keeps it until that is closed. While it has neither, it keeps retired code for at least 131,072
+ * more registrations; but once a registration or a move has given a time, or a file was loaded, it
+ * keeps all, since that may be meant for a recording.
+ * Each text that hwpmu_jit_find() has given out stays until the registry is closed.
  */
 #ifndef HWPMU_JIT_H
 #define HWPMU_JIT_H

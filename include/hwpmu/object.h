@@ -5,7 +5,11 @@
  * Any number of threads may use one registry at once, though not from a signal handler. Times are
  * nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The registry
  * remembers what held each address when, so an object keeps its samples after it is freed.
- * It forgets a retired object once its profiles have had all the samples that could lie there.
+ *
+ * It frees a retired object once its profiles have had all the samples that could lie there.
+ * While it has no profile, it keeps one for at least 131,072 more registrations; but once a
+ * registration has given a time, it keeps them all, since they may be meant for a recording.
+ * Each name and layout that hwpmu_objects_find() has given out stays until the registry is closed.
  */
 #ifndef HWPMU_OBJECT_H
 #define HWPMU_OBJECT_H
@@ -86,7 +90,8 @@ HWPMU_API int hwpmu_objects_retire(struct hwpmu_objects *objects, uint64_t addre
 
 /**
  * Finds the object and the field that held `address` at `time`. Safe from any thread.
- * @return 1 with `out` filled in, 0 if none did, -EINVAL, or -EPERM in a forked child.
+ * @return 1 with `out` filled in, 0 if none did or it has been freed, -EINVAL, or -EPERM
+ *	in a forked child.
  */
 HWPMU_API int hwpmu_objects_find(struct hwpmu_objects *objects, uint64_t address, uint64_t time,
 				 struct hwpmu_object_match *out, struct hwpmu_error *err);
