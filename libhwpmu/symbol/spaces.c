@@ -14,6 +14,8 @@
 #define NEW_REGIONS_TO_FORGET 32
 /* Above the kernel's default limit; unmapping leaves no record, so regions could pile up. */
 #define MAX_VISIBLE_REGIONS 65536
+/* The oldest are the program and its libraries, which stay beyond that limit. */
+#define FIRST_REGIONS 4096
 #define MAX_ANCESTORS 64
 #define NO_PARENT UINT32_MAX
 
@@ -125,18 +127,29 @@ static size_t next_uncovered(struct stretch *items, size_t at)
 	return at;
 }
 
-/* False if the region was covered already. */
-static bool extend_cover(struct cover *cover, const struct hwp_region *region)
-{
-	size_t at = HWP_COUNT_UP_TO(cover, start, region->start) - 1;
-	bool extended = false;
+enum showing {
+	SHOWS_NOWHERE,
+	SHOWS_IN_PART,
+	SHOWS_WHOLE,
+};
 
-	while ((at = next_uncovered(cover->items, at)) < cover->count &&
-	       cover->items[at].start <= region->last) {
+/* Gives how much of the region was uncovered until now. */
+static enum showing extend_cover(struct cover *cover, const struct hwp_region *region)
+{
+	size_t first = HWP_COUNT_UP_TO(cover, start, region->start) - 1;
+	size_t end = HWP_COUNT_UP_TO(cover, start, region->last), added = 0;
+
+	for (size_t at = first; (at = next_uncovered(cover->items, at)) < end; added++)
 		cover->items[at].skip_to = at + 1;
-		extended = true;
-	}
-	return extended;
+	return !added ? SHOWS_NOWHERE : added < end - first ? SHOWS_IN_PART : SHOWS_WHOLE;
+}
+
+/* Past the limit, what hid a part of a region may be gone, so only a whole one can stay. */
+static bool may_stay(enum showing showing, size_t older, size_t newer_kept)
+{
+	if (newer_kept < MAX_VISIBLE_REGIONS)
+		return showing != SHOWS_NOWHERE;
+	return older < FIRST_REGIONS && showing == SHOWS_WHOLE;
 }
 
 /* Of the first `old` regions, keeps those that could still be seen after them. */
@@ -152,8 +165,8 @@ static bool prune(struct hwp_space *space, size_t old)
 	space->horizon = HWP_MAX(space->horizon, regions[old - 1].born);
 	begin = epoch_at(space, space->horizon).begin;
 	for (size_t i = old; i-- > 0;) {
-		if (regions[i].born >= begin && old - first_kept < MAX_VISIBLE_REGIONS &&
-		    extend_cover(&cover, &regions[i]))
+		if (regions[i].born >= begin &&
+		    may_stay(extend_cover(&cover, &regions[i]), i, old - first_kept))
 			regions[--first_kept] = regions[i];
 		else
 			hwp_free(regions[i].path);

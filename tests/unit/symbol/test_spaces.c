@@ -180,3 +180,21 @@ TEST_EACH(forgetting_keeps_just_the_mappings_that_still_show, 10)
 	}
 	hwp_spaces_free(&spaces);
 }
+
+TEST(mapping_at_fresh_addresses_for_ever_takes_bounded_memory_and_spares_the_program)
+{
+	struct hwpmu_symbols *symbols = rig_open(0, NULL);
+	const uint64_t last = 200000;
+
+	rig_map(symbols, 1, 0, 0x10000, 0x1000, "/no/host");
+	rig_map(symbols, 1, 0, 0x20000, 0x2000, "/no/unloaded");
+	for (uint64_t time = 1; time <= last; time++)
+		rig_map(symbols, 1, time, time == 10000 ? 0x21000 : 0x100000 + time * 0x2000,
+			0x1000, "/no/page");
+	ck_assert_int_lt(live_allocations, 110000);
+	ASSERT_MODULE(1, last, 0x10000, "/no/host");
+	ASSERT_MODULE(1, last, 0x100000 + last * 0x2000, "/no/page");
+	/* What is forgotten is unknown, and not what lay beneath it. */
+	ASSERT_MODULE(1, last, 0x21000, "[unknown]");
+	hwpmu_symbols_close(symbols);
+}
