@@ -250,10 +250,21 @@ static void link_members(struct hwpmu_counters *counters)
 	}
 }
 
+static void move_leaders_high(struct hwpmu_counters *counters)
+{
+	for (size_t i = 0; i < counters->groups.count; i++) {
+		struct hwp_group *group = &counters->groups.items[i];
+
+		group->has_high_fd =
+			hwp_held_move_high(&counters->members.items[group->first].event);
+	}
+}
+
 static int complete(struct hwpmu_counters *counters, struct hwpmu_error *err)
 {
 	size_t longest = 0;
 
+	move_leaders_high(counters);
 	link_members(counters);
 	for (size_t i = 0; i < counters->totals.count; i++) {
 		const struct hwp_total *total = &counters->totals.items[i];

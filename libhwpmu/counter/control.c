@@ -44,7 +44,7 @@ static void allow_direct_reads(struct hwpmu_counters *counters, uint64_t nanosec
 	uint64_t *until;
 
 	counters->is_plain = !counters->begins_at_exec && is_all_well(counters);
-	if (!counters->is_plain || !counters->owner.mark || !nanoseconds)
+	if (!counters->is_plain || !counters->owner.mark || !nanoseconds || !group->has_high_fd)
 		return;
 	counters->direct.length = group->length;
 	counters->direct.bytes = sizeof(*counters->buffer) + group->length * sizeof(uint64_t);

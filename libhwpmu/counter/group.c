@@ -125,7 +125,8 @@ static int read_kernel(struct hwpmu_counters *counters, struct hwp_group *group,
 		       struct hwpmu_error *err)
 {
 	/* A read of the host's file would take its bytes, or wait for them. */
-	int rc = counters->is_trusted ? 0 : hwp_held_fd(leader_of(counters, group));
+	bool skips_check = counters->is_trusted && group->has_high_fd;
+	int rc = skips_check ? 0 : hwp_held_fd(leader_of(counters, group));
 
 	if (rc >= 0)
 		rc = hwp_group_fetch(counters, group);

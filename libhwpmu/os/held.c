@@ -70,6 +70,16 @@ int hwp_held_fd(const struct hwp_held *held)
 	return is_ours ? held->fd : -EBADF;
 }
 
+bool hwp_held_move_high(struct hwp_held *held)
+{
+	int before = held->fd;
+
+	/* Without an identity, nothing shows that the number is ours to close. */
+	if (held->identity && hwp_held_fd(held) >= 0)
+		held->fd = hwp_sys_move_high(before);
+	return held->fd != before;
+}
+
 void hwp_held_close(struct hwp_held *held)
 {
 	hwp_sys_close(hwp_held_fd(held));

@@ -31,6 +31,12 @@ struct hwp_held hwp_hold_duplicate(int fd);
 /* The descriptor, or -EBADF, which any system call refuses, if it is no longer ours. */
 int hwp_held_fd(const struct hwp_held *held);
 
+/*
+ * For an event that is read without that check: a host that has closed it must then open many files
+ * before one gets its number. False if it stays where it is.
+ */
+bool hwp_held_move_high(struct hwp_held *held);
+
 /* Closes it if it is still ours, and leaves none. */
 void hwp_held_close(struct hwp_held *held);
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "support/test.h"
@@ -9,7 +10,8 @@
 
 #define PAGES 200
 #define FIRST_FREE 3
-#define LAST_FD 100
+#define LAST_FD 4096
+#define MAX_EVENTS 16
 
 static struct hwpmu_error err;
 
@@ -68,6 +70,7 @@ static int replace_events(int with, int *numbers)
 		if (!is_event(fd))
 			continue;
 		ck_assert_int_ge(with < 0 ? close(fd) : dup2(with, fd), 0);
+		ck_assert_int_lt(count, MAX_EVENTS);
 		numbers[count++] = fd;
 	}
 	ck_assert_int_ge(count, 2);
@@ -90,7 +93,7 @@ TEST_EACH(a_pipe_on_the_counters_numbers_keeps_its_bytes, 4)
 	/* What the kernel might have given. */
 	const uint64_t sent[] = { 2, 1ull << 40, 1ull << 40, 1ull << 40, 1ull << 40 };
 	uint64_t got[LENGTH(sent) + 1];
-	int ends[2], numbers[LAST_FD], count;
+	int ends[2], numbers[MAX_EVENTS], count;
 	struct hwpmu_counters *counters = start_case(_i);
 
 	ck_assert_int_eq(pipe2(ends, O_NONBLOCK), 0);
@@ -106,10 +109,56 @@ TEST_EACH(a_pipe_on_the_counters_numbers_keeps_its_bytes, 4)
 	close(ends[1]);
 }
 
+static void take_numbers(int file, int from, int to)
+{
+	for (int fd = from; fd < to; fd++)
+		ck_assert_int_eq(dup2(file, fd), fd);
+}
+
+/* Cases by bit: a process or a thread; with the high numbers free or taken. */
+TEST_EACH(files_opened_in_the_middle_of_a_loop_of_reads_keep_their_bytes, 4)
+{
+	const int limit = 128, high = 100;
+	const char sent[] = "a request that is longer than the counts of a group of two events";
+	int ends[2], events[MAX_EVENTS], copies[MAX_EVENTS], count = 0;
+	struct hwpmu_counters *counters;
+	struct hwpmu_value values[2];
+	struct rlimit usual;
+	char got[sizeof(sent)];
+
+	test_need_perf();
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &usual), 0);
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit, usual.rlim_max }), 0);
+	ck_assert_int_eq(pipe2(ends, O_NONBLOCK), 0);
+	ck_assert_int_eq(write(ends[1], sent, sizeof(sent)), sizeof(sent));
+	if (_i & 2)
+		take_numbers(ends[1], high, limit);
+	counters = start_case(_i & 1);
+	for (int fd = FIRST_FREE; fd < limit && count < MAX_EVENTS; fd++)
+		if (is_event(fd))
+			events[count++] = fd;
+	/* Nothing slow may come between these reads and the last, or that one is checked anyway. */
+	for (int i = 0; i < 40000; i++)
+		hwpmu_counters_read(counters, values, 2, NULL);
+	for (int i = 0; i < count; i++)
+		close(events[i]);
+	for (int i = 0; i < count; i++)
+		copies[i] = dup(ends[0]);
+	assert_all_calls_fail(counters);
+	ck_assert_int_eq(read(ends[0], got, sizeof(got)), sizeof(sent));
+	while (count--)
+		ck_assert_int_eq(close(copies[count]), 0);
+	for (int fd = high; (_i & 2) && fd < limit; fd++)
+		close(fd);
+	close(ends[0]);
+	close(ends[1]);
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &usual), 0);
+}
+
 TEST_EACH(new_counters_on_the_same_numbers_are_left_alone, 4)
 {
 	struct hwpmu_counters *old = start_case(_i), *new;
-	int numbers[LAST_FD];
+	int numbers[MAX_EVENTS];
 
 	replace_events(-1, numbers);
 	new = start_case(_i & 1);
