@@ -97,6 +97,18 @@ __attribute__((noinline)) static void resolve_all(struct hwpmu_symbols *symbols,
 	}
 }
 
+static void check_names(void)
+{
+	for (size_t i = 0; i < SAMPLES; i++) {
+		const char *name = functions[samples[i].function].name;
+
+		if (samples[i].found && strcmp(samples[i].found, name) == 0)
+			continue;
+		fprintf(stderr, "sample %zu is not in %s\n", i, name);
+		exit(EXIT_FAILURE);
+	}
+}
+
 static void resolve_through_stream(struct hwpmu_jit *jit)
 {
 	HWPMU_OPTS(hwpmu_sampler_opts, sampler, .flags = HWPMU_LIVE_STOPPED | HWPMU_LIVE_USER_ONLY);
@@ -107,6 +119,7 @@ static void resolve_through_stream(struct hwpmu_jit *jit)
 	check(hwpmu_open_sampler(NULL, &sampler, &stream, &err));
 	check(hwpmu_symbols_open(stream, &opts, &symbols, &err));
 	resolve_all(symbols, (uint32_t)getpid());
+	check_names();
 	hwpmu_symbols_close(symbols);
 	hwpmu_stream_close(stream);
 }
@@ -123,14 +136,12 @@ int main(int argc, char **argv)
 	register_all(jit);
 	if (strcmp(argv[2], "add") == 0)
 		return 0;
-	if (strcmp(argv[2], "find") == 0)
+	if (strcmp(argv[2], "find") == 0) {
 		find_all(jit);
-	else
+		check_names();
+	} else {
 		resolve_through_stream(jit);
-	for (size_t i = 0; i < SAMPLES; i++)
-		if (!samples[i].found ||
-		    strcmp(samples[i].found, functions[samples[i].function].name) != 0)
-			return EXIT_FAILURE;
+	}
 	hwpmu_jit_close(jit);
 	return 0;
 }

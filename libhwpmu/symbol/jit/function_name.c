@@ -48,7 +48,7 @@ static bool split_v8(const char *name, struct parts *parts)
 		const char *body;
 		char tier = '\0';
 
-		if (!hwp_starts_with(name, kinds[i].written))
+		if (*name != *kinds[i].written || !hwp_starts_with(name, kinds[i].written))
 			continue;
 		body = name + strlen(kinds[i].written);
 		if (*body && strchr("~^+*", *body)) {
@@ -87,7 +87,7 @@ static void split_dotnet(struct parts *parts)
 		"[OptimizedTier1Instrumented]",
 	};
 
-	if (!parts->length || parts->body[parts->length - 1] != ']')
+	if (!parts->length || parts->body[parts->length - 1] != ']' || !strchr(parts->body, ')'))
 		return;
 	for (size_t i = 0; i < HWP_LENGTH(tiers); i++) {
 		struct parts cut = *parts;
