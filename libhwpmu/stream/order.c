@@ -15,6 +15,7 @@
 #define KEEP_BYTES (4 << 20)
 /* Such records, which have stacks, are cheaper to read again than to keep in fresh memory. */
 #define LARGE_RECORD_BYTES 2048
+#define LARGE_RUN_BYTES (96 << 10)
 #define ALLOCATION_OVERHEAD 32
 /* Runs that take turns within this many bytes are woven into one span, of at most the second. */
 #define SHORT_TURN_BYTES 512
@@ -29,6 +30,7 @@ struct order {
 
 	/* The run being gathered, in `staging` unless it stays in the file. */
 	struct hwp_run open;
+	size_t open_limit;
 	uint64_t open_time;
 	uint8_t *staging;
 
@@ -115,7 +117,7 @@ static bool continues_run(const struct order *order, const struct hwp_span *span
 	const struct hwp_run *open = &order->open;
 	uint64_t next = open->offset == HWP_NO_OFFSET ? HWP_NO_OFFSET : open->offset + open->size;
 
-	return open->size && open->size < RUN_BYTES && time >= order->open_time &&
+	return open->size && open->size < order->open_limit && time >= order->open_time &&
 	       open->origin == sole_origin(order, span) && span->offset == next &&
 	       (open->bytes || span->can_read_again);
 }
@@ -130,21 +132,23 @@ static int gather(struct order *order, const struct hwp_span *span, struct hwpmu
 	size_t taken;
 
 	if (!continues_run(order, span, time)) {
+		bool is_large =
+			span->can_read_again && hwp_header_at(at).size >= LARGE_RECORD_BYTES;
 		bool stays_in_file =
-			span->can_read_again && (order->held_bytes > KEEP_BYTES ||
-						 hwp_header_at(at).size >= LARGE_RECORD_BYTES);
+			is_large || (span->can_read_again && order->held_bytes > KEEP_BYTES);
 		int rc = close_run(order, err);
 
 		if (rc < 0)
 			return rc;
+		order->open_limit = is_large ? LARGE_RUN_BYTES : RUN_BYTES;
 		*open = (struct hwp_run){ time, order->run_count++, span->offset,
 					  stays_in_file ? NULL : order->staging, origin };
 	}
 	do {
 		last = time;
 		at += hwp_header_at(at).size;
-	} while (open->size + (at - span->bytes) < RUN_BYTES && hwp_is_whole_record(at, end) &&
-		 (time = time_of(order, origin, at)) >= last);
+	} while (open->size + (size_t)(at - span->bytes) < order->open_limit &&
+		 hwp_is_whole_record(at, end) && (time = time_of(order, origin, at)) >= last);
 
 	taken = (size_t)(at - span->bytes);
 	if (open->bytes)
