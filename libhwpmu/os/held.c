@@ -3,8 +3,9 @@
 #include "core/map.h"
 #include "os/sys.h"
 
-/* The kernel's table of descriptors grows to the highest number in use. */
-#define HIGH_NUMBERS_END 1024
+/* The kernel's table of descriptors grows to the highest number in use, and each fork copies it. */
+#define DUPLICATES_END 1024
+#define EVENTS_END 4096
 
 struct hwp_held hwp_hold_event(int fd)
 {
@@ -22,14 +23,19 @@ static struct hwp_held hold_as_it_is(int fd)
 				  .identity = hwp_sys_file_id(fd) };
 }
 
+static int end_of_numbers(uint64_t most)
+{
+	uint64_t limit;
+
+	return (int)(hwp_sys_getrlimit(RLIMIT_NOFILE, &limit) < 0 ? most : HWP_MIN(limit, most));
+}
+
 /* New opens reach it last. It varies, since a later handle may be lent the same file. */
 static int choose_high_number(void)
 {
-	uint64_t end;
+	int end = end_of_numbers(DUPLICATES_END);
 
-	if (hwp_sys_getrlimit(RLIMIT_NOFILE, &end) < 0 || end > HIGH_NUMBERS_END)
-		end = HIGH_NUMBERS_END;
-	return (int)end - 1 - (int)(hwp_hash(hwp_sys_now()) % (end / 4 + 1));
+	return end - 1 - (int)(hwp_hash(hwp_sys_now()) % (unsigned)(end / 4 + 1));
 }
 
 struct hwp_held hwp_hold_duplicate(int fd)
@@ -72,12 +78,13 @@ int hwp_held_fd(const struct hwp_held *held)
 
 bool hwp_held_move_high(struct hwp_held *held)
 {
-	int before = held->fd;
+	int lowest = end_of_numbers(EVENTS_END) * 7 / 8;
 
 	/* Without an identity, nothing shows that the number is ours to close. */
-	if (held->identity && hwp_held_fd(held) >= 0)
-		held->fd = hwp_sys_move_high(before);
-	return held->fd != before;
+	if (!held->identity || hwp_held_fd(held) < 0)
+		return false;
+	held->fd = hwp_sys_move_up(held->fd, lowest);
+	return held->fd >= lowest;
 }
 
 void hwp_held_close(struct hwp_held *held)

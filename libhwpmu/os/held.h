@@ -33,7 +33,7 @@ int hwp_held_fd(const struct hwp_held *held);
 
 /*
  * For an event that is read without that check: a host that has closed it must then open many files
- * before one gets its number. False if it stays where it is.
+ * before one gets its number. False if no high number is free.
  */
 bool hwp_held_move_high(struct hwp_held *held);
 

@@ -396,24 +396,6 @@ uint64_t hwp_sys_event_id(int fd)
 	return ioctl(fd, HWP_IOC_ID, &id) < 0 ? 0 : id;
 }
 
-/* The kernel's table is as long as the highest number, and each fork copies it. */
-#define HIGH_FDS_END 4096
-
-int hwp_sys_move_high(int fd)
-{
-	struct rlimit limit;
-	int first, moved;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return fd;
-	first = (int)HWP_MIN(limit.rlim_cur, HIGH_FDS_END) * 7 / 8;
-	moved = fcntl(fd, F_DUPFD_CLOEXEC, HWP_MAX(first, FIRST_PRIVATE_FD));
-	if (moved < 0)
-		return fd;
-	hwp_sys_close(fd);
-	return moved;
-}
-
 /* The signal for O_ASYNC, which our files never have, and the host's all but never set. */
 void hwp_sys_mark_file(int fd, uint64_t bits)
 {

@@ -101,14 +101,11 @@ int hwp_sys_has_capability(int capability);
 /* These can't fail. */
 /* A perf event's id, which is unique on the machine; 0 for any other descriptor. */
 uint64_t hwp_sys_event_id(int fd);
-/* Moves a descriptor to a number that new files get late, if one is free. Returns its number. */
-int hwp_sys_move_high(int fd);
 /* Leaves a few of these bits on an open file, where they do nothing. */
 void hwp_sys_mark_file(int fd, uint64_t bits);
 /* Those bits; 0 for a file without a mark, or a descriptor that is not open. */
 unsigned hwp_sys_file_mark(int fd);
-/* Gives a descriptor the first free number from `lowest` on, if there is one. Returns its number.
- */
+/* Moves a descriptor to the first free number from `lowest` on, if any. Returns its number. */
 int hwp_sys_move_up(int fd, int lowest);
 bool hwp_sys_closes_on_exec(int fd);
 /* A number made of the device and the inode; 0 if they can't be had. */
