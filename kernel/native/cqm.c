@@ -7,7 +7,7 @@
 #include <asm/msr.h>
 #include <asm/processor.h>
 
-#include "../drivers/cqm.h"
+#include "../drivers/cqm/cqm.h"
 #include "../hwpmu.h"
 
 #define LEAF_INTEL_CACHES 4

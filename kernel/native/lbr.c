@@ -3,7 +3,7 @@
 #include <asm/msr.h>
 #include <asm/processor.h>
 
-#include "../drivers/lbr.h"
+#include "../drivers/lbr/lbr.h"
 
 static struct hwpmu_cpuid read_cpuid(u32 leaf)
 {

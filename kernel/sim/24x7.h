@@ -3,7 +3,7 @@
 #ifndef HWPMU_SIM_24X7_H
 #define HWPMU_SIM_24X7_H
 
-#include "../drivers/24x7_hypervisor.h"
+#include "../drivers/hv24x7/hypervisor.h"
 #include "sim.h"
 
 #define SIM_24X7_MAX_COUNTERS 1024

@@ -6,7 +6,7 @@
 #include <linux/bitfield.h>
 #include <linux/topology.h>
 
-#include "../drivers/cqm.h"
+#include "../drivers/cqm/cqm.h"
 #include "sim.h"
 
 #define MAX_DOMAINS 16

@@ -3,7 +3,7 @@
 #ifndef HWPMU_SIM_IBS_SCRIPT_H
 #define HWPMU_SIM_IBS_SCRIPT_H
 
-#include "../drivers/ibs.h"
+#include "../drivers/ibs/ibs.h"
 
 /* Each kind is played in order, round and round, and shared by all CPUs. */
 int hwpmu_ibs_script_op(int argc, char **argv);

@@ -2,7 +2,7 @@
 /* Simulated AMD IOMMUs: banks of 48-bit counters that see the DMA traffic a script describes. */
 #include <linux/ctype.h>
 
-#include "../drivers/iommu.h"
+#include "../drivers/iommu/iommu.h"
 #include "sim.h"
 
 #define MAX_UNITS 16

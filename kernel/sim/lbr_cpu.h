@@ -3,7 +3,7 @@
 #ifndef HWPMU_SIM_LBR_CPU_H
 #define HWPMU_SIM_LBR_CPU_H
 
-#include "../drivers/lbr.h"
+#include "../drivers/lbr/lbr.h"
 
 /* Kept apart from the driver's table on purpose: each is a check on the other. */
 struct hwpmu_sim_lbr_cpu {

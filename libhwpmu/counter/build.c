@@ -139,8 +139,8 @@ static struct hwp_attr counting_attr(const struct hwpmu_counters *counters,
 }
 
 /* Gives up, for good, what this kernel or this user can't have; false if nothing is left to. */
-static bool give_way(struct hwpmu_counters *counters, const struct hwp_count *count,
-		     const struct hwp_attr *attr, int code)
+static bool drop_refused_feature(struct hwpmu_counters *counters, const struct hwp_count *count,
+				 const struct hwp_attr *attr, int code)
 {
 	if (code == -EACCES && !counters->user_only && may_narrow(count)) {
 		counters->user_only = true;
@@ -161,7 +161,7 @@ static int open_event(struct hwpmu_counters *counters, const struct hwp_count *c
 	do {
 		*attr = counting_attr(counters, count, group_fd < 0);
 		fd = hwp_perf_open(counters->ctx, attr, count->place, group_fd);
-	} while (fd < 0 && give_way(counters, count, attr, fd));
+	} while (fd < 0 && drop_refused_feature(counters, count, attr, fd));
 	return fd;
 }
 

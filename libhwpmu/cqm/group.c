@@ -20,7 +20,7 @@ static bool name_is_taken(const struct hwpmu_cqm *group)
 	for (size_t i = 0; i < monitor->handles.count; i++) {
 		const struct hwpmu_cqm *other = monitor->handles.items[i];
 
-		if (other->subject != group->subject && strcmp(other->name, group->name) == 0)
+		if (other->workload != group->workload && strcmp(other->name, group->name) == 0)
 			return true;
 	}
 	return false;
@@ -28,7 +28,7 @@ static bool name_is_taken(const struct hwpmu_cqm *group)
 
 static int choose_name(struct hwpmu_cqm *group, const char *wanted, struct hwpmu_error *err)
 {
-	group->name = wanted ? hwp_strdup(wanted) : hwp_cqm_target_label(&group->subject->target);
+	group->name = wanted ? hwp_strdup(wanted) : hwp_cqm_target_label(&group->workload->target);
 	while (group->name && name_is_taken(group)) {
 		char *taken = group->name;
 
@@ -44,7 +44,7 @@ static int choose_name(struct hwpmu_cqm *group, const char *wanted, struct hwpmu
 /* A view starts from the present, for a new handle as for a domain that has come online. */
 static int add_views(struct hwpmu_cqm *group, struct hwpmu_error *err)
 {
-	const struct hwp_cqm_series *series = &group->subject->series;
+	const struct hwp_cqm_series *series = &group->workload->series;
 
 	if (!HWP_RESERVE(&group->views, series->domains.count))
 		return hwp_fail_memory(err);
@@ -61,8 +61,8 @@ static int add_views(struct hwpmu_cqm *group, struct hwpmu_error *err)
 
 static void free_group(struct hwpmu_cqm *group)
 {
-	if (group->subject)
-		hwp_cqm_subject_put(group->monitor, group->subject);
+	if (group->workload)
+		hwp_cqm_workload_put(group->monitor, group->workload);
 	HWP_ARRAY_FREE(&group->views);
 	hwp_free(group->name);
 	hwp_free(group);
@@ -77,7 +77,7 @@ static int open_group(struct hwpmu_cqm_monitor *monitor, const struct hwpmu_cqm_
 	if (!group)
 		return hwp_fail_memory(err);
 	group->monitor = monitor;
-	rc = hwp_cqm_subject_get(monitor, opts, &group->subject, err);
+	rc = hwp_cqm_workload_get(monitor, opts, &group->workload, err);
 	if (rc >= 0)
 		rc = choose_name(group, opts->name, err);
 	if (rc >= 0)
@@ -88,7 +88,7 @@ static int open_group(struct hwpmu_cqm_monitor *monitor, const struct hwpmu_cqm_
 		free_group(group);
 		return rc;
 	}
-	group->last_read = group->subject->sample_time;
+	group->last_read = group->workload->sample_time;
 	*out = group;
 	return 0;
 }
@@ -135,25 +135,25 @@ const char *hwpmu_cqm_name(const struct hwpmu_cqm *group)
 static int apply_members(struct hwpmu_cqm *group, bool grown, struct hwpmu_error *err)
 {
 	struct hwpmu_cqm_monitor *monitor = group->monitor;
-	int rc = hwp_cqm_target_refresh(&group->subject->target, err);
+	int rc = hwp_cqm_target_refresh(&group->workload->target, err);
 
 	if (rc >= 0 && grown && !hwp_cqm_rotates(monitor))
-		rc = hwp_cqm_subject_check_overlap(monitor, group->subject, err);
-	return rc < 0 ? rc : hwp_cqm_subject_follow(monitor, group->subject, err);
+		rc = hwp_cqm_workload_check_overlap(monitor, group->workload, err);
+	return rc < 0 ? rc : hwp_cqm_workload_follow(monitor, group->workload, err);
 }
 
 static int change_member(struct hwpmu_cqm *group, uint32_t scope, int32_t id, bool add,
 			 struct hwpmu_error *err)
 {
 	struct hwp_id_set *set;
-	int rc = hwp_cqm_target_locate(&group->subject->target, scope, &id, &set, err);
+	int rc = hwp_cqm_target_locate(&group->workload->target, scope, &id, &set, err);
 
 	if (!add && (rc == -ESRCH || (rc >= 0 && !hwp_id_set_has(set, id))))
 		return hwp_fail(err, -ENOENT, HWPMU_REASON_NOT_FOUND,
 				"%d is not a member of the group \"%s\"", id, group->name);
 	if (rc < 0 || (add && hwp_id_set_has(set, id)))
 		return rc;
-	if (group->subject->handles > 1)
+	if (group->workload->handles > 1)
 		return hwp_fail(err, -EBUSY, HWPMU_REASON_BUSY,
 				"another handle shares the target of \"%s\"", group->name);
 	if (!add)
@@ -191,15 +191,15 @@ int hwpmu_cqm_remove(struct hwpmu_cqm *group, uint32_t scope, int32_t id, struct
 int hwp_cqm_group_read(struct hwpmu_cqm *group, struct hwpmu_error *err)
 {
 	struct hwp_cqm_standing standing;
-	int rc = hwp_cqm_subject_sample(group->monitor, group->subject, err);
+	int rc = hwp_cqm_workload_sample(group->monitor, group->workload, err);
 
 	if (rc >= 0)
 		rc = add_views(group, err);
 	if (rc < 0)
 		return rc;
-	standing = hwp_cqm_subject_standing(group->monitor, group->subject);
+	standing = hwp_cqm_workload_standing(group->monitor, group->workload);
 	standing.elapsed_ns = standing.now - group->last_read;
-	hwp_cqm_series_view(&group->subject->series, &standing, group->views.items, &group->sum);
+	hwp_cqm_series_view(&group->workload->series, &standing, group->views.items, &group->sum);
 	group->last_read = standing.now;
 	group->has_read = true;
 	return 0;

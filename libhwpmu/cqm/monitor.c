@@ -47,7 +47,7 @@ void hwp_cqm_leave_after_close(struct hwpmu_cqm_monitor *monitor)
 	hwp_cqm_thread_stop(monitor);
 	if (monitor->backend)
 		monitor->backend->ops->close(monitor->backend);
-	HWP_ARRAY_FREE(&monitor->subjects);
+	HWP_ARRAY_FREE(&monitor->workloads);
 	HWP_ARRAY_FREE(&monitor->handles);
 	HWP_ARRAY_FREE(&monitor->counts);
 	hwp_owner_release(&monitor->owner);

@@ -1,6 +1,6 @@
 /*
- * A monitor has subjects, one for each distinct target, and handles, of which several may share a
- * subject. Its lock is for the sake of its own thread; all hwp_ functions here expect it held.
+ * A monitor has workloads, one for each distinct target, and handles, of which several may share a
+ * workload. Its lock is for the sake of its own thread; all hwp_ functions here expect it held.
  */
 #ifndef HWP_CQM_MONITOR_H
 #define HWP_CQM_MONITOR_H
@@ -11,8 +11,8 @@
 
 #define HWP_CQM_MILLISECOND UINT64_C(1000000)
 
-struct hwp_cqm_subject {
-	struct hwp_turn turn; /* first, so that the turn leads back to its subject */
+struct hwp_cqm_workload {
+	struct hwp_turn turn; /* first, so that the turn leads back to its workload */
 	struct hwp_cqm_target target;
 	struct hwp_cqm_series series;
 	struct hwp_cqm_slot *slot; /* NULL while it waits */
@@ -27,7 +27,7 @@ struct hwp_cqm_subject {
 
 struct hwpmu_cqm {
 	struct hwpmu_cqm_monitor *monitor;
-	struct hwp_cqm_subject *subject;
+	struct hwp_cqm_workload *workload;
 	char *name;
 	bool has_read;
 	uint64_t last_read;
@@ -41,7 +41,7 @@ struct hwpmu_cqm_monitor {
 	struct hwp_owner owner;
 	struct hwp_cqm_backend *backend;
 	struct hwp_turns turns;
-	HWP_ARRAY(struct hwp_cqm_subject *) subjects;
+	HWP_ARRAY(struct hwp_cqm_workload *) workloads;
 	HWP_ARRAY(struct hwpmu_cqm *) handles; /* in the order of opening */
 	HWP_ARRAY(struct hwp_cqm_count) counts; /* room for one sample */
 	uint64_t last_upkeep;
@@ -81,25 +81,26 @@ void hwp_cqm_upkeep_if_overdue(struct hwpmu_cqm_monitor *monitor);
 int hwp_cqm_thread_start(struct hwpmu_cqm_monitor *monitor, struct hwpmu_error *err);
 void hwp_cqm_thread_stop(struct hwpmu_cqm_monitor *monitor);
 
-/* subject.c */
+/* workload.c */
 
 void hwp_cqm_turns_init(struct hwpmu_cqm_monitor *monitor);
-/* Finds or starts the subject for these options, and counts one more handle. */
-int hwp_cqm_subject_get(struct hwpmu_cqm_monitor *monitor, const struct hwpmu_cqm_opts *opts,
-			struct hwp_cqm_subject **out, struct hwpmu_error *err);
-void hwp_cqm_subject_put(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_subject *subject);
-/* Reads the counters into the series, if the subject has an id. */
-int hwp_cqm_subject_sample(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_subject *subject,
-			   struct hwpmu_error *err);
-/* Enrols its members, or makes it wait if they now overlap another subject's. */
-int hwp_cqm_subject_follow(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_subject *subject,
-			   struct hwpmu_error *err);
-/* Fails if it overlaps a subject that has an id. */
-int hwp_cqm_subject_check_overlap(const struct hwpmu_cqm_monitor *monitor,
-				  const struct hwp_cqm_subject *subject, struct hwpmu_error *err);
+/* Finds or starts the workload for these options, and counts one more handle. */
+int hwp_cqm_workload_get(struct hwpmu_cqm_monitor *monitor, const struct hwpmu_cqm_opts *opts,
+			 struct hwp_cqm_workload **out, struct hwpmu_error *err);
+void hwp_cqm_workload_put(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload);
+/* Reads the counters into the series, if the workload has an id. */
+int hwp_cqm_workload_sample(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,
+			    struct hwpmu_error *err);
+/* Enrols its members, or makes it wait if they now overlap another workload's. */
+int hwp_cqm_workload_follow(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,
+			    struct hwpmu_error *err);
+/* Fails if it overlaps a workload that has an id. */
+int hwp_cqm_workload_check_overlap(const struct hwpmu_cqm_monitor *monitor,
+				   const struct hwp_cqm_workload *workload,
+				   struct hwpmu_error *err);
 /* All but `elapsed_ns`. */
-struct hwp_cqm_standing hwp_cqm_subject_standing(const struct hwpmu_cqm_monitor *monitor,
-						 const struct hwp_cqm_subject *subject);
+struct hwp_cqm_standing hwp_cqm_workload_standing(const struct hwpmu_cqm_monitor *monitor,
+						  const struct hwp_cqm_workload *workload);
 
 /* group.c */
 

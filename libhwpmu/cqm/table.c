@@ -36,7 +36,7 @@ static bool repeats_earlier(const struct hwpmu_cqm_monitor *monitor, size_t inde
 {
 	const struct hwpmu_cqm *group = monitor->handles.items[index];
 
-	for (size_t i = 0; group->subject->handles > 1 && i < index; i++)
+	for (size_t i = 0; group->workload->handles > 1 && i < index; i++)
 		if (strcmp(monitor->handles.items[i]->name, group->name) == 0)
 			return true;
 	return false;

@@ -24,10 +24,12 @@ int hwp_cqm_upkeep(struct hwpmu_cqm_monitor *monitor, bool rotate, struct hwpmu_
 	monitor->failure.code = 0;
 	if (backend->ops->find_domains)
 		backend->ops->find_domains(backend, first_failure(monitor));
-	for (size_t i = 0; i < monitor->subjects.count; i++)
-		hwp_cqm_target_refresh(&monitor->subjects.items[i]->target, first_failure(monitor));
-	for (size_t i = 0; i < monitor->subjects.count; i++)
-		hwp_cqm_subject_follow(monitor, monitor->subjects.items[i], first_failure(monitor));
+	for (size_t i = 0; i < monitor->workloads.count; i++)
+		hwp_cqm_target_refresh(&monitor->workloads.items[i]->target,
+				       first_failure(monitor));
+	for (size_t i = 0; i < monitor->workloads.count; i++)
+		hwp_cqm_workload_follow(monitor, monitor->workloads.items[i],
+					first_failure(monitor));
 	if (rotate)
 		begun = hwp_turns_tick(&monitor->turns, hwp_sys_now());
 	monitor->last_upkeep = hwp_sys_now();

@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 #include "core/opts.h"
-#include "profile/session.h"
-#include "profile/source.h"
+#include "profile/collect/session.h"
+#include "profile/collect/source.h"
 
 struct hwpmu_profile {
 	struct hwp_session *session;

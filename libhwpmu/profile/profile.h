@@ -2,7 +2,7 @@
 #ifndef HWP_PROFILE_PROFILE_H
 #define HWP_PROFILE_PROFILE_H
 
-#include "profile/report.h"
+#include "profile/report/report.h"
 
 /* The samples so far, with at least this detail. The caller releases the report. */
 int hwp_profile_report(struct hwpmu_profile *profile, enum hwp_detail detail,

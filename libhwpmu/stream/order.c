@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #include "stream/dispatch.h"
-#include "stream/weave.h"
+#include "stream/short_runs.h"
 
 /* A run ends at the first record past this size. */
 #define RUN_BYTES (32 << 10)
@@ -17,9 +17,9 @@
 #define LARGE_RECORD_BYTES 2048
 #define LARGE_RUN_BYTES (96 << 10)
 #define ALLOCATION_OVERHEAD 32
-/* Runs that take turns within this many bytes are woven into one span, of at most the second. */
+/* Runs that take turns within this many bytes are merged into one span, of at most the second. */
 #define SHORT_TURN_BYTES 512
-#define WOVEN_BYTES (8 << 10)
+#define MERGED_BYTES (8 << 10)
 
 struct order {
 	struct hwp_source base;
@@ -34,8 +34,8 @@ struct order {
 	uint64_t open_time;
 	uint8_t *staging;
 
-	struct hwp_span woven; /* what is left of it, in `weaving` */
-	hwp_word weaving[WOVEN_BYTES / sizeof(hwp_word)];
+	struct hwp_span merged; /* what is left of it, in `merge_space` */
+	hwp_word merge_space[MERGED_BYTES / sizeof(hwp_word)];
 
 	uint64_t newest; /* of all that came in */
 	uint64_t newest_at_round;
@@ -180,25 +180,26 @@ static int load(struct order *order, struct hwp_run *run, struct hwpmu_error *er
 	return 0;
 }
 
-/* A span for every few samples would cost more than copying them. False if none can be woven. */
-static bool weave(struct order *order)
+/* A span for every few samples would cost more than copying them. False if none can be merged. */
+static bool merge_short_runs(struct order *order)
 {
-	struct hwp_weaving weaving = { .to = order->weaving,
-				       .end = order->weaving + HWP_LENGTH(order->weaving),
-				       .last_time = order->released,
-				       .up_to = order->release_up_to };
+	struct hwp_merge_buffer buffer = { .to = order->merge_space,
+					   .end = order->merge_space +
+						  HWP_LENGTH(order->merge_space),
+					   .last_time = order->released,
+					   .up_to = order->release_up_to };
 	struct hwp_origin *origin = order->heap.items[0].origin;
 
-	hwp_weave(&weaving, order->heap.items, order->heap.count);
-	order->woven = (struct hwp_span){
-		.bytes = (const uint8_t *)order->weaving,
-		.size = (size_t)(weaving.to - order->weaving) * sizeof(hwp_word),
+	hwp_merge_short_runs(&buffer, order->heap.items, order->heap.count);
+	order->merged = (struct hwp_span){
+		.bytes = (const uint8_t *)order->merge_space,
+		.size = (size_t)(buffer.to - order->merge_space) * sizeof(hwp_word),
 		.origin = origin,
 		.offset = HWP_NO_OFFSET,
 	};
-	order->released = weaving.last_time;
-	order->given_since_round += order->woven.size;
-	return order->woven.size > 0;
+	order->released = buffer.last_time;
+	order->given_since_round += order->merged.size;
+	return order->merged.size > 0;
 }
 
 /* Gives the earliest run's records, up to where another run or the release limit comes first. */
@@ -227,8 +228,8 @@ static int give(struct order *order, struct hwp_span *span, struct hwpmu_error *
 		at += hwp_header_at(at).size;
 	} while (run->time >= order->released && hwp_is_whole_record(at, end) &&
 		 time_of(order, run->origin, at) <= limit);
-	if (at - first < SHORT_TURN_BYTES && weave(order)) {
-		*span = order->woven;
+	if (at - first < SHORT_TURN_BYTES && merge_short_runs(order)) {
+		*span = order->merged;
 		return HWP_NEXT_SPAN;
 	}
 	order->given_size = (size_t)(at - first);
@@ -265,9 +266,9 @@ static void order_consume(struct hwp_source *source, size_t size)
 
 	if (!size)
 		return;
-	if (order->woven.size) {
-		order->woven.bytes += size;
-		order->woven.size -= size;
+	if (order->merged.size) {
+		order->merged.bytes += size;
+		order->merged.size -= size;
 		return;
 	}
 	note_release(order, run, size);
@@ -311,8 +312,8 @@ static int order_next(struct hwp_source *source, struct hwp_span *span, struct h
 {
 	struct order *order = (struct order *)source;
 
-	if (order->woven.size) {
-		*span = order->woven;
+	if (order->merged.size) {
+		*span = order->merged;
 		return HWP_NEXT_SPAN;
 	}
 	for (;;) {

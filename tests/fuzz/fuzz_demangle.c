@@ -1,6 +1,6 @@
 /* Rust's two schemes. C++ names go to the C++ runtime, which is not ours to fuzz. */
 #include "fuzz.h"
-#include "symbol/demangle.h"
+#include "symbol/demangle/demangle.h"
 
 void fuzz_prepare(void)
 {

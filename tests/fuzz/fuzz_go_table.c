@@ -1,7 +1,7 @@
 /* Go's table of functions and lines, in each version and byte order. */
 #include "fuzz.h"
 #include "support/builders/go_table.h"
-#include "symbol/go_table.h"
+#include "symbol/elf/go_table.h"
 
 void fuzz_prepare(void)
 {

@@ -1,6 +1,6 @@
 /* A unit's part of .debug_line. The input also serves as the sections of texts. */
 #include "fuzz.h"
-#include "symbol/line_table.h"
+#include "symbol/elf/line_table.h"
 
 /* From the size of an instruction to the number of operands of each opcode. */
 #define COMMON "\1\1\1\373\16\15\0\1\1\1\1\0\0\0\1\0\0\1"

@@ -4,7 +4,7 @@
 #include "os/file.h"
 #include "support/fake_ring.h"
 #include "support/tree.h"
-#include "symbol/kallsyms.h"
+#include "symbol/resolve/kallsyms.h"
 
 #define PMU(path) TREE_PMUS "/" path
 #define LBR(name) "sys/kernel/hwpmu/lbr/" name

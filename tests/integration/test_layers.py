@@ -6,6 +6,7 @@ import pytest
 
 LAYERS = [
     ["core"],
+    ["text"],
     ["os"],
     ["event"],
     ["diagnose"],

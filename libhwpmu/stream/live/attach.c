@@ -1,10 +1,10 @@
-/* Opening the sites that cover the target. */
+/* Opening the attachments that cover the target. */
 #include "diagnose/open.h"
 #include "stream/live/state.h"
 
-static int open_thread_site(struct hwp_live *live, int tid, int cpu, struct hwpmu_error *err)
+static int open_thread_attachment(struct hwp_live *live, int tid, int cpu, struct hwpmu_error *err)
 {
-	int rc = hwp_site_open(live, (struct hwp_place){ tid, cpu }, err);
+	int rc = hwp_attachment_open(live, (struct hwp_place){ tid, cpu }, err);
 
 	return rc == -ESRCH ? 0 : rc;
 }
@@ -70,12 +70,12 @@ static int open_tallies(const struct hwp_ids *threads, void *user, struct hwpmu_
 	return rc;
 }
 
-static void close_sites(void *user)
+static void close_attachments(void *user)
 {
 	struct hwp_live *live = user;
 
-	while (live->sites.count)
-		hwp_site_close(live, live->sites.count - 1, false);
+	while (live->attachments.count)
+		hwp_attachment_close(live, live->attachments.count - 1, false);
 }
 
 static int open_on_each_cpu(const struct hwp_ids *threads, void *user, struct hwpmu_error *err)
@@ -85,7 +85,7 @@ static int open_on_each_cpu(const struct hwp_ids *threads, void *user, struct hw
 
 	for (size_t i = 0; i < threads->count; i++)
 		HWP_FOR_EACH_CPU(cpu, &live->cpus)
-			if ((rc = open_thread_site(live, threads->items[i], cpu, err)) < 0)
+			if ((rc = open_thread_attachment(live, threads->items[i], cpu, err)) < 0)
 				return rc;
 	return rc;
 }
@@ -99,9 +99,9 @@ static int attach_per_thread(struct hwp_live *live, struct hwpmu_error *err)
 
 	rc = HWP_MIN(rc, 0);
 	for (size_t i = 0; rc == 0 && i < threads.count; i++)
-		rc = open_thread_site(live, threads.items[i], -1, err);
+		rc = open_thread_attachment(live, threads.items[i], -1, err);
 	HWP_ARRAY_FREE(&threads);
-	/* After the sites, which settle the privilege that the tallies must match. */
+	/* After the attachments, which settle the privilege that the tallies must match. */
 	if (rc == 0)
 		rc = hwp_attach_threads(live->stream->ctx, &live->target, &tallies, err);
 	live->tallies_are_exact =
@@ -119,21 +119,21 @@ static bool has_group(const struct hwp_live *live)
 
 static int attach_inherited(struct hwp_live *live, struct hwpmu_error *err)
 {
-	struct hwp_thread_attacher sites = { open_on_each_cpu, close_sites, live,
-					     .awaits_clones = true };
-	int rc = hwp_attach_threads(live->stream->ctx, &live->target, &sites, err);
+	struct hwp_thread_attacher attachments = { open_on_each_cpu, close_attachments, live,
+						   .awaits_clones = true };
+	int rc = hwp_attach_threads(live->stream->ctx, &live->target, &attachments, err);
 
 	/* The other way would miss every short thread, and this at most one that is on its way. */
 	if (rc == 0) {
-		close_sites(live);
-		sites.awaits_clones = false;
-		rc = hwp_attach_threads(live->stream->ctx, &live->target, &sites, err);
+		close_attachments(live);
+		attachments.awaits_clones = false;
+		rc = hwp_attach_threads(live->stream->ctx, &live->target, &attachments, err);
 		live->may_miss_a_thread = rc > 0;
 	}
 	if (rc != 0 && !(hwp_may_be_thread_race(rc) && has_group(live)))
 		return HWP_MIN(rc, 0);
 	/* Threads came too fast to be sure of each, and the other way can tell what it misses. */
-	close_sites(live);
+	close_attachments(live);
 	live->opts.flags |= HWPMU_LIVE_PER_THREAD;
 	rc = hwp_live_plan(live, err);
 	if (rc < 0)
@@ -147,8 +147,8 @@ static int attach_per_cpu(struct hwp_live *live, struct hwpmu_error *err)
 	int cgroup_fd = live->target.cgroup_fd;
 
 	HWP_FOR_EACH_CPU(cpu, &live->cpus) {
-		int rc = hwp_site_open(live, (struct hwp_place){ cgroup_fd, cpu, cgroup_fd >= 0 },
-				       err);
+		int rc = hwp_attachment_open(
+			live, (struct hwp_place){ cgroup_fd, cpu, cgroup_fd >= 0 }, err);
 
 		if (rc < 0)
 			return rc;
@@ -160,7 +160,7 @@ static int attach_once(struct hwp_live *live, struct hwpmu_error *err)
 {
 	switch (live->attach) {
 	case HWPMU_ATTACH_THREAD:
-		return hwp_site_open(live, (struct hwp_place){ live->target.tid, -1 }, err);
+		return hwp_attachment_open(live, (struct hwp_place){ live->target.tid, -1 }, err);
 	case HWPMU_ATTACH_INHERITED:
 		return attach_inherited(live, err);
 	case HWPMU_ATTACH_PER_THREAD:
@@ -174,7 +174,7 @@ static int check_each_event_opened(const struct hwp_live *live, struct hwpmu_err
 {
 	bool any_samples = false;
 
-	if (!live->sites.count)
+	if (!live->attachments.count)
 		return hwp_fail_system(err, -ESRCH, "process %d has exited", live->target.pid);
 	for (size_t i = 0; i < live->event_count; i++)
 		any_samples |=
@@ -204,7 +204,7 @@ int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err)
 
 void hwp_live_detach(struct hwp_live *live, bool inherited)
 {
-	while (live->sites.count)
-		hwp_site_close(live, live->sites.count - 1, inherited);
+	while (live->attachments.count)
+		hwp_attachment_close(live, live->attachments.count - 1, inherited);
 	close_tallies(live);
 }

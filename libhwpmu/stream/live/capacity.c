@@ -178,7 +178,7 @@ size_t hwp_live_next_ring_bytes(const struct hwp_live *live, bool wants_large)
 		return live->large_ring_bytes;
 	/* Any number of threads may yet come. */
 	if (live->attach == HWPMU_ATTACH_PER_THREAD && !live->opts.ring_bytes &&
-	    live->sites.count * live->ring_bytes >= MOST_IN_LARGE_RINGS)
+	    live->attachments.count * live->ring_bytes >= MOST_IN_LARGE_RINGS)
 		return HWP_MIN(live->ring_bytes,
 			       HWP_MAX(DEFAULT_THREAD_RING_BYTES, live->least_ring_bytes));
 	return live->ring_bytes;

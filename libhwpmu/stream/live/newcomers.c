@@ -9,20 +9,22 @@
 
 static int start_newcomer(struct hwp_live *live, bool is_new, struct hwpmu_error *err)
 {
-	const struct hwp_site *site = live->sites.items[live->sites.count - 1];
-	int rc = live->stream->writer ? hwp_site_describe_ids(live, site, err) : 0;
+	const struct hwp_attachment *attachment =
+		live->attachments.items[live->attachments.count - 1];
+	int rc = live->stream->writer ? hwp_attachment_describe_ids(live, attachment, err) : 0;
 
 	if (rc < 0)
 		return rc;
-	rc = hwp_site_enable(live, site, true, true);
+	rc = hwp_attachment_enable(live, attachment, true, true);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't start tracking a thread");
 	/* A new process may have begun another program by now. */
-	if (is_new && site->process == site->place.pid && site->process != live->target.pid)
-		rc = hwp_live_write_new_process(live, site->process, err);
+	if (is_new && attachment->process == attachment->place.pid &&
+	    attachment->process != live->target.pid)
+		rc = hwp_live_write_new_process(live, attachment->process, err);
 	if (rc < 0 || !live->enabled)
 		return rc;
-	rc = hwp_site_enable(live, site, false, true);
+	rc = hwp_attachment_enable(live, attachment, false, true);
 	return rc < 0 ? hwp_fail_system(err, rc, "can't start sampling") : 0;
 }
 
@@ -47,28 +49,28 @@ static int attach_newcomer(struct hwp_live *live, int tid, struct hwpmu_error *e
 		rc = hwp_fail(&why, -EMFILE, HWPMU_REASON_LIMIT, "the descriptors are used up");
 	} else {
 		do
-			rc = hwp_site_open(live, (struct hwp_place){ tid, -1 }, &why);
+			rc = hwp_attachment_open(live, (struct hwp_place){ tid, -1 }, &why);
 		while (rc < 0 && hwp_live_shrink_rings(live));
 	}
 	if (rc == 0 && (rc = start_newcomer(live, true, &why)) < 0)
-		hwp_site_close(live, live->sites.count - 1, false);
+		hwp_attachment_close(live, live->attachments.count - 1, false);
 	if (rc == 0)
 		return hwp_live_report_rings(live, err);
 	return rc == -ESRCH ? 0 : tell_of_missed_threads(live, &why, err);
 }
 
 /* If that fails, the thread keeps its small ring, or is attached anew at the next listing. */
-static void enlarge_ring(struct hwp_live *live, struct hwp_site *small)
+static void enlarge_ring(struct hwp_live *live, struct hwp_attachment *small)
 {
 	if (live->stream->info.descriptors + live->event_count > live->descriptor_budget ||
-	    hwp_site_open_busy(live, small->place.pid, NULL) < 0) {
+	    hwp_attachment_open_busy(live, small->place.pid, NULL) < 0) {
 		small->channels[0].samples = 0;
 		live->large_rings_left *= !live->ring_was_refused;
 		return;
 	}
-	hwp_site_give_up(live, small);
+	hwp_attachment_give_up(live, small);
 	if (start_newcomer(live, false, NULL) < 0) {
-		hwp_site_close(live, live->sites.count - 1, false);
+		hwp_attachment_close(live, live->attachments.count - 1, false);
 		live->listed_at = 0;
 	}
 }
@@ -76,14 +78,14 @@ static void enlarge_ring(struct hwp_live *live, struct hwp_site *small)
 static void enlarge_busy_rings(struct hwp_live *live)
 {
 	for (size_t i = 0; live->large_ring_bytes > live->ring_bytes && live->large_rings_left &&
-			   i < live->sites.count;
+			   i < live->attachments.count;
 	     i++) {
-		struct hwp_site *site = live->sites.items[i];
+		struct hwp_attachment *attachment = live->attachments.items[i];
 
-		if (site->watched && !site->has_large_ring &&
-		    site->channels[0].samples >= BUSY_SAMPLES &&
-		    !hwp_is_our_thread(&live->stream->filter, (uint32_t)site->place.pid))
-			enlarge_ring(live, site);
+		if (attachment->watched && !attachment->has_large_ring &&
+		    attachment->channels[0].samples >= BUSY_SAMPLES &&
+		    !hwp_is_our_thread(&live->stream->filter, (uint32_t)attachment->place.pid))
+			enlarge_ring(live, attachment);
 	}
 }
 
@@ -109,9 +111,9 @@ static int list_threads(const struct hwp_live *live, struct hwp_ids *threads)
 	bool has_family = hwp_target_has_descendants(&live->target);
 	int rc = HWP_PUSH(&processes, live->target.pid) ? 0 : -ENOMEM;
 
-	for (size_t i = 0; rc == 0 && has_family && i < live->sites.count; i++)
-		if (live->sites.items[i]->watched &&
-		    !HWP_PUSH(&processes, live->sites.items[i]->process))
+	for (size_t i = 0; rc == 0 && has_family && i < live->attachments.count; i++)
+		if (live->attachments.items[i]->watched &&
+		    !HWP_PUSH(&processes, live->attachments.items[i]->process))
 			rc = -ENOMEM;
 	if (rc == 0 && has_family)
 		rc = hwp_family_add_descendants(live->stream->ctx, &processes);
@@ -122,9 +124,10 @@ static int list_threads(const struct hwp_live *live, struct hwp_ids *threads)
 }
 
 /* A thread that execs gives up its id for the process's, and keeps its events. */
-static int present_id(const struct hwp_site *site, const struct hwp_ids *threads)
+static int present_id(const struct hwp_attachment *attachment, const struct hwp_ids *threads)
 {
-	return hwp_ids_has(threads, site->place.pid) ? site->place.pid : site->process;
+	return hwp_ids_has(threads, attachment->place.pid) ? attachment->place.pid
+							   : attachment->process;
 }
 
 static int attach_missing(struct hwp_live *live, const struct hwp_ids *threads,
@@ -133,11 +136,11 @@ static int attach_missing(struct hwp_live *live, const struct hwp_ids *threads,
 	struct hwp_map attached = { 0 };
 	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && i < live->sites.count; i++) {
-		const struct hwp_site *site = live->sites.items[i];
+	for (size_t i = 0; rc == 0 && i < live->attachments.count; i++) {
+		const struct hwp_attachment *attachment = live->attachments.items[i];
 
-		if (site->watched &&
-		    !hwp_map_set(&attached, (uint64_t)present_id(site, threads), 0))
+		if (attachment->watched &&
+		    !hwp_map_set(&attached, (uint64_t)present_id(attachment, threads), 0))
 			rc = hwp_fail_memory(err);
 	}
 	for (size_t i = 0; rc == 0 && i < threads->count; i++)

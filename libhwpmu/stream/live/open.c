@@ -72,8 +72,8 @@ static int begin(struct hwp_live *live, struct hwpmu_error *err)
 		return 0;
 	}
 	/* Tracking starts before the mappings are read, so that none falls between the two. */
-	for (size_t i = 0; rc == 0 && i < live->sites.count; i++)
-		rc = hwp_site_enable(live, live->sites.items[i], true, true);
+	for (size_t i = 0; rc == 0 && i < live->attachments.count; i++)
+		rc = hwp_attachment_enable(live, live->attachments.items[i], true, true);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't start tracking the target");
 	rc = hwp_live_write_prelude(live, err);

@@ -57,8 +57,8 @@ int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err)
 		*pace = (struct hwp_pace){ now, live->exits, samples, .is_fast = pays };
 	pace->is_unsettled = pace->is_fast != was_fast;
 	must_switch |= pace->is_unsettled;
-	for (size_t i = 0; must_switch && rc == 0 && i < live->sites.count; i++)
-		rc = hwp_site_enable(live, live->sites.items[i], false, true);
+	for (size_t i = 0; must_switch && rc == 0 && i < live->attachments.count; i++)
+		rc = hwp_attachment_enable(live, live->attachments.items[i], false, true);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't change the rate of sampling");
 	return pace->is_fast ? tell_of_copies(live, err) : 0;

@@ -16,15 +16,15 @@ struct tasks {
 	uint64_t processes, threads;
 };
 
-static void add_sites(const struct hwp_live *live, int cpu, uint64_t sites, uint64_t with_rings,
-		      struct hwp_cost *cost)
+static void add_attachments(const struct hwp_live *live, int cpu, uint64_t attachments,
+			    uint64_t with_rings, struct hwp_cost *cost)
 {
 	for (size_t i = 0; i < live->event_count; i++) {
 		const struct hwp_live_event *event = &live->events[i];
 
 		if (!hwp_live_event_exists_on(event, cpu))
 			continue;
-		cost->descriptors += sites;
+		cost->descriptors += attachments;
 		if (hwp_live_event_samples(event) || event->companion == HWP_COMPANION_COPIER)
 			cost->sample_rings += with_rings;
 		cost->tracker_rings += event->is_tracker ? with_rings : 0;
@@ -47,16 +47,16 @@ static struct hwp_cost cost_of(const struct hwp_live *live, enum hwpmu_attach at
 	uint64_t threads = tasks.threads;
 
 	if (attach == HWPMU_ATTACH_THREAD) {
-		add_sites(live, -1, 1, 1, &cost);
+		add_attachments(live, -1, 1, 1, &cost);
 	} else if (attach == HWPMU_ATTACH_PER_THREAD) {
 		/* Locked memory is kept for as many threads again. */
-		add_sites(live, -1, threads, 2 * threads + 2, &cost);
+		add_attachments(live, -1, threads, 2 * threads + 2, &cost);
 		cost.rings_of_a_thread = cost.sample_rings / (2 * threads + 2);
 		cost.descriptors += threads * tallies_per_thread(live);
 	} else {
 		HWP_FOR_EACH_CPU(cpu, &live->cpus)
-			add_sites(live, cpu, attach == HWPMU_ATTACH_INHERITED ? threads : 1, 1,
-				  &cost);
+			add_attachments(live, cpu, attach == HWPMU_ATTACH_INHERITED ? threads : 1,
+					1, &cost);
 	}
 	return cost;
 }

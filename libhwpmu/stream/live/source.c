@@ -39,9 +39,9 @@ static int switch_events(const struct hwp_live *live, bool on, struct hwpmu_erro
 {
 	int rc = on ? switch_tallies(live, true) : 0;
 
-	for (size_t i = 0; rc >= 0 && i < live->sites.count; i++)
-		if (live->attach != HWPMU_ATTACH_PER_THREAD || live->sites.items[i]->watched)
-			rc = hwp_site_enable(live, live->sites.items[i], false, on);
+	for (size_t i = 0; rc >= 0 && i < live->attachments.count; i++)
+		if (live->attach != HWPMU_ATTACH_PER_THREAD || live->attachments.items[i]->watched)
+			rc = hwp_attachment_enable(live, live->attachments.items[i], false, on);
 	if (rc >= 0 && !on)
 		rc = switch_tallies(live, false);
 	if (rc == -EBADF)
@@ -75,8 +75,9 @@ static int begin_pass(struct hwp_live *live, struct hwpmu_error *err)
 
 		if (rc < 0)
 			return rc;
-		for (size_t i = 0; i < live->sites.count; i++)
-			live->sites.items[i]->had_ended = !live->sites.items[i]->watched;
+		for (size_t i = 0; i < live->attachments.count; i++)
+			live->attachments.items[i]->had_ended =
+				!live->attachments.items[i]->watched;
 	}
 	live->pass_is_last = !live->enabled || live->target_is_gone;
 	/* Samples are looked at first and read last, so each mapping comes before its samples. */
@@ -95,8 +96,10 @@ static int end_pass(struct hwp_live *live, struct hwpmu_error *err)
 	live->in_pass = false;
 	if (switched < 0)
 		return switched;
-	for (size_t i = live->sites.count; i--;) {
-		int rc = live->sites.items[i]->had_ended ? hwp_live_retire_site(live, i, err) : 0;
+	for (size_t i = live->attachments.count; i--;) {
+		int rc = live->attachments.items[i]->had_ended
+				 ? hwp_live_retire_attachment(live, i, err)
+				 : 0;
 
 		if (rc < 0)
 			return rc;
@@ -190,7 +193,7 @@ static void live_begin(struct hwp_source *source)
 
 static void live_hung_up(struct hwp_source *source, uint64_t tag)
 {
-	hwp_site_hung_up((struct hwp_live *)source, tag);
+	hwp_attachment_hung_up((struct hwp_live *)source, tag);
 }
 
 static void live_saw(struct hwp_source *source, const struct hwpmu_record *record)
@@ -239,8 +242,8 @@ static int live_prepare_save(struct hwp_source *source, struct hwpmu_error *err)
 	struct hwp_live *live = (struct hwp_live *)source;
 	int rc = hwp_live_describe_tracepoints(live, err);
 
-	for (size_t i = 0; rc == 0 && i < live->sites.count; i++)
-		rc = hwp_site_describe_ids(live, live->sites.items[i], err);
+	for (size_t i = 0; rc == 0 && i < live->attachments.count; i++)
+		rc = hwp_attachment_describe_ids(live, live->attachments.items[i], err);
 	return rc;
 }
 
@@ -251,7 +254,7 @@ static void live_close(struct hwp_source *source, bool inherited)
 	hwp_live_release_spawners(live);
 	hwp_live_detach(live, inherited);
 	hwp_target_release(&live->target);
-	HWP_ARRAY_FREE(&live->sites);
+	HWP_ARRAY_FREE(&live->attachments);
 	HWP_ARRAY_FREE(&live->rings);
 	HWP_ARRAY_FREE(&live->tallies);
 	hwp_map_free(&live->shared_rings);

@@ -1,6 +1,6 @@
 /*
- * A live source. Its events are opened at sites: a thread, a CPU, or a thread on a CPU. Each ring
- * carries one event, so a sample's origin is known without a look-up.
+ * A live source. Its events are opened at attachments: a thread, a CPU, or a thread on a CPU. Each
+ * ring carries one event, so a sample's origin is known without a look-up.
  */
 #ifndef HWP_STREAM_LIVE_STATE_H
 #define HWP_STREAM_LIVE_STATE_H
@@ -58,12 +58,12 @@ struct hwp_channel {
 	uint64_t samples; /* that were summed */
 };
 
-struct hwp_site {
+struct hwp_attachment {
 	struct hwp_place place;
 	int process; /* of its thread, where each is attached by itself */
 	size_t ring_bytes;
 	bool has_large_ring;
-	uint64_t number; /* rises through the list of sites */
+	uint64_t number; /* rises through the list of attachments */
 	unsigned watched; /* its channels that have not hung up */
 	bool had_ended; /* before this pass, so its rings will be empty after it */
 	struct hwp_channel channels[]; /* one for each event */
@@ -126,11 +126,11 @@ struct hwp_live {
 	uint64_t lockable_freely; /* leaves room for the host, and for another stream */
 	bool ring_was_refused;
 
-	HWP_ARRAY(struct hwp_site *) sites;
+	HWP_ARRAY(struct hwp_attachment *) attachments;
 	HWP_ARRAY(struct hwp_channel *) rings; /* the channels that own one */
 	struct hwp_map shared_rings; /* from an event and a CPU to the owner's descriptor */
 	HWP_ARRAY(struct hwp_tally) tallies;
-	uint64_t site_count;
+	uint64_t attachment_count;
 	size_t watched;
 	bool tallies_are_exact; /* they count the events themselves, and cover every thread */
 	bool tallies_count_events;
@@ -211,18 +211,18 @@ uint32_t hwp_live_copy_bytes(const struct hwp_live_event *event, size_t ring_byt
 void hwp_live_fit_to_ring(const struct hwp_live *live, struct hwp_live_event *event,
 			  size_t ring_bytes);
 
-/* site.c. Opening gives -ESRCH, with nothing left behind, for a thread that is gone. */
-int hwp_site_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_error *err);
+/* attachment.c. Opening gives -ESRCH, with nothing left behind, for a thread that is gone. */
+int hwp_attachment_open(struct hwp_live *live, struct hwp_place place, struct hwpmu_error *err);
 /* The same for a thread that is known to be busy, which gets a large ring if one is left. */
-int hwp_site_open_busy(struct hwp_live *live, int tid, struct hwpmu_error *err);
+int hwp_attachment_open_busy(struct hwp_live *live, int tid, struct hwpmu_error *err);
 /* Stops its events, and has it closed after the next pass. */
-void hwp_site_give_up(struct hwp_live *live, struct hwp_site *site);
-void hwp_site_close(struct hwp_live *live, size_t index, bool inherited);
-int hwp_site_enable(const struct hwp_live *live, const struct hwp_site *site, bool tracker,
-		    bool on);
-int hwp_site_describe_ids(struct hwp_live *live, const struct hwp_site *site,
-			  struct hwpmu_error *err);
-void hwp_site_hung_up(struct hwp_live *live, uint64_t tag);
+void hwp_attachment_give_up(struct hwp_live *live, struct hwp_attachment *attachment);
+void hwp_attachment_close(struct hwp_live *live, size_t index, bool inherited);
+int hwp_attachment_enable(const struct hwp_live *live, const struct hwp_attachment *attachment,
+			  bool tracker, bool on);
+int hwp_attachment_describe_ids(struct hwp_live *live, const struct hwp_attachment *attachment,
+				struct hwpmu_error *err);
+void hwp_attachment_hung_up(struct hwp_live *live, uint64_t tag);
 
 /* attach.c */
 int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err);
@@ -260,7 +260,7 @@ int hwp_live_write_new_process(struct hwp_live *live, int pid, struct hwpmu_erro
 
 /* totals.c */
 int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err);
-int hwp_live_retire_site(struct hwp_live *live, size_t index, struct hwpmu_error *err);
+int hwp_live_retire_attachment(struct hwp_live *live, size_t index, struct hwpmu_error *err);
 
 /* unsampled.c */
 void hwp_live_sum_samples(struct hwp_live *live, struct hwp_channel *channel, uint64_t head);

@@ -47,22 +47,22 @@ static int add_channel(const struct hwp_live *live, const struct hwp_channel *ch
 	return add_totals(&channel->held, event->attr.read_format, sum, err);
 }
 
-int hwp_live_retire_site(struct hwp_live *live, size_t index, struct hwpmu_error *err)
+int hwp_live_retire_attachment(struct hwp_live *live, size_t index, struct hwpmu_error *err)
 {
-	const struct hwp_site *site = live->sites.items[index];
+	const struct hwp_attachment *attachment = live->attachments.items[index];
 	struct hwp_totals totals[HWP_MAX_LIVE_EVENTS];
 
 	for (size_t i = 0; i < live->event_count; i++) {
 		int rc;
 
 		totals[i] = live->events[i].retired;
-		rc = add_channel(live, &site->channels[i], &totals[i], err);
+		rc = add_channel(live, &attachment->channels[i], &totals[i], err);
 		if (rc < 0)
 			return rc;
 	}
 	for (size_t i = 0; i < live->event_count; i++)
 		live->events[i].retired = totals[i];
-	hwp_site_close(live, index, false);
+	hwp_attachment_close(live, index, false);
 	return 0;
 }
 
@@ -121,8 +121,8 @@ static int count_event(struct hwp_live *live, uint32_t index, struct hwpmu_strea
 
 	if (event->served)
 		return 0;
-	for (size_t i = 0; i < live->sites.count; i++) {
-		const struct hwp_channel *channels = live->sites.items[i]->channels;
+	for (size_t i = 0; i < live->attachments.count; i++) {
+		const struct hwp_channel *channels = live->attachments.items[i]->channels;
 		int rc = add_channel(live, &channels[index], &observed, err);
 
 		if (rc == 0 && event->faster)

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "symbol/jit/function_name.h"
-#include "symbol/locate.h"
-#include "symbol/registry.h"
-#include "symbol/search.h"
+#include "symbol/resolve/locate.h"
+#include "symbol/registry/registry.h"
+#include "core/search.h"
 
 static int check_lines(const struct hwpmu_jit_code *code, struct hwpmu_error *err)
 {

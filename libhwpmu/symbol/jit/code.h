@@ -8,9 +8,9 @@
 #include <hwpmu/jit.h>
 
 #include "core/error.h"
-#include "symbol/pool.h"
-#include "symbol/registry.h"
-#include "symbol/timeline.h"
+#include "core/pool.h"
+#include "symbol/registry/registry.h"
+#include "symbol/registry/timeline.h"
 
 #define HWP_MAX_CODE_LINES (1 << 24)
 

@@ -6,7 +6,7 @@
 #include "core/parse.h"
 #include "os/sys.h"
 #include "symbol/jit/jitdump.h"
-#include "symbol/registry.h"
+#include "symbol/registry/registry.h"
 
 #define BUFFER_BYTES (512 << 10)
 #define MAX_LINE_BYTES (HWP_MAX_NAME_BYTES + 64)

@@ -2,7 +2,7 @@
 #ifndef HWP_SYMBOL_JIT_FUNCTION_NAME_H
 #define HWP_SYMBOL_JIT_FUNCTION_NAME_H
 
-#include "symbol/pool.h"
+#include "core/pool.h"
 
 /* The name that all versions share: `name` itself, or a text in the pool; NULL without memory. */
 const char *hwp_function_name(struct hwp_pool *pool, const char *name);

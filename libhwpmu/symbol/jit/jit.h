@@ -2,7 +2,7 @@
 #define HWP_SYMBOL_JIT_JIT_H
 
 #include "symbol/jit/code_writer.h"
-#include "symbol/registry.h"
+#include "symbol/registry/registry.h"
 
 struct hwpmu_jit {
 	struct hwp_registry registry;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "symbol/jit/code_reader.h"
-#include "symbol/registry.h"
+#include "symbol/registry/registry.h"
 
 #define MAX_LINE_TABLE_BYTES (64 << 20)
 #define CLOCK_SLACK_NS UINT64_C(1000000000)

@@ -19,7 +19,8 @@ static int place(const struct query *query, struct hwp_code_source *source, uint
 	if (!source->module || source->module->base != base) {
 		struct hwp_module wanted = {
 			.info = { .path = "[jit]", .kind = HWPMU_MODULE_JIT },
-			.role = source->dump ? HWP_ROLE_CODE : HWP_ROLE_AWAITED,
+			.backing = source->dump ? HWP_BACKED_BY_GENERATED_CODE
+						: HWP_BACKED_BY_LATE_JITDUMP,
 			.pid = source->run->pid,
 			.base = base,
 			.source = source,
@@ -92,7 +93,7 @@ int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 		       uint64_t *location)
 {
 	struct query query = { symbols, address,
-			       hwp_module_of(symbols, *location)->role == HWP_ROLE_ANONYMOUS,
+			       hwp_module_of(symbols, *location)->backing == HWP_BACKED_BY_MEMORY,
 			       location };
 	struct hwp_runs *runs = &symbols->generated.runs;
 	struct hwp_run *run;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "symbol/jit/function_name.h"
-#include "symbol/locate.h"
-#include "symbol/search.h"
+#include "symbol/resolve/locate.h"
+#include "core/search.h"
 
 /* So many lines for one address, which can't be told apart, are a doubt whatever they say. */
 #define MAX_RIVALS 64

@@ -7,8 +7,8 @@
 
 #include <hwpmu/jit.h>
 
-#include "symbol/pool.h"
-#include "symbol/timeline.h"
+#include "core/pool.h"
+#include "symbol/registry/timeline.h"
 
 #define HWP_MISSES 16
 

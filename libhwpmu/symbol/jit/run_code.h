@@ -7,7 +7,7 @@
 #include "os/process_view.h"
 #include "symbol/jit/code_reader.h"
 #include "symbol/jit/map_history.h"
-#include "symbol/resolver.h"
+#include "symbol/resolve/resolver.h"
 
 /* Forks of forks. */
 #define HWP_MAX_FORKS 64

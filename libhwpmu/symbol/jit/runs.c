@@ -1,6 +1,6 @@
 #include "symbol/jit/runs.h"
 
-#include "symbol/pool.h"
+#include "core/pool.h"
 
 /* Samples may be delivered after later records, so a run stays for at least so many exits. */
 #define RECENT_EXITS 4096

@@ -116,7 +116,7 @@ int hwp_call_at(struct hwpmu_symbols *symbols, uint64_t location, struct hwp_cal
 	int rc;
 
 	*out = (struct hwp_call){ HWP_CALL_UNKNOWN };
-	if (module->role != HWP_ROLE_BINARY)
+	if (module->backing != HWP_BACKED_BY_BINARY)
 		return 0;
 	if (known) {
 		out->kind = (enum hwp_call_kind)(*known >> HWP_OFFSET_BITS);
@@ -163,7 +163,7 @@ static int find_bounds(struct hwpmu_symbols *symbols, uint64_t location, struct 
 	const struct hwpmu_symbol *symbol;
 	int rc;
 
-	if (hwp_module_of(symbols, location)->role == HWP_ROLE_BINARY)
+	if (hwp_module_of(symbols, location)->backing == HWP_BACKED_BY_BINARY)
 		return find_bounds_in_binary(symbols, location, out);
 	rc = hwp_describe(symbols, location, false, &symbol);
 	if (rc == 0 && symbol->function &&
@@ -311,10 +311,10 @@ int hwp_name_at(struct hwpmu_symbols *symbols, uint64_t location, const char **o
 {
 	struct hwp_module *module = hwp_module_of(symbols, location);
 	const struct hwp_function *function = NULL;
-	int rc = module->role == HWP_ROLE_BINARY ? hwp_binary_load(symbols, module) : 0;
+	int rc = module->backing == HWP_BACKED_BY_BINARY ? hwp_binary_load(symbols, module) : 0;
 	uint64_t address;
 
-	if (rc == 0 && module->role == HWP_ROLE_BINARY &&
+	if (rc == 0 && module->backing == HWP_BACKED_BY_BINARY &&
 	    hwp_binary_address(module->binary, hwp_location_offset(location), &address))
 		function = hwp_functions_find(&module->binary->functions, address);
 	*out = function ? function->name : "";

@@ -134,7 +134,7 @@ static int has_ending(struct hwpmu_symbols *symbols, uint64_t location, enum end
 
 	if (known)
 		ending = (int)*known;
-	else if (hwp_module_of(symbols, location)->role == HWP_ROLE_BINARY)
+	else if (hwp_module_of(symbols, location)->backing == HWP_BACKED_BY_BINARY)
 		ending = learn_ending(symbols, location);
 	return ending < 0 ? ending : ending == (int)wanted;
 }

@@ -194,7 +194,7 @@ int hwp_step_by_guess(struct hwp_walk *walk, struct hwp_rule rule, struct hwp_fr
 		return step_by_link_register(walk, caller);
 	if (rule.kind == HWP_RULE_PROLOGUE)
 		return step_by_prologue(walk, rule, caller);
-	if (hwp_module_of(walk->symbols, walk->location)->role != HWP_ROLE_BINARY &&
+	if (hwp_module_of(walk->symbols, walk->location)->backing != HWP_BACKED_BY_BINARY &&
 	    walk->frame.fp != walk->frame.sp)
 		return step_over_trampoline(walk, caller);
 	return HWP_STEP_NO_RULE;

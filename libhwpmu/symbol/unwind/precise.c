@@ -188,7 +188,7 @@ int hwp_rewind_stack(struct hwpmu_symbols *symbols, uint64_t sampled, bool lacks
 
 	if (lacks_innermost)
 		symbols->locations[0] = sampled;
-	if (lacks_innermost && hwp_module_of(symbols, sampled)->role != HWP_ROLE_BINARY)
+	if (lacks_innermost && hwp_module_of(symbols, sampled)->backing != HWP_BACKED_BY_BINARY)
 		return 0;
 	rc = hwp_body_at(symbols, sampled, &rewind.body);
 	if (rc < 0 || (lacks_innermost && (rc = find_innermost(&rewind, stack)) <= 0))

@@ -186,7 +186,7 @@ int hwp_learn_rule(struct hwpmu_symbols *symbols, uint64_t location, struct hwp_
 	int rc;
 
 	*out = (struct hwp_rule){ HWP_RULE_NONE };
-	if (hwp_module_of(symbols, location)->role != HWP_ROLE_BINARY)
+	if (hwp_module_of(symbols, location)->backing != HWP_BACKED_BY_BINARY)
 		return 0;
 	rc = hwp_find_place(symbols, location, &place);
 	if (rc > 0 && hwp_go_find_frame(&place.tables->sections.go, place.address, &go))

@@ -2,7 +2,7 @@
 #ifndef HWP_SYMBOL_UNWIND_RULES_H
 #define HWP_SYMBOL_UNWIND_RULES_H
 
-#include "symbol/resolver.h"
+#include "symbol/resolve/resolver.h"
 #include "symbol/unwind/frame.h"
 
 enum hwp_rule_kind {

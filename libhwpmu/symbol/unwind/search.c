@@ -84,7 +84,8 @@ static int try_candidate(const struct hwp_walk *walk, uint64_t location, struct 
 static int explains_frame(struct hwp_walk *walk, const struct hwp_call *call,
 			  const struct trial *trial)
 {
-	bool is_binary = hwp_module_of(walk->symbols, walk->location)->role == HWP_ROLE_BINARY;
+	bool is_binary =
+		hwp_module_of(walk->symbols, walk->location)->backing == HWP_BACKED_BY_BINARY;
 	struct hwp_body *called;
 	int rc;
 
@@ -126,7 +127,7 @@ static int try_slot(struct hwp_walk *walk, struct hwp_search *search, uint64_t s
 	}
 	rc = search->knows_callee ? explains_frame(walk, &call, &trial) : 1;
 	if (rc > 0 && call.kind == HWP_CALL_DIRECT && search->knows_callee &&
-	    hwp_module_of(walk->symbols, walk->location)->role == HWP_ROLE_BINARY)
+	    hwp_module_of(walk->symbols, walk->location)->backing == HWP_BACKED_BY_BINARY)
 		search->skips_frames = false;
 	if (rc != 0)
 		return rc;

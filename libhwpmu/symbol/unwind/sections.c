@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "symbol/elfutils/open.h"
+#include "symbol/elf/elfutils/open.h"
 #include "symbol/unwind/tables.h"
 
 #if HWP_HAVE_ELFUTILS

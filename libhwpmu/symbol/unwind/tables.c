@@ -60,7 +60,7 @@ int hwp_find_place(struct hwpmu_symbols *symbols, uint64_t location, struct hwp_
 	struct hwp_module *module = hwp_module_of(symbols, location);
 	int rc;
 
-	if (module->role != HWP_ROLE_BINARY)
+	if (module->backing != HWP_BACKED_BY_BINARY)
 		return 0;
 	rc = hwp_binary_find(symbols, module);
 	if (rc < 0 ||

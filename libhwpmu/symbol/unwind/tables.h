@@ -2,7 +2,7 @@
 #ifndef HWP_SYMBOL_UNWIND_TABLES_H
 #define HWP_SYMBOL_UNWIND_TABLES_H
 
-#include "symbol/resolver.h"
+#include "symbol/resolve/resolver.h"
 #include "symbol/unwind/cfi.h"
 #include "symbol/unwind/go_frames.h"
 

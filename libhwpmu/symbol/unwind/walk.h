@@ -32,9 +32,9 @@ struct hwp_walk {
 
 static inline bool hwp_is_user_code(const struct hwpmu_symbols *symbols, uint64_t location)
 {
-	enum hwp_role role = hwp_module_of(symbols, location)->role;
+	enum hwp_backing backing = hwp_module_of(symbols, location)->backing;
 
-	return role != HWP_ROLE_NOWHERE && role != HWP_ROLE_KERNEL;
+	return backing != HWP_BACKED_BY_NOTHING && backing != HWP_BACKED_BY_KERNEL;
 }
 
 /* Steps give an enum hwp_step or -ENOMEM. They fill in `caller` and leave the frame as it is. */

@@ -1,7 +1,7 @@
 /* Calls on a thread with 64 KiB of stack. tests/unit/abi has the same for each kind of open. */
 #include "support/test.h"
 #include "support/work.h"
-#include "symbol/demangle.h"
+#include "symbol/demangle/demangle.h"
 
 static struct hwpmu_error err;
 

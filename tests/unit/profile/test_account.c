@@ -5,7 +5,7 @@
 
 #include "helpers.h"
 #include "os/clock.h"
-#include "profile/backlog.h"
+#include "profile/collect/backlog.h"
 #include "support/fake_sys.h"
 #include "support/work.h"
 

@@ -3,7 +3,7 @@
 
 #include "fixture.h"
 #include "os/file.h"
-#include "profile/print.h"
+#include "text/print.h"
 #include "support/fake_sys.h"
 #include "support/faults.h"
 

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "helpers.h"
-#include "profile/regions.h"
+#include "profile/collect/regions.h"
 #include "support/fake_sys.h"
 #include "support/work.h"
 

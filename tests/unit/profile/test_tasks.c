@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "fixture.h"
-#include "profile/collector.h"
+#include "profile/collect/collector.h"
 #include "support/faults.h"
 
 static void put_task(struct recording *r, uint32_t type, uint32_t pid, uint32_t tid,

@@ -3,7 +3,7 @@
 #define TESTS_UNIT_SYMBOL_RESOLVER_RIG_H
 
 #include "support/test.h"
-#include "symbol/resolver.h"
+#include "symbol/resolve/resolver.h"
 
 #define RIG_PID 4000001
 

@@ -1,5 +1,5 @@
 #include "support/test.h"
-#include "symbol/demangle.h"
+#include "symbol/demangle/demangle.h"
 
 /* From rustc 1.95 and g++ 12. The readable forms are c++filt's, less hashes and constants' types.
  */

@@ -1,7 +1,7 @@
 /* The layouts that the installed Go does not write. */
 #include "support/builders/go_table.h"
 #include "support/test.h"
-#include "symbol/go_table.h"
+#include "symbol/elf/go_table.h"
 
 TEST_EACH(each_version_of_gos_table_has_functions_and_lines, 2 * GO_TABLE_VERSIONS)
 {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "support/faults.h"
-#include "symbol/locate.h"
+#include "symbol/resolve/locate.h"
 
 static struct hwpmu_error err;
 

@@ -2,7 +2,7 @@
 
 #include "support/builders/random.h"
 #include "support/test.h"
-#include "symbol/timeline.h"
+#include "symbol/registry/timeline.h"
 
 #define SPANS 3000
 

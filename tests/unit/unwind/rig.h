@@ -3,7 +3,7 @@
 #define TESTS_UNIT_UNWIND_RIG_H
 
 #include "support/test.h"
-#include "symbol/resolver.h"
+#include "symbol/resolve/resolver.h"
 
 #define RIG_PID 4000001
 #define RIG_FIELDS (HWPMU_FIELD_IP | HWPMU_FIELD_TID | HWPMU_FIELD_CALLCHAIN)

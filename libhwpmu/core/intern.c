@@ -1,0 +1,144 @@
+#include "core/intern.h"
+
+/*
+ * Keys are read in 32-bit words, as they were just written. A wider load would have to wait for
+ * those stores to reach the cache.
+ */
+HWP_INLINE uint32_t word_at(const char *bytes)
+{
+	uint32_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+HWP_INLINE uint32_t hash_key(const char *key, size_t size)
+{
+	const uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = size;
+	size_t at = 0;
+
+	for (; at + sizeof(uint32_t) <= size; at += sizeof(uint32_t))
+		hash = ((hash << 32 | hash >> 32) ^ word_at(key + at)) * multiplier;
+	for (; at < size; at++)
+		hash = (hash ^ (uint8_t)key[at]) * multiplier;
+	return (uint32_t)(hash >> 32);
+}
+
+HWP_INLINE bool same_key(const char *a, const char *b, size_t size)
+{
+	size_t at = 0;
+
+	for (; at + sizeof(uint32_t) <= size; at += sizeof(uint32_t))
+		if (word_at(a + at) != word_at(b + at))
+			return false;
+	return at == size || memcmp(a + at, b + at, size - at) == 0;
+}
+
+static void place(struct hwp_intern *set, uint32_t id)
+{
+	size_t mask = set->slot_count - 1;
+	size_t at = set->entries.items[id].hash & mask;
+
+	while (set->slots[at])
+		at = (at + 1) & mask;
+	set->slots[at] = id + 1;
+}
+
+static bool grow_slots(struct hwp_intern *set)
+{
+	size_t count = set->slot_count ? set->slot_count * 2 : 64;
+	uint32_t *slots = hwp_calloc(count, sizeof(*slots));
+
+	if (!slots)
+		return false;
+	hwp_free(set->slots);
+	set->slots = slots;
+	set->slot_count = count;
+	for (uint32_t id = 0; id < hwp_intern_count(set); id++)
+		place(set, id);
+	return true;
+}
+
+static HWP_NOINLINE uint32_t append(struct hwp_intern *set, const void *key, size_t size,
+				    uint32_t hash)
+{
+	size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+	size_t first_word = set->key_words.count;
+	uint32_t id = hwp_intern_count(set);
+
+	if (id >= INT32_MAX || (id >= set->slot_count / 2 && !grow_slots(set)) ||
+	    !HWP_RESERVE(&set->entries, (size_t)id + 1) ||
+	    !HWP_RESERVE(&set->key_words, first_word + words) ||
+	    !HWP_RESERVE(&set->values, set->values.count + set->value_size))
+		return HWP_NO_ID;
+	memcpy(set->key_words.items + first_word, key, size);
+	set->key_words.count += words;
+	if (set->value_size)
+		memset(hwp_intern_value(set, id), 0, set->value_size);
+	set->values.count += set->value_size;
+	set->entries.items[set->entries.count++] =
+		(struct hwp_intern_entry){ first_word, (uint32_t)size, hash };
+	place(set, id);
+	return id;
+}
+
+HWP_INLINE uint32_t find(const struct hwp_intern *set, const void *key, size_t size, uint32_t hash)
+{
+	size_t mask = set->slot_count - 1;
+
+	for (size_t at = hash & mask; set->slots && set->slots[at]; at = (at + 1) & mask) {
+		uint32_t id = set->slots[at] - 1;
+		const struct hwp_intern_entry *entry = &set->entries.items[id];
+
+		if (entry->hash == hash && entry->size == size &&
+		    same_key(hwp_intern_key(set, id), key, size))
+			return id;
+	}
+	return HWP_NO_ID;
+}
+
+uint32_t hwp_intern_find(const struct hwp_intern *set, const void *key, size_t size)
+{
+	return find(set, key, size, hash_key(key, size));
+}
+
+uint32_t hwp_intern_add(struct hwp_intern *set, const void *key, size_t size)
+{
+	uint32_t hash = hash_key(key, size);
+	uint32_t id = find(set, key, size, hash);
+
+	return id != HWP_NO_ID ? id : append(set, key, size, hash);
+}
+
+bool hwp_intern_freeze(struct hwp_intern *copy, const struct hwp_intern *set)
+{
+	*copy = (struct hwp_intern){ .value_size = set->value_size };
+	if (!set->entries.count)
+		return true;
+	if (!HWP_RESERVE(&copy->entries, set->entries.count) ||
+	    !HWP_RESERVE(&copy->key_words, set->key_words.count) ||
+	    !HWP_RESERVE(&copy->values, set->values.count)) {
+		hwp_intern_clear(copy);
+		return false;
+	}
+	copy->entries.count = set->entries.count;
+	copy->key_words.count = set->key_words.count;
+	copy->values.count = set->values.count;
+	memcpy(copy->entries.items, set->entries.items,
+	       set->entries.count * sizeof(*set->entries.items));
+	memcpy(copy->key_words.items, set->key_words.items,
+	       set->key_words.count * sizeof(uint64_t));
+	if (set->values.count)
+		memcpy(copy->values.items, set->values.items, set->values.count);
+	return true;
+}
+
+void hwp_intern_clear(struct hwp_intern *set)
+{
+	hwp_free(set->entries.items);
+	hwp_free(set->key_words.items);
+	hwp_free(set->values.items);
+	hwp_free(set->slots);
+	*set = (struct hwp_intern){ .value_size = set->value_size };
+}

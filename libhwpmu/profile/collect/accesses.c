@@ -1,0 +1,99 @@
+/* Counting a sample's memory access, or its page fault, for the object that it fell in. */
+#include <hwpmu/memory.h>
+
+#include "profile/collect/collector.h"
+
+/* Latencies keep this many leading bits, so a bar's middle is within 1% of all that it holds. */
+#define LATENCY_BITS 7
+
+static uint64_t round_latency(uint32_t cycles)
+{
+	int dropped = 32 - __builtin_clz(cycles) - LATENCY_BITS;
+
+	if (dropped <= 0)
+		return cycles;
+	return (cycles >> dropped << dropped) + HWP_BIT(dropped - 1);
+}
+
+static enum hwp_level level_of(const struct hwpmu_memory_access *access)
+{
+	switch (access->level) {
+	case HWPMU_LEVEL_UNKNOWN:
+		/* To leave out the misses alone would make every object look as if it hit L1. */
+		return access->missed ? HWP_LEVEL_OTHER : HWP_LEVEL_UNKNOWN;
+	case HWPMU_LEVEL_L1:
+		return HWP_LEVEL_L1;
+	case HWPMU_LEVEL_L2:
+		return HWP_LEVEL_L2;
+	case HWPMU_LEVEL_L3:
+		return HWP_LEVEL_L3;
+	case HWPMU_LEVEL_DRAM:
+		return HWP_LEVEL_RAM;
+	default:
+		return HWP_LEVEL_OTHER;
+	}
+}
+
+/* Returns the access's id; HWP_NO_ID when out of memory. */
+static uint32_t find_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			    uint64_t address)
+{
+	struct hwp_tally *tally = &collector->tally;
+	struct hwp_access_key key = { collector->stack.region, HWP_NO_ID, HWP_NO_ID,
+				      collector->stack.sites[0] };
+	struct hwpmu_object_match match;
+
+	if (collector->objects && hwp_objects_match(collector->objects, sample, address, &match)) {
+		key.object = hwp_intern_string(&tally->data_names, match.name);
+		key.field = hwp_intern_string(&tally->data_names, match.field);
+		if (key.object == HWP_NO_ID || key.field == HWP_NO_ID)
+			return HWP_NO_ID;
+	}
+	return hwp_intern_add(&tally->accesses, &key, sizeof(key));
+}
+
+static bool count_latency(struct hwp_tally *tally, uint32_t access, uint32_t cycles)
+{
+	struct hwp_latency_key key = { access, round_latency(cycles) };
+	uint64_t *count = hwp_intern_at(&tally->latencies, &key, sizeof(key));
+
+	if (count)
+		++*count;
+	return count;
+}
+
+static void count_access(struct hwp_access_sums *sums, const struct hwpmu_memory_access *access,
+			 uint64_t period)
+{
+	sums->samples++;
+	sums->events += period;
+	sums->loads += !!(access->flags & HWPMU_MEMORY_LOAD);
+	sums->stores += !!(access->flags & HWPMU_MEMORY_STORE);
+	sums->levels[level_of(access)]++;
+	sums->tlb_samples += access->tlb != HWPMU_TLB_UNKNOWN;
+	sums->tlb_misses += access->tlb == HWPMU_TLB_MISS;
+	sums->latency_samples += access->latency != 0;
+	sums->latency += access->latency;
+}
+
+int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			     uint64_t period, uint64_t *latency, struct hwpmu_error *err)
+{
+	struct hwp_tally *tally = &collector->tally;
+	HWPMU_OPTS(hwpmu_memory_access, access);
+	uint32_t id;
+
+	if (collector->source.roles.items[sample->origin->index] == HWP_EVENT_ADDRESSED)
+		access.address = sample->fields & HWPMU_FIELD_ADDR ? sample->addr : 0;
+	else if (hwpmu_memory_decode(sample, &access, NULL) != 1)
+		return 0;
+	*latency += access.latency;
+	if (!access.address)
+		return 0;
+	id = find_access(collector, sample, access.address);
+	if (id == HWP_NO_ID || (access.latency && !count_latency(tally, id, access.latency)))
+		return hwp_fail_memory(err);
+	count_access(hwp_intern_value(&tally->accesses, id), &access, period);
+	tally->summary.data_samples++;
+	return 0;
+}

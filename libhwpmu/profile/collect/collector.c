@@ -1,0 +1,158 @@
+#include "profile/collect/collector.h"
+
+void hwp_collector_init(struct hwp_collector *collector)
+{
+	hwp_regions_init(&collector->regions);
+	hwp_tally_init(&collector->tally);
+}
+
+static void forget_samples(struct hwp_collector *collector)
+{
+	hwp_tally_clear(&collector->tally);
+	hwp_map_free(&collector->site_of_location);
+	collector->site_of_location = (struct hwp_map){ 0 };
+	HWP_ARRAY_FREE(&collector->locations);
+	collector->first_time = collector->last_time = 0;
+}
+
+void hwp_collector_reset(struct hwp_collector *collector, uint64_t time)
+{
+	forget_samples(collector);
+	hwp_regions_reset(&collector->regions, time);
+	hwp_threads_sweep(&collector->threads);
+	collector->tasks_after_merge = 0;
+	collector->task_epoch++;
+}
+
+void hwp_collector_free(struct hwp_collector *collector)
+{
+	forget_samples(collector);
+	hwp_regions_free(&collector->regions);
+	hwp_threads_free(&collector->threads);
+	HWP_ARRAY_FREE(&collector->source.roles);
+	hwpmu_symbols_close(collector->symbols);
+	hwpmu_objects_close(collector->objects);
+}
+
+static HWP_NOINLINE uint32_t add_site(struct hwp_collector *collector, uint64_t location)
+{
+	size_t site = collector->locations.count;
+
+	if (site >= INT32_MAX || !HWP_RESERVE(&collector->locations, site + 1) ||
+	    !hwp_map_set(&collector->site_of_location, location, site))
+		return HWP_NO_ID;
+	collector->locations.items[collector->locations.count++] = location;
+	return (uint32_t)site;
+}
+
+uint32_t hwp_collector_site(struct hwp_collector *collector, uint64_t location)
+{
+	const uint64_t *site = hwp_map_find(&collector->site_of_location, location);
+
+	return site ? (uint32_t)*site : add_site(collector, location);
+}
+
+/* Fills in the collector's stack but for its region, and returns its depth: at least one. */
+static int locate_stack(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			struct hwpmu_error *err)
+{
+	bool has_ip = sample->fields & HWPMU_FIELD_IP;
+	struct hwp_stack stack = { 0 };
+	uint64_t leaf;
+	uint32_t depth;
+	int rc = 0;
+
+	if (!collector->is_flat || !has_ip)
+		rc = hwp_symbols_locate_stack(collector->symbols, sample, &stack, err);
+	if (rc == 0 && !stack.count) {
+		rc = hwp_symbols_locate(collector->symbols, sample, has_ip ? sample->ip : 0, &leaf,
+					err);
+		stack = (struct hwp_stack){ .locations = &leaf, .count = 1 };
+	}
+	if (rc < 0)
+		return rc;
+	depth = HWP_MIN(stack.count, collector->is_flat ? 1 : HWP_MAX_STACK);
+	collector->stack.is_cut =
+		!collector->is_flat && ((stack.flags & HWPMU_STACK_CUT) || depth < stack.count);
+	for (uint32_t i = 0; i < depth; i++) {
+		collector->stack.sites[i] = hwp_collector_site(collector, stack.locations[i]);
+		if (collector->stack.sites[i] == HWP_NO_ID)
+			return hwp_fail_memory(err);
+	}
+	return (int)depth;
+}
+
+static uint64_t period_of(const struct hwpmu_sample *sample)
+{
+	uint64_t period =
+		sample->fields & HWPMU_FIELD_PERIOD ? sample->period : sample->origin->period;
+
+	return HWP_MAX(period, 1);
+}
+
+static uint32_t region_of(struct hwp_collector *collector, const struct hwpmu_sample *sample)
+{
+	if (~sample->fields & (HWPMU_FIELD_TID | HWPMU_FIELD_TIME))
+		return HWP_REGION_NONE;
+	return hwp_regions_at(&collector->regions, sample->pid, sample->tid, sample->time);
+}
+
+static void count_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			 uint64_t period)
+{
+	struct hwp_tally *tally = &collector->tally;
+
+	if (!tally->summary.samples++)
+		tally->first_period = period;
+	tally->periods_vary |= period != tally->first_period;
+	tally->summary.events += period;
+	tally->summary.cut_stacks += collector->stack.is_cut;
+	if (sample->fields & HWPMU_FIELD_TIME) {
+		if (!collector->first_time || sample->time < collector->first_time)
+			collector->first_time = sample->time;
+		collector->last_time = HWP_MAX(collector->last_time, sample->time);
+	}
+}
+
+int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+		      struct hwpmu_error *err)
+{
+	const struct hwp_source *source = &collector->source;
+	struct hwp_stack_sums one = { .samples = 1, .events = period_of(sample) };
+	struct hwp_stack_sums *of_task;
+	uint32_t stack;
+	int rc;
+
+	if (sample->origin->index >= source->roles.count ||
+	    source->roles.items[sample->origin->index] == HWP_EVENT_LEFT_OUT) {
+		collector->tally.summary.other_samples++;
+		return 0;
+	}
+	collector->stack.region = region_of(collector, sample);
+	rc = locate_stack(collector, sample, err);
+	if (rc < 0)
+		return rc;
+	stack = hwp_intern_add(&collector->tally.stacks, &collector->stack,
+			       hwp_stack_key_size((size_t)rc));
+	of_task = stack == HWP_NO_ID ? NULL : hwp_collector_task_sums(collector, sample, stack);
+	if (!of_task)
+		return hwp_fail_memory(err);
+	count_sample(collector, sample, one.events);
+	rc = 0;
+	if (sample->fields & (HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_RAW))
+		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
+	hwp_stack_sums_add(hwp_intern_value(&collector->tally.stacks, stack), &one);
+	hwp_stack_sums_add(of_task, &one);
+	if (rc == 0 && (sample->fields & HWPMU_FIELD_BRANCHES))
+		rc = hwp_collector_add_branches(collector, sample, err);
+	return rc;
+}
+
+int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,
+			 struct hwpmu_error *err)
+{
+	if (record->kind == HWPMU_RECORD_EXIT)
+		hwp_regions_thread_exited(&collector->regions, record->tid, record->time);
+	collector->task_epoch++;
+	return hwp_threads_record(&collector->threads, record) ? 0 : hwp_fail_memory(err);
+}

@@ -1,0 +1,65 @@
+/* Adding samples to a tally. Calls must not overlap with the stream's deliveries. */
+#ifndef HWP_PROFILE_COLLECT_COLLECTOR_H
+#define HWP_PROFILE_COLLECT_COLLECTOR_H
+
+#include "profile/collect/regions.h"
+#include "profile/collect/source.h"
+#include "profile/collect/threads.h"
+#include "symbol/resolve/locate.h"
+
+/* Saves most samples the search for their task. */
+struct hwp_recent_task {
+	uint32_t pid, tid;
+	uint32_t id;
+	uint64_t epoch;
+	struct hwp_span_of_time holds;
+};
+
+struct hwp_collector {
+	struct hwpmu_symbols *symbols;
+	struct hwpmu_objects *objects;
+	bool is_flat;
+	struct hwp_source source;
+	struct hwp_regions regions;
+	struct hwp_threads threads;
+	struct hwp_tally tally;
+	uint32_t tasks_after_merge;
+	uint64_t task_epoch; /* rises whenever `recent_tasks` may have gone stale */
+	struct hwp_recent_task recent_tasks[256];
+	struct hwp_map site_of_location;
+	HWP_ARRAY(uint64_t) locations; /* by site */
+	uint64_t first_time, last_time;
+	struct hwp_stack_key stack; /* of the present sample */
+};
+
+void hwp_collector_init(struct hwp_collector *collector);
+void hwp_collector_free(struct hwp_collector *collector);
+
+/* Forgets the samples, and whatever only those until `time`, which are all in, could refer to. */
+void hwp_collector_reset(struct hwp_collector *collector, uint64_t time);
+
+int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+		      struct hwpmu_error *err);
+
+/* Sees each record of the stream, after the resolver has. */
+int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,
+			 struct hwpmu_error *err);
+
+/* Names the sites of a report that was just made from the tally. */
+int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *report,
+		       enum hwp_detail detail, struct hwpmu_error *err);
+
+/* The parts of hwp_collector_add(). They take the region and the site from `stack`. */
+int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			     uint64_t period, uint64_t *latency, struct hwpmu_error *err);
+int hwp_collector_add_branches(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			       struct hwpmu_error *err);
+
+/* The sums of the sample's task in a stack; NULL when out of memory. */
+struct hwp_stack_sums *hwp_collector_task_sums(struct hwp_collector *collector,
+					       const struct hwpmu_sample *sample, uint32_t stack);
+
+/* The location's site; HWP_NO_ID when out of memory. */
+uint32_t hwp_collector_site(struct hwp_collector *collector, uint64_t location);
+
+#endif

@@ -1,0 +1,521 @@
+#include "profile/collect/session.h"
+
+#include "os/clock.h"
+#include "os/owner.h"
+#include "os/perf.h"
+#include "profile/collect/account.h"
+#include "profile/collect/collector.h"
+#include "stream/observe.h"
+#include "symbol/resolve/relay.h"
+
+/* A sample gets its time a little before it can be read from its ring. */
+#define IN_FLIGHT_NS UINT64_C(100000000)
+
+struct hwp_session {
+	struct hwp_observer observer; /* first, so that its callbacks find the session */
+	struct hwp_owner owner;
+	/* Keeps the region calls of other threads off the stream while it is being worked on. */
+	pthread_mutex_t control;
+	struct hwpmu_stream *stream; /* NULL once a recording is read, or the stream is closed */
+	bool owns_stream;
+	bool takes_regions;
+	bool is_running;
+	bool ignores_copies; /* of the stack */
+	const char *wanted_event; /* only while opening */
+	struct hwpmu_error failure; /* what ended the draining, if its code is set */
+	uint32_t flags; /* hwpmu_summary_flag bits */
+	struct hwp_account account;
+	struct hwp_backlog backlog;
+	struct hwp_observer *resolver; /* for a live stream, whose records go by the backlog */
+	struct hwp_intern notes;
+	struct hwp_collector collector;
+};
+
+static int choose_event(struct hwp_session *session, struct hwpmu_error *err)
+{
+	if (session->collector.source.unit)
+		return 0;
+	return hwp_source_choose(&session->collector.source, session->stream, session->wanted_event,
+				 err);
+}
+
+static int take_sample(void *user, const struct hwpmu_sample *sample, struct hwpmu_error *err)
+{
+	struct hwp_session *session = user;
+	struct hwpmu_sample without_copy;
+
+	if (!session->ignores_copies || !(sample->fields & HWPMU_FIELD_USER_STACK))
+		return hwp_collector_add(&session->collector, sample, err);
+	without_copy = *sample;
+	without_copy.fields &= ~(uint64_t)HWPMU_FIELD_USER_STACK;
+	return hwp_collector_add(&session->collector, &without_copy, err);
+}
+
+static int take_record(void *user, const struct hwpmu_record *record, struct hwpmu_error *err)
+{
+	struct hwp_session *session = user;
+	int rc = session->resolver ? session->resolver->record(session->resolver, record, err) : 0;
+
+	if (rc == 0 && session->resolver && !hwp_account_record(&session->account, record))
+		rc = hwp_fail_memory(err);
+	return rc < 0 ? rc : hwp_collector_record(&session->collector, record, err);
+}
+
+static void discount_worker(void *user, uint64_t *counted_ns)
+{
+	hwp_stream_discount_thread(((struct hwp_session *)user)->stream, counted_ns);
+}
+
+/* A pipe names its events late, so a recording's event is chosen at its first sample. */
+static int on_recorded_sample(const struct hwpmu_sample *sample, void *user)
+{
+	struct hwp_session *session = user;
+
+	return session->failure.code || choose_event(session, &session->failure) < 0 ||
+	       take_sample(session, sample, &session->failure) < 0;
+}
+
+static int on_live_sample(const struct hwpmu_sample *sample, void *user)
+{
+	struct hwp_session *session = user;
+
+	return !hwp_backlog_add_sample(&session->backlog, sample,
+				       hwp_stream_is_behind(session->stream));
+}
+
+static int on_record(struct hwp_observer *observer, const struct hwpmu_record *record,
+		     struct hwpmu_error *err)
+{
+	struct hwp_session *session = (struct hwp_session *)observer;
+
+	if (!session->resolver)
+		return take_record(session, record, err);
+	/* The backlog keeps the true cause, which is reported in place of this one. */
+	return hwp_backlog_add_record(&session->backlog, record) ? 0 : hwp_fail_memory(err);
+}
+
+static void on_delivered(struct hwp_observer *observer)
+{
+	struct hwp_session *session = (struct hwp_session *)observer;
+
+	if (session->resolver)
+		hwp_backlog_announce(&session->backlog);
+}
+
+static void on_background_ended(struct hwp_observer *observer)
+{
+	hwp_backlog_let_end(&((struct hwp_session *)observer)->backlog);
+}
+
+static int read_stream_totals(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int rc = hwp_account_update(&session->account, session->stream, &session->collector.source,
+				    hwp_backlog_get_losses(&session->backlog), err);
+	const char *note;
+
+	for (size_t i = 0; rc == 0 && (note = hwpmu_stream_note(session->stream, i)); i++)
+		if (hwp_intern_string(&session->notes, note) == HWP_NO_ID)
+			return hwp_fail_memory(err);
+	return rc;
+}
+
+static void on_closing(struct hwp_observer *observer)
+{
+	struct hwp_session *session = (struct hwp_session *)observer;
+
+	if (session->is_running && hwp_owner_is_caller(&session->owner)) {
+		hwp_account_stop(&session->account, session->stream);
+		hwp_backlog_end(&session->backlog, &session->failure);
+		session->is_running = false;
+		if (read_stream_totals(session, NULL) < 0)
+			session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+	}
+	if (session->resolver)
+		session->resolver->closing(session->resolver);
+	session->stream = NULL;
+}
+
+static int read_recording(struct hwp_session *session, struct hwpmu_error *err)
+{
+	struct hwpmu_stream *stream = session->stream;
+	struct hwpmu_error why;
+	int64_t count = hwpmu_stream_run(stream, on_recorded_sample, session, &why);
+	int rc;
+
+	if (session->failure.code)
+		return hwp_error_copy(err, &session->failure);
+	if (count < 0 && why.reason != HWPMU_REASON_TRUNCATED)
+		return hwp_error_copy(err, &why);
+	if (count >= 0 && !(hwpmu_stream_describe(stream)->flags & HWPMU_STREAM_ENDED))
+		return hwp_fail(err, -EINTR, HWPMU_REASON_SYSTEM,
+				"reading the recording was interrupted before its end");
+	if (count < 0)
+		session->flags |= HWPMU_SUMMARY_TRUNCATED;
+	session->account.now.duration_ns =
+		session->collector.last_time - session->collector.first_time;
+	rc = choose_event(session, err);
+	if (rc == 0)
+		rc = read_stream_totals(session, err);
+	hwp_stream_unobserve(stream, &session->observer);
+	session->stream = NULL;
+	return rc;
+}
+
+static int start_stream(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int rc = hwpmu_stream_background_begin(session->stream, on_live_sample, session, err);
+
+	if (rc < 0 || hwp_stream_starts_at_exec(session->stream))
+		return rc;
+	rc = hwpmu_stream_start(session->stream, err);
+	if (rc < 0) {
+		hwpmu_stream_stop(session->stream, NULL);
+		hwpmu_stream_background_end(session->stream, NULL);
+	}
+	return rc;
+}
+
+static int start_threads(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int rc;
+
+	if (!session->collector.tally.began_ns)
+		session->collector.tally.began_ns = hwp_time_of_day();
+	rc = hwp_backlog_begin(&session->backlog, err);
+	if (rc < 0)
+		return rc;
+	hwp_stream_leave_out_thread(session->stream, rc);
+	hwp_account_start(&session->account, session->stream);
+	rc = start_stream(session, err);
+	if (rc < 0) {
+		session->account.running_since = 0;
+		hwp_backlog_end(&session->backlog, NULL);
+		return rc;
+	}
+	session->is_running = true;
+	return 0;
+}
+
+static int start(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int shield, rc;
+
+	if (!session->stream)
+		return hwp_fail(err, -EINVAL, HWPMU_REASON_BAD_STATE,
+				"the profile has no live stream to start");
+	if (session->is_running)
+		return 0;
+	/* Or our threads would take the caller's begun period with them: see live/spawners.c. */
+	shield = hwp_perf_open_dummy(0);
+	rc = start_threads(session, err);
+	hwp_sys_close(shield);
+	return rc;
+}
+
+static int stop(struct hwp_session *session, struct hwpmu_error *err)
+{
+	struct hwpmu_error why;
+	int stopped, rc;
+
+	if (!session->is_running)
+		return 0;
+	stopped = hwpmu_stream_stop(session->stream, err);
+	hwp_account_stop(&session->account, session->stream);
+	session->is_running = false;
+	rc = hwpmu_stream_background_end(session->stream, stopped < 0 ? NULL : err);
+	if (stopped < 0)
+		rc = stopped;
+	if (hwp_backlog_end(&session->backlog, &why) < 0)
+		rc = hwp_error_copy(err, &why);
+	if (rc == 0)
+		rc = read_stream_totals(session, err);
+	else
+		read_stream_totals(session, NULL);
+	if (rc < 0)
+		session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+	return rc;
+}
+
+static int attach(struct hwp_session *session, struct hwpmu_stream *stream,
+		  const struct hwpmu_profile_opts *opts, struct hwpmu_error *err)
+{
+	HWPMU_OPTS(hwpmu_symbols_opts, names, .search_path = opts->search_path,
+		   .kallsyms = opts->kallsyms, .jit = opts->jit);
+	int rc = hwp_stream_observe(stream, &session->observer, err);
+
+	if (rc < 0)
+		return rc;
+	session->stream = stream;
+	session->collector.objects = hwp_objects_hold(opts->objects);
+	session->ignores_copies = opts->flags & HWPMU_PROFILE_FRAME_POINTERS;
+	session->collector.is_flat = opts->flags & HWPMU_PROFILE_FLAT;
+	rc = hwpmu_symbols_open(stream, &names, &session->collector.symbols, err);
+	if (rc == 0)
+		hwp_symbols_read_objects(session->collector.symbols, opts->objects);
+	return rc;
+}
+
+static bool is_other_process(const struct hwpmu_target *target)
+{
+	return target->id && target->scope != HWPMU_SCOPE_THREAD && target->id != hwp_sys_getpid();
+}
+
+static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
+		 const struct hwpmu_profile_opts *opts, struct hwpmu_error *err)
+{
+	struct hwpmu_stream *stream = opts->stream;
+	int rc = stream ? 0 : hwp_source_open(ctx, opts, &stream, err);
+
+	session->owns_stream = !opts->stream;
+	session->wanted_event = opts->stream ? opts->event : NULL;
+	if (rc == 0)
+		rc = attach(session, stream, opts, err);
+	if (session->owns_stream && !session->stream)
+		hwpmu_stream_close(stream);
+	if (rc < 0)
+		return rc;
+	if (hwpmu_stream_describe(stream)->attach == HWPMU_ATTACH_NONE)
+		return read_recording(session, err);
+	session->resolver = hwp_symbols_take_over(session->collector.symbols);
+	session->takes_regions = !is_other_process(&opts->target);
+	rc = choose_event(session, err);
+	if (rc < 0)
+		return rc;
+	return opts->flags & HWPMU_PROFILE_STOPPED ? hwpmu_stream_stop(stream, err)
+						   : start(session, err);
+}
+
+static void close_session(void *session)
+{
+	hwp_session_close(session);
+}
+
+/* The thread may be cancelled while it waits for more of a recording. */
+static int begin_or_close(struct hwp_session *session, struct hwpmu_context *ctx,
+			  const struct hwpmu_profile_opts *opts, struct hwpmu_error *err)
+{
+	volatile int rc;
+
+	pthread_cleanup_push(close_session, session);
+	rc = begin(session, ctx, opts, err);
+	session->wanted_event = NULL;
+	pthread_cleanup_pop(rc < 0);
+	return rc;
+}
+
+int hwp_session_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
+		     struct hwp_session **out, struct hwpmu_error *err)
+{
+	struct hwp_session *session = hwp_calloc(1, sizeof(*session));
+	int rc;
+
+	if (!session)
+		return hwp_fail_memory(err);
+	session->observer = (struct hwp_observer){ .record = on_record,
+						   .closing = on_closing,
+						   .delivered = on_delivered,
+						   .background_ended = on_background_ended };
+	hwp_backlog_init(&session->backlog, (struct hwp_backlog_sink){ take_sample, take_record,
+								       session, discount_worker });
+	session->control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	hwp_owner_claim(&session->owner);
+	hwp_collector_init(&session->collector);
+	rc = begin_or_close(session, ctx, opts, err);
+	if (rc >= 0)
+		*out = session;
+	return rc;
+}
+
+static bool is_held(pthread_mutex_t *mutex)
+{
+	return pthread_mutex_trylock(mutex) != 0 || pthread_mutex_unlock(mutex) != 0;
+}
+
+/* A fork may catch another thread halfway through growing a table, which then can't be freed. */
+static bool may_be_torn(struct hwp_session *session)
+{
+	return session->is_running || is_held(&session->control) ||
+	       is_held(&session->collector.regions.lock);
+}
+
+void hwp_session_close(struct hwp_session *session)
+{
+	bool is_inherited;
+
+	if (!session)
+		return;
+	is_inherited = !hwp_owner_is_caller(&session->owner);
+	if (!is_inherited)
+		stop(session, NULL);
+	if (session->stream && session->owns_stream)
+		hwpmu_stream_close(session->stream);
+	else if (session->stream)
+		hwp_stream_unobserve(session->stream, &session->observer);
+	hwp_owner_release(&session->owner);
+	if (is_inherited && may_be_torn(session))
+		return;
+	hwp_collector_free(&session->collector);
+	hwp_account_free(&session->account);
+	hwp_intern_clear(&session->notes);
+	hwp_free(session);
+}
+
+int hwp_session_check_owner(const struct hwp_session *session, struct hwpmu_error *err)
+{
+	if (hwp_owner_is_caller(&session->owner))
+		return 0;
+	return hwp_owner_refuse(&session->owner, "profile", err);
+}
+
+int hwp_session_start(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int rc;
+
+	pthread_mutex_lock(&session->control);
+	rc = start(session, err);
+	pthread_mutex_unlock(&session->control);
+	return rc;
+}
+
+int hwp_session_stop(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int rc;
+
+	pthread_mutex_lock(&session->control);
+	rc = stop(session, err);
+	pthread_mutex_unlock(&session->control);
+	return rc;
+}
+
+static void complete_summary(struct hwp_session *session)
+{
+	struct hwpmu_profile_summary *summary = &session->collector.tally.summary;
+	const struct hwp_source *source = &session->collector.source;
+
+	hwp_copy_string(summary->source, sizeof(summary->source), source->name);
+	hwp_copy_string(summary->unit, sizeof(summary->unit), source->unit);
+	summary->flags = session->flags | source->flags;
+	hwp_account_summarize(&session->account, summary);
+}
+
+/* Takes in all samples so far, and the totals that go with them. Hold the backlog. */
+static int catch_up(struct hwp_session *session, bool with_totals, struct hwpmu_error *err)
+{
+	struct hwp_backlog_chunk *waiting;
+	struct hwpmu_error why;
+	int rc;
+
+	hwp_stream_lock(session->stream);
+	rc = hwp_stream_flush(session->stream, err);
+	if (rc == 0 && with_totals)
+		rc = read_stream_totals(session, err);
+	waiting = hwp_backlog_remove(&session->backlog);
+	hwp_stream_unlock(session->stream);
+	return hwp_backlog_take_in(&session->backlog, waiting, &why) < 0 ? hwp_error_copy(err, &why)
+									 : rc;
+}
+
+/* Brings the tally up to date and keeps it still until thaw(), which must follow even a failure. */
+static int freeze(struct hwp_session *session, struct hwpmu_error *err)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&session->control);
+	if (session->is_running) {
+		hwp_backlog_hold(&session->backlog);
+		rc = catch_up(session, true, err);
+	}
+	if (session->failure.code)
+		rc = hwp_error_copy(err, &session->failure);
+	complete_summary(session);
+	return rc;
+}
+
+static void thaw(struct hwp_session *session)
+{
+	if (session->is_running)
+		hwp_backlog_release(&session->backlog);
+	pthread_mutex_unlock(&session->control);
+}
+
+int hwp_session_summary(struct hwp_session *session, struct hwpmu_profile_summary *out,
+			struct hwpmu_error *err)
+{
+	int rc = freeze(session, err);
+
+	*out = session->collector.tally.summary;
+	thaw(session);
+	return rc;
+}
+
+static int fill_report(struct hwp_session *session, struct hwp_report *report,
+		       enum hwp_detail detail, struct hwpmu_error *err)
+{
+	for (uint32_t id = 0; id < hwp_intern_count(&session->notes); id++)
+		if (!hwp_report_add_note(report, hwp_intern_key(&session->notes, id)))
+			return hwp_fail_memory(err);
+	if (session->is_running)
+		hwp_account_update_children(&session->account, session->stream);
+	if (!hwp_account_add_notes(&session->account, report))
+		return hwp_fail_memory(err);
+	return hwp_collector_name(&session->collector, report, detail, err);
+}
+
+int hwp_session_report(struct hwp_session *session, enum hwp_detail detail, bool reset,
+		       struct hwp_report **out, struct hwpmu_error *err)
+{
+	uint64_t now = hwp_sys_now();
+	int rc = freeze(session, err);
+	struct hwp_report *report = rc < 0 ? NULL : hwp_report_new(&session->collector.tally);
+
+	if (rc == 0)
+		rc = report ? fill_report(session, report, detail, err) : hwp_fail_memory(err);
+	if (rc == 0 && reset) {
+		hwp_collector_reset(&session->collector, now);
+		hwp_account_reset(&session->account);
+		session->collector.tally.began_ns = session->is_running ? hwp_time_of_day() : 0;
+	}
+	if (rc == 0 && session->resolver)
+		hwp_symbols_advance(session->collector.symbols, now - HWP_MIN(now, IN_FLIGHT_NS),
+				    !reset);
+	thaw(session);
+	if (rc < 0)
+		hwp_report_release(report);
+	else
+		*out = report;
+	return rc;
+}
+
+/*
+ * Samples may wait in a ring for seconds, while threads log millions of moves. So whichever thread
+ * fills the logs takes the samples in, unless it would have to wait.
+ */
+static int trim_if_due(struct hwp_session *session, int rc)
+{
+	if (rc <= 0)
+		return rc;
+	if (pthread_mutex_trylock(&session->control) != 0)
+		return 0;
+	if (session->is_running) {
+		hwp_backlog_hold(&session->backlog);
+		if (catch_up(session, false, NULL) < 0)
+			session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+		hwp_backlog_release(&session->backlog);
+	}
+	hwp_regions_trim(&session->collector.regions);
+	pthread_mutex_unlock(&session->control);
+	return 0;
+}
+
+int hwp_session_begin_region(struct hwp_session *session, const char *name, struct hwpmu_error *err)
+{
+	if (!session->takes_regions)
+		return hwp_fail(err, -EINVAL, HWPMU_REASON_BAD_STATE,
+				"regions need a live profile of the calling process");
+	return trim_if_due(session, hwp_regions_begin(&session->collector.regions, name, err));
+}
+
+int hwp_session_end_region(struct hwp_session *session, struct hwpmu_error *err)
+{
+	return trim_if_due(session, hwp_regions_end(&session->collector.regions, err));
+}

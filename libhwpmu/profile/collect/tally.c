@@ -1,0 +1,44 @@
+#include "profile/collect/tally.h"
+
+void hwp_tally_init(struct hwp_tally *tally)
+{
+	*tally = (struct hwp_tally){
+		.summary.size = sizeof(tally->summary),
+		.stacks = HWP_INTERN_OF(struct hwp_stack_sums),
+		.task_stacks = HWP_INTERN_OF(struct hwp_stack_sums),
+		.accesses = HWP_INTERN_OF(struct hwp_access_sums),
+		.latencies = HWP_INTERN_OF(uint64_t),
+		.branches = HWP_INTERN_OF(struct hwp_edge_sums),
+		.ranges = HWP_INTERN_OF(struct hwp_edge_sums),
+	};
+}
+
+bool hwp_tally_freeze(struct hwp_tally *copy, const struct hwp_tally *tally)
+{
+	hwp_tally_init(copy);
+	copy->summary = tally->summary;
+	copy->began_ns = tally->began_ns;
+	copy->first_period = tally->first_period;
+	copy->periods_vary = tally->periods_vary;
+	return hwp_intern_freeze(&copy->stacks, &tally->stacks) &&
+	       hwp_intern_freeze(&copy->tasks, &tally->tasks) &&
+	       hwp_intern_freeze(&copy->task_stacks, &tally->task_stacks) &&
+	       hwp_intern_freeze(&copy->data_names, &tally->data_names) &&
+	       hwp_intern_freeze(&copy->accesses, &tally->accesses) &&
+	       hwp_intern_freeze(&copy->latencies, &tally->latencies) &&
+	       hwp_intern_freeze(&copy->branches, &tally->branches) &&
+	       hwp_intern_freeze(&copy->ranges, &tally->ranges);
+}
+
+void hwp_tally_clear(struct hwp_tally *tally)
+{
+	hwp_intern_clear(&tally->stacks);
+	hwp_intern_clear(&tally->tasks);
+	hwp_intern_clear(&tally->task_stacks);
+	hwp_intern_clear(&tally->data_names);
+	hwp_intern_clear(&tally->accesses);
+	hwp_intern_clear(&tally->latencies);
+	hwp_intern_clear(&tally->branches);
+	hwp_intern_clear(&tally->ranges);
+	hwp_tally_init(tally);
+}

@@ -1,0 +1,154 @@
+/*
+ * What samples add up to. A site is a place in code that was seen; all else refers to sites by id,
+ * so that nothing is named until someone asks.
+ */
+#ifndef HWP_PROFILE_COLLECT_TALLY_H
+#define HWP_PROFILE_COLLECT_TALLY_H
+
+#include <hwpmu/profile.h>
+
+#include "core/intern.h"
+
+#define HWP_MAX_STACK 1024
+
+struct hwp_stack_key {
+	uint32_t region;
+	uint32_t is_cut; /* it lacks its outer frames */
+	uint32_t sites[HWP_MAX_STACK]; /* innermost first; the key ends after the last */
+};
+
+struct hwp_stack_sums {
+	uint64_t samples;
+	uint64_t events;
+	uint64_t latency;
+};
+
+static inline void hwp_stack_sums_add(struct hwp_stack_sums *total,
+				      const struct hwp_stack_sums *more)
+{
+	total->samples += more->samples;
+	total->events += more->events;
+	total->latency += more->latency;
+}
+
+/* The kernel's limit, with the NUL. */
+#define HWP_TASK_NAME_SIZE 16
+
+struct hwp_task_name {
+	uint64_t born; /* tells apart those that had the same id */
+	char text[HWP_TASK_NAME_SIZE]; /* padded with NULs; empty if unknown */
+};
+
+/* A thread, while it and its process had these names. An id is 0 if unknown, or for a group. */
+struct hwp_task {
+	uint32_t pid;
+	uint32_t tid;
+	struct hwp_task_name process;
+	struct hwp_task_name thread;
+};
+
+/* One task's part of a stack; its value is a struct hwp_stack_sums. */
+struct hwp_task_stack_key {
+	uint32_t task;
+	uint32_t stack;
+};
+
+/* The accesses of one instruction to one field. */
+struct hwp_access_key {
+	uint32_t region;
+	uint32_t object; /* in `data_names`; HWP_NO_ID if unattributed */
+	uint32_t field;
+	uint32_t site;
+};
+
+enum hwp_level {
+	HWP_LEVEL_L1,
+	HWP_LEVEL_L2,
+	HWP_LEVEL_L3,
+	HWP_LEVEL_RAM,
+	HWP_LEVEL_OTHER,
+	HWP_LEVEL_UNKNOWN,
+	HWP_LEVELS,
+};
+
+struct hwp_access_sums {
+	uint64_t samples;
+	uint64_t events;
+	uint64_t loads;
+	uint64_t stores;
+	uint64_t levels[HWP_LEVELS];
+	uint64_t tlb_samples;
+	uint64_t tlb_misses;
+	uint64_t latency_samples;
+	uint64_t latency;
+};
+
+/* A bar of a sparse histogram; its value is a uint64_t count. */
+struct hwp_latency_key {
+	uint64_t access;
+	uint64_t cycles;
+};
+
+/* A taken branch, or a range. */
+struct hwp_edge_key {
+	uint32_t region;
+	uint32_t from;
+	uint32_t to;
+};
+
+struct hwp_edge_sums {
+	uint64_t count;
+	uint64_t measured; /* the records that say what `cost` sums */
+	uint64_t cost; /* a branch's mispredictions, or a range's cycles */
+};
+
+struct hwp_tally {
+	struct hwpmu_profile_summary summary;
+	uint64_t began_ns; /* the time of day when sampling began, since 1970; 0 if unknown */
+	uint64_t first_period;
+	bool periods_vary;
+	struct hwp_intern stacks;
+	struct hwp_intern tasks;
+	struct hwp_intern task_stacks;
+	struct hwp_intern data_names;
+	struct hwp_intern accesses;
+	struct hwp_intern latencies;
+	struct hwp_intern branches;
+	struct hwp_intern ranges;
+};
+
+void hwp_tally_init(struct hwp_tally *tally);
+
+/* False when out of memory; the copy must be cleared either way. */
+bool hwp_tally_freeze(struct hwp_tally *copy, const struct hwp_tally *tally);
+
+/* Leaves the tally as hwp_tally_init() does. */
+void hwp_tally_clear(struct hwp_tally *tally);
+
+static inline size_t hwp_stack_key_size(size_t depth)
+{
+	return offsetof(struct hwp_stack_key, sites) + depth * sizeof(uint32_t);
+}
+
+struct hwp_tally_stack {
+	uint32_t region;
+	bool is_cut;
+	size_t depth;
+	const uint32_t *sites;
+	const struct hwp_stack_sums *sums;
+};
+
+static inline struct hwp_tally_stack hwp_tally_stack(const struct hwp_tally *tally, uint32_t id)
+{
+	const uint32_t *key = hwp_intern_key(&tally->stacks, id);
+
+	return (struct hwp_tally_stack){
+		.region = key[0],
+		.is_cut = key[1],
+		.depth = hwp_intern_key_size(&tally->stacks, id) / sizeof(*key) - 2,
+		.sites = key + 2,
+		.sums = hwp_intern_value(&tally->stacks, id),
+	};
+}
+
+#endif

@@ -1,0 +1,227 @@
+/* Copying the resolver's names into a report, so that it stands on its own. */
+#include <stdio.h>
+
+#include "profile/collect/collector.h"
+
+struct namer {
+	struct hwpmu_symbols *symbols;
+	struct hwp_report *report;
+	enum hwp_detail detail;
+	struct hwp_map module_ids; /* from the address of a resolver's module to the report's id */
+	struct hwp_intern binaries; /* the key of each of the report's modules */
+};
+
+/* The resolver may know one binary several times: by process, by path or by what it was told. */
+struct binary_key {
+	uint32_t kind;
+	uint32_t name;
+	uint32_t build_id;
+	uint32_t path; /* like what follows, only for want of a build id */
+	uint64_t text_address;
+	uint64_t text_length;
+};
+
+/* One instruction, in whichever copy of its code. */
+struct instruction_key {
+	uint32_t module;
+	uint32_t function; /* of generated code, in which `address` is then an offset */
+	uint32_t line;
+	uint32_t has_address;
+	uint64_t address;
+};
+
+static enum hwp_code_kind kind_of(const struct hwpmu_module *module)
+{
+	switch (module->kind) {
+	case HWPMU_MODULE_FILE:
+		return HWP_CODE_FILE;
+	case HWPMU_MODULE_VDSO:
+		return HWP_CODE_VDSO;
+	case HWPMU_MODULE_KERNEL:
+		return HWP_CODE_KERNEL;
+	case HWPMU_MODULE_JIT:
+		return HWP_CODE_GENERATED;
+	default:
+		return HWP_CODE_UNMAPPED;
+	}
+}
+
+static struct hwp_segment text_segment(const struct namer *namer, uint64_t location)
+{
+	const struct hwp_segment *segment;
+
+	for (size_t i = 0; (segment = hwp_symbols_segment(namer->symbols, location, i)); i++)
+		if (segment->executable)
+			return *segment;
+	return (struct hwp_segment){ 0 };
+}
+
+static bool name_module(struct hwp_report *report, const struct hwpmu_module *module,
+			struct hwp_report_module *named)
+{
+	char build_id[2 * sizeof(module->build_id) + 1] = "";
+	char label[272];
+
+	for (size_t i = 0; i < module->build_id_size; i++)
+		snprintf(build_id + 2 * i, 3, "%02x", module->build_id[i]);
+	snprintf(label, sizeof(label), module->name[0] == '[' ? "%s" : "[%s]", module->name);
+	return hwp_report_intern(report, module->path, &named->path) &&
+	       hwp_report_intern(report, module->name, &named->name) &&
+	       hwp_report_intern(report, label, &named->label) &&
+	       hwp_report_intern(report, build_id, &named->build_id);
+}
+
+/* Returns the module's id; HWP_NO_ID when out of memory. */
+static uint32_t add_module(struct namer *namer, uint64_t location,
+			   const struct hwpmu_module *module)
+{
+	struct hwp_report *report = namer->report;
+	struct hwp_segment text = text_segment(namer, location);
+	struct hwp_report_module named = { .kind = kind_of(module),
+					   .is_readable = module->local_path != NULL,
+					   .text_address = text.address };
+	struct binary_key key;
+	uint32_t id;
+
+	if (!name_module(report, module, &named))
+		return HWP_NO_ID;
+	key = (struct binary_key){ named.kind, named.name, named.build_id };
+	if (!module->build_id_size) {
+		key.path = named.path;
+		key.text_address = text.address;
+		key.text_length = text.length;
+	}
+	id = hwp_intern_add(&namer->binaries, &key, sizeof(key));
+	if (id == HWP_NO_ID || (id == report->modules.count && !HWP_PUSH(&report->modules, named)))
+		return HWP_NO_ID;
+	if (named.is_readable && !report->modules.items[id].is_readable)
+		report->modules.items[id] = named;
+	return hwp_map_set(&namer->module_ids, (uintptr_t)module, id) ? id : HWP_NO_ID;
+}
+
+/* The doubt is part of the name, so that every table and export keeps it apart and shows it. */
+static bool name_function(struct hwp_report *report, const struct hwpmu_symbol *symbol,
+			  uint32_t *id)
+{
+	char *doubted;
+	bool ok;
+
+	*id = HWP_STRING_UNKNOWN;
+	if (!symbol->function || !*symbol->function)
+		return true;
+	if (!(symbol->flags & HWPMU_SYMBOL_AMBIGUOUS))
+		return hwp_report_intern(report, symbol->function, id);
+	doubted = hwp_format("%s [ambiguous]", symbol->function);
+	ok = doubted && hwp_report_intern(report, doubted, id);
+	hwp_free(doubted);
+	return ok;
+}
+
+static bool add_frame(struct hwp_report *report, const struct hwpmu_symbol *symbol)
+{
+	struct hwp_report_frame frame = { .line = symbol->line };
+
+	return name_function(report, symbol, &frame.function) &&
+	       hwp_report_intern(report, symbol->file, &frame.file) &&
+	       HWP_PUSH(&report->frames, frame);
+}
+
+static bool add_site(struct namer *namer, uint64_t location, const struct hwpmu_symbol *symbol)
+{
+	struct hwp_report *report = namer->report;
+	const uint64_t *module = hwp_map_find(&namer->module_ids, (uintptr_t)symbol->module);
+	struct hwp_report_site site = {
+		.module = module ? (uint32_t)*module : add_module(namer, location, symbol->module),
+		.first_frame = (uint32_t)report->frames.count,
+		.has_address = !(symbol->flags & HWPMU_SYMBOL_FILE_OFFSET),
+		.address = symbol->address,
+		.function_address = symbol->start,
+	};
+	const char *linkage_name = NULL;
+
+	if (site.module == HWP_NO_ID)
+		return false;
+	for (; symbol; symbol = symbol->inlined_into, site.frame_count++) {
+		if (!add_frame(report, symbol))
+			return false;
+		linkage_name = symbol->mangled;
+	}
+	if (namer->detail == HWP_DETAIL_ALL) {
+		site.local_rank = hwp_symbols_local_rank(namer->symbols, location);
+		if (!hwp_report_intern(report, linkage_name, &site.linkage_name))
+			return false;
+	}
+	return HWP_PUSH(&report->sites, site);
+}
+
+static int name_sites(struct namer *namer, const struct hwp_collector *collector,
+		      struct hwpmu_error *err)
+{
+	for (size_t site = 0; site < collector->locations.count; site++) {
+		uint64_t location = collector->locations.items[site];
+		const struct hwpmu_symbol *symbol;
+		int rc = hwp_symbols_describe(namer->symbols, location,
+					      namer->detail >= HWP_DETAIL_LINES, &symbol, err);
+
+		if (rc < 0)
+			return rc;
+		if (!add_site(namer, location, symbol))
+			return hwp_fail_memory(err);
+	}
+	return 0;
+}
+
+static struct instruction_key instruction_of(const struct hwp_report *report, uint32_t id)
+{
+	const struct hwp_report_site *site = &report->sites.items[id];
+	uint32_t function = hwp_report_frame(report, id, site->frame_count - 1)->function;
+	struct instruction_key key = { .module = site->module,
+				       .has_address = site->has_address,
+				       .address = site->address };
+
+	if (hwp_report_module_of(report, id)->kind == HWP_CODE_GENERATED &&
+	    function != HWP_STRING_UNKNOWN) {
+		key.function = function;
+		key.line = hwp_report_frame(report, id, 0)->line;
+		key.address -= site->function_address;
+	}
+	return key;
+}
+
+static bool find_alike_sites(struct hwp_report *report)
+{
+	struct hwp_intern instructions = HWP_INTERN_OF(uint32_t);
+	bool ok = true;
+
+	for (uint32_t id = 0; ok && id < report->sites.count; id++) {
+		struct instruction_key key = instruction_of(report, id);
+		uint32_t known = hwp_intern_count(&instructions);
+		uint32_t *first = hwp_intern_at(&instructions, &key, sizeof(key));
+
+		ok = first;
+		if (ok && hwp_intern_count(&instructions) > known)
+			*first = id;
+		if (ok)
+			report->sites.items[id].first_alike = *first;
+	}
+	hwp_intern_clear(&instructions);
+	return ok;
+}
+
+int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *report,
+		       enum hwp_detail detail, struct hwpmu_error *err)
+{
+	struct namer namer = { collector->symbols, report, detail };
+	int rc = name_sites(&namer, collector, err);
+	const char *note;
+
+	hwp_map_free(&namer.module_ids);
+	hwp_intern_clear(&namer.binaries);
+	if (rc == 0 &&
+	    (!find_alike_sites(report) || !hwp_regions_name(&collector->regions, report)))
+		return hwp_fail_memory(err);
+	for (size_t i = 0; rc == 0 && (note = hwpmu_symbols_note(collector->symbols, i)); i++)
+		if (!hwp_report_add_note(report, note))
+			return hwp_fail_memory(err);
+	return rc;
+}

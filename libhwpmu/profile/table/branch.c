@@ -1,0 +1,71 @@
+/* Tables of taken branches, and of the ranges between them. */
+#include <math.h>
+
+#include "profile/report/edges.h"
+#include "profile/table/table.h"
+
+static bool add_row(struct hwp_table *table, const struct hwp_edge_key *key,
+		    const struct hwp_edge_sums *sums, uint64_t total)
+{
+	bool is_range = table->kind == HWPMU_TABLE_RANGES;
+	bool by_cost = table->order == HWPMU_BY_DEFAULT ? is_range : table->order != HWPMU_BY_COUNT;
+	double cost = sums->measured ? (double)sums->cost : NAN;
+	double mean = sums->measured ? cost / (double)sums->measured : NAN;
+	struct hwp_table_row row = {
+		.ranks = { by_cost ? sums->cost : sums->count, by_cost ? sums->count : sums->cost },
+		.branch = {
+			.from = hwp_report_place(table->view->report, key->from, 0),
+			.to = hwp_report_place(table->view->report, key->to, 0),
+			.count = sums->count,
+			.share = hwp_share(sums->count, total),
+			.mispredictions = is_range ? NAN : cost,
+			.misprediction_rate = is_range ? NAN : mean,
+			.cycles = is_range ? cost : NAN,
+			.mean_cycles = is_range ? mean : NAN,
+		},
+	};
+
+	row.name = row.branch.from.symbol;
+	return HWP_PUSH(&table->rows, row);
+}
+
+static int add_rows(struct hwp_table *table, const struct hwp_intern *edges,
+		    struct hwpmu_error *err)
+{
+	uint64_t total = 0;
+	uint64_t measured = 0;
+
+	for (uint32_t id = 0; id < hwp_intern_count(edges); id++) {
+		const struct hwp_edge_sums *sums = hwp_intern_value(edges, id);
+
+		total += sums->count;
+		measured += sums->measured;
+	}
+	if (!total)
+		return hwp_view_fail_no_branches(table->view, err);
+	if (!measured && table->order != HWPMU_BY_DEFAULT && table->order != HWPMU_BY_COUNT)
+		return hwp_fail(err, -ENODATA, HWPMU_REASON_EMPTY,
+				"the branch records of %s say nothing of %s",
+				table->view->report->tally.summary.source,
+				table->order == HWPMU_BY_CYCLES ? "cycles" : "mispredictions");
+	for (uint32_t id = 0; id < hwp_intern_count(edges); id++)
+		if (!add_row(table, hwp_intern_key(edges, id), hwp_intern_value(edges, id), total))
+			return hwp_fail_memory(err);
+	return 0;
+}
+
+int hwp_table_add_branches(struct hwp_table *table, struct hwpmu_error *err)
+{
+	const struct hwp_tally *tally = &table->view->report->tally;
+	const struct hwp_intern *all =
+		table->kind == HWPMU_TABLE_RANGES ? &tally->ranges : &tally->branches;
+	struct hwp_intern edges;
+	int rc;
+
+	if (hwp_edges_merge(&edges, all, table->view, HWP_ANY_MODULE))
+		rc = add_rows(table, &edges, err);
+	else
+		rc = hwp_fail_memory(err);
+	hwp_intern_clear(&edges);
+	return rc;
+}

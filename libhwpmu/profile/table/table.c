@@ -1,0 +1,252 @@
+#include "profile/table/table.h"
+
+#include <stdlib.h>
+
+#include "core/opts.h"
+#include "profile/export/export.h"
+#include "profile/profile.h"
+
+struct hwpmu_profile_table {
+	struct hwp_report *report;
+	char *region;
+	struct hwp_view view;
+	struct hwp_table table;
+};
+
+#define ANY_ORDERS (1U << HWPMU_BY_DEFAULT | 1U << HWPMU_BY_COUNT)
+#define CODE_ORDERS (ANY_ORDERS | 1U << HWPMU_BY_TOTAL)
+#define DATA_ORDERS (ANY_ORDERS | 1U << HWPMU_BY_LATENCY | 1U << HWPMU_BY_TLB_MISSES)
+
+static const struct {
+	const char *name;
+	const char *row_name;
+	enum hwp_row_type row_type;
+	enum hwp_detail detail;
+	uint32_t orders;
+} kinds[] = {
+	[HWPMU_TABLE_FUNCTIONS] = { "functions", "function", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				    CODE_ORDERS },
+	[HWPMU_TABLE_LINES] = { "lines", "line", HWP_ROW_CODE, HWP_DETAIL_LINES, CODE_ORDERS },
+	[HWPMU_TABLE_REGIONS] = { "regions", "region", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				  CODE_ORDERS },
+	[HWPMU_TABLE_OBJECTS] = { "objects", "object", HWP_ROW_DATA, HWP_DETAIL_LINES,
+				  DATA_ORDERS },
+	[HWPMU_TABLE_FIELDS] = { "fields", "field", HWP_ROW_DATA, HWP_DETAIL_LINES, DATA_ORDERS },
+	[HWPMU_TABLE_ACCESSES] = { "accesses", "field", HWP_ROW_DATA, HWP_DETAIL_LINES,
+				   DATA_ORDERS },
+	[HWPMU_TABLE_BRANCHES] = { "branches", "branch", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
+				   ANY_ORDERS | 1U << HWPMU_BY_MISPREDICTIONS },
+	[HWPMU_TABLE_RANGES] = { "ranges", "range", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
+				 ANY_ORDERS | 1U << HWPMU_BY_CYCLES },
+	[HWPMU_TABLE_PROCESSES] = { "processes", "process", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				    CODE_ORDERS },
+	[HWPMU_TABLE_THREADS] = { "threads", "thread", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				  CODE_ORDERS },
+	[HWPMU_TABLE_MODULES] = { "modules", "module", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
+				  CODE_ORDERS },
+};
+
+static const char *const order_names[] = {
+	[HWPMU_BY_DEFAULT] = "default",	      [HWPMU_BY_COUNT] = "count",
+	[HWPMU_BY_TOTAL] = "total",	      [HWPMU_BY_LATENCY] = "latency",
+	[HWPMU_BY_TLB_MISSES] = "TLB misses", [HWPMU_BY_MISPREDICTIONS] = "mispredictions",
+	[HWPMU_BY_CYCLES] = "cycles",
+};
+
+enum hwp_row_type hwp_table_row_type(const struct hwp_table *table)
+{
+	return kinds[table->kind].row_type;
+}
+
+const char *hwp_table_row_name(const struct hwp_table *table)
+{
+	return kinds[table->kind].row_name;
+}
+
+struct hwp_line_key hwp_line_key(const struct hwp_report *report, uint32_t site, uint32_t frame)
+{
+	const struct hwp_report_frame *named = hwp_report_frame(report, site, frame);
+
+	return (struct hwp_line_key){
+		.function_address = named->line ? 0 : hwp_report_function_key(report, site),
+		.module = report->sites.items[site].module,
+		.function = named->function,
+		.file = named->file,
+		.line = named->line,
+	};
+}
+
+static int by_rank(const void *a, const void *b)
+{
+	const struct hwp_table_row *left = a;
+	const struct hwp_table_row *right = b;
+	int order;
+
+	for (size_t i = 0; i < HWP_LENGTH(left->ranks); i++)
+		if (left->ranks[i] != right->ranks[i])
+			return left->ranks[i] > right->ranks[i] ? -1 : 1;
+	order = strcmp(left->name, right->name);
+	return order ? order : (left->arrival > right->arrival) - (left->arrival < right->arrival);
+}
+
+static int build(struct hwp_table *table, struct hwpmu_error *err)
+{
+	static int (*const add_rows[])(struct hwp_table *, struct hwpmu_error *) = {
+		[HWP_ROW_CODE] = hwp_table_add_code,
+		[HWP_ROW_DATA] = hwp_table_add_data,
+		[HWP_ROW_BRANCH] = hwp_table_add_branches,
+	};
+	int rc = add_rows[hwp_table_row_type(table)](table, err);
+
+	if (rc == 0)
+		rc = hwp_table_add_caveat(table, err);
+	if (rc < 0 || !table->rows.count)
+		return rc;
+	for (size_t i = 0; i < table->rows.count; i++)
+		table->rows.items[i].arrival = i;
+	qsort(table->rows.items, table->rows.count, sizeof(*table->rows.items), by_rank);
+	return 0;
+}
+
+static void free_table(struct hwp_table *table)
+{
+	HWP_ARRAY_FREE(&table->rows);
+	hwp_free(table->caveat);
+}
+
+int hwp_export_text(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
+		    struct hwp_text *out, struct hwpmu_error *err)
+{
+	struct hwp_table table = { .view = view, .kind = HWPMU_TABLE_FUNCTIONS };
+	int rc = build(&table, err);
+
+	(void)opts;
+	if (rc == 0)
+		hwp_table_print(&table, out);
+	free_table(&table);
+	return rc;
+}
+
+static int read_opts(struct hwpmu_profile_table_opts *opts,
+		     const struct hwpmu_profile_table_opts *given, struct hwpmu_error *err)
+{
+	int rc = HWP_OPTS_READ(opts, given, err);
+
+	if (rc < 0)
+		return rc;
+	if (opts->kind >= HWP_LENGTH(kinds))
+		return hwp_fail_input(err, "%u is no kind of table", opts->kind);
+	if (opts->order >= HWP_LENGTH(order_names))
+		return hwp_fail_input(err, "%u is no order of a table", opts->order);
+	if (!(kinds[opts->kind].orders & 1U << opts->order))
+		return hwp_fail_input(err, "a table of %s can't be ranked by %s",
+				      kinds[opts->kind].name, order_names[opts->order]);
+	return 0;
+}
+
+static int fill(struct hwpmu_profile_table *handle, struct hwpmu_profile *profile,
+		const struct hwpmu_profile_table_opts *opts, struct hwpmu_error *err)
+{
+	struct hwp_table *table = &handle->table;
+	int rc;
+
+	*table = (struct hwp_table){ &handle->view, opts->kind, opts->order };
+	handle->region = opts->region ? hwp_strdup(opts->region) : NULL;
+	if (opts->region && !handle->region)
+		return hwp_fail_memory(err);
+	rc = hwp_profile_report(profile, kinds[opts->kind].detail, &handle->report, err);
+	if (rc == 0)
+		rc = hwp_view_open(&handle->view, handle->report, handle->region, err);
+	if (rc == 0)
+		rc = build(table, err);
+	if (opts->limit)
+		table->rows.count = HWP_MIN(table->rows.count, opts->limit);
+	return rc;
+}
+
+int hwpmu_profile_table_open(struct hwpmu_profile *profile,
+			     const struct hwpmu_profile_table_opts *given,
+			     struct hwpmu_profile_table **out, struct hwpmu_error *err)
+{
+	struct hwpmu_profile_table_opts opts;
+	struct hwpmu_profile_table *handle;
+	int rc;
+
+	if (!out)
+		return hwp_fail_input(err, "opening a table needs a place for it");
+	*out = NULL;
+	rc = read_opts(&opts, given, err);
+	if (rc < 0)
+		return rc;
+	handle = hwp_calloc(1, sizeof(*handle));
+	if (!handle)
+		return hwp_fail_memory(err);
+	rc = fill(handle, profile, &opts, err);
+	if (rc < 0)
+		hwpmu_profile_table_close(handle);
+	else
+		*out = handle;
+	return rc;
+}
+
+static const struct hwp_table_row *row_at(const struct hwpmu_profile_table *handle,
+					  enum hwp_row_type type, size_t index)
+{
+	if (!handle || hwp_table_row_type(&handle->table) != type ||
+	    index >= handle->table.rows.count)
+		return NULL;
+	return &handle->table.rows.items[index];
+}
+
+const struct hwpmu_code_row *hwpmu_profile_table_code(const struct hwpmu_profile_table *table,
+						      size_t index)
+{
+	const struct hwp_table_row *row = row_at(table, HWP_ROW_CODE, index);
+
+	return row ? &row->code : NULL;
+}
+
+const struct hwpmu_data_row *hwpmu_profile_table_data(const struct hwpmu_profile_table *table,
+						      size_t index)
+{
+	const struct hwp_table_row *row = row_at(table, HWP_ROW_DATA, index);
+
+	return row ? &row->data : NULL;
+}
+
+const struct hwpmu_branch_row *hwpmu_profile_table_branch(const struct hwpmu_profile_table *table,
+							  size_t index)
+{
+	const struct hwp_table_row *row = row_at(table, HWP_ROW_BRANCH, index);
+
+	return row ? &row->branch : NULL;
+}
+
+const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table)
+{
+	return table ? table->table.caveat : NULL;
+}
+
+int hwpmu_profile_table_text(const struct hwpmu_profile_table *table, char **out,
+			     struct hwpmu_error *err)
+{
+	struct hwp_text text = { 0 };
+
+	if (out)
+		*out = NULL;
+	if (!table || !out)
+		return hwp_fail_input(err, "rendering needs a table, and a place for its text");
+	hwp_table_print(&table->table, &text);
+	return hwp_text_finish(&text, out, err);
+}
+
+void hwpmu_profile_table_close(struct hwpmu_profile_table *table)
+{
+	if (!table)
+		return;
+	free_table(&table->table);
+	hwp_view_close(&table->view);
+	hwp_report_release(table->report);
+	hwp_free(table->region);
+	hwp_free(table);
+}

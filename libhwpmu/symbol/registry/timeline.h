@@ -1,0 +1,50 @@
+/*
+ * Address ranges with lifetimes, added in any order. Where several hold an address at one time,
+ * the one born last counts. A zeroed timeline is empty.
+ */
+#ifndef HWP_SYMBOL_REGISTRY_TIMELINE_H
+#define HWP_SYMBOL_REGISTRY_TIMELINE_H
+
+#include "core/array.h"
+#include "core/map.h"
+
+/* The latest time that can be asked about; the one after it means never. */
+#define HWP_LATEST (UINT64_MAX - 1)
+
+struct hwp_span {
+	uint64_t start, length;
+	uint64_t born, died;
+	void *item;
+};
+
+struct hwp_timeline {
+	HWP_ARRAY(struct hwp_span) spans;
+	HWP_ARRAY(struct hwp_timeline_cell) cells;
+	struct hwp_map cell_index;
+	uint32_t levels; /* a bit for each size of cell in use */
+	bool keeps_overlapped; /* a new span ends only those that it covers wholly */
+};
+
+/* Sees a living span that a new one overlaps. */
+typedef void (*hwp_overlap_fn)(const struct hwp_span *older, void *new_item);
+
+/*
+ * Adds a span, which is not empty and does not wrap, and ends those that it overlaps, unless it
+ * lies inside them. Of those born at the same time, it ends only what it covers wholly. `overlap`
+ * is optional. False when out of memory.
+ */
+bool hwp_timeline_add(struct hwp_timeline *timeline, uint64_t start, uint64_t length, uint64_t born,
+		      void *item, hwp_overlap_fn overlap);
+
+/* Both give NULL, or a pointer that holds until the next addition. To end a span, lower `died`. */
+struct hwp_span *hwp_timeline_find(const struct hwp_timeline *timeline, uint64_t address,
+				   uint64_t time);
+struct hwp_span *hwp_timeline_find_start(const struct hwp_timeline *timeline, uint64_t start,
+					 uint64_t time);
+
+/* Adds a span of another timeline as it is, but with this item. Copy them in their order. */
+bool hwp_timeline_copy(struct hwp_timeline *timeline, const struct hwp_span *span, void *item);
+
+void hwp_timeline_free(struct hwp_timeline *timeline);
+
+#endif

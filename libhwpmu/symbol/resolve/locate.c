@@ -1,0 +1,138 @@
+/* From an address to a location, when no cached window has the answer. */
+#include "symbol/resolve/resolver.h"
+
+static bool is_kernel_address(uint64_t address)
+{
+	return address >> 63;
+}
+
+static struct hwp_extent whole_extent(uint64_t address)
+{
+	return (struct hwp_extent){ address & ~HWP_OFFSET_MASK, address | HWP_OFFSET_MASK, 0,
+				    UINT64_MAX };
+}
+
+static int find_module(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
+		       struct hwp_extent *extent, struct hwp_module **module, uint64_t *offset)
+{
+	struct hwp_spaces *spaces = &symbols->spaces;
+	const struct hwp_region *region = NULL;
+	bool is_kernel = false;
+	int rc;
+
+	*extent = whole_extent(address);
+	if (pid != HWP_KERNEL_PID)
+		region = hwp_spaces_find(spaces, pid, time, address, extent);
+	if (!region) {
+		region = hwp_spaces_find(spaces, HWP_KERNEL_PID, time, address, extent);
+		is_kernel = region || is_kernel_address(address);
+	}
+	rc = hwp_module_for(symbols, pid, region, is_kernel, address, module);
+	if (rc < 0)
+		return rc;
+	*offset = address & HWP_OFFSET_MASK;
+	if (region && (*module)->backing == HWP_BACKED_BY_BINARY)
+		*offset = address - region->start + region->offset;
+	return 0;
+}
+
+static bool may_be_generated(const struct hwpmu_symbols *symbols, uint32_t pid,
+			     const struct hwp_module *module)
+{
+	if (module->backing == HWP_BACKED_BY_KERNEL)
+		return false;
+	/* Code may be generated into any mapping, such as a file that is mapped twice. */
+	return module->backing != HWP_BACKED_BY_BINARY || hwp_sources_has_jitdump(symbols, pid) ||
+	       (symbols->jit && symbols->jit->registry.pid == pid);
+}
+
+static int fill_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
+		       struct hwp_window *window)
+{
+	struct hwp_extent extent, checked = whole_extent(address);
+	uint64_t generation = symbols->spaces.generation;
+	struct hwp_module *module;
+	uint64_t offset;
+	int rc = find_module(symbols, pid, time, address, &extent, &module, &offset);
+
+	if (rc == 0 && module->backing != HWP_BACKED_BY_KERNEL)
+		rc = hwp_rescan(symbols, pid, time, module->backing == HWP_BACKED_BY_NOTHING,
+				&checked);
+	if (rc == 0 && generation != symbols->spaces.generation)
+		rc = find_module(symbols, pid, time, address, &extent, &module, &offset);
+	if (rc < 0)
+		return rc;
+	*window = (struct hwp_window){
+		.start = extent.start,
+		.span = extent.last - extent.start,
+		.from = extent.from,
+		.until = HWP_MIN(extent.until, checked.until),
+		.shift = hwp_location(module, offset) - address,
+		.generation = symbols->spaces.generation,
+		.pid = pid,
+		.may_be_generated = may_be_generated(symbols, pid, module),
+	};
+	if (symbols->is_provisional)
+		window->until = HWP_MIN(window->until, time);
+	symbols->is_provisional = false;
+	return 0;
+}
+
+static bool locate_in_registry(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			       uint64_t address, uint64_t *location)
+{
+	uint64_t offset;
+
+	if (!symbols->jit || symbols->jit->registry.pid != pid)
+		return false;
+	if (HWP_UNLIKELY(!symbols->generated.code_reader.registry))
+		hwp_registry_join(&symbols->generated.code_reader, &symbols->jit->registry);
+	if (!hwp_jit_locate(symbols->jit, address,
+			    symbols->provenance.monotonic ? time : HWP_LATEST, &offset))
+		return false;
+	*location = hwp_location(symbols->generated.registry_module, offset);
+	return true;
+}
+
+int hwp_locate_slowly(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
+		      uint64_t *location)
+{
+	struct hwp_window *window = hwp_window_for(symbols, pid, address);
+
+	if (locate_in_registry(symbols, pid, time, address, location))
+		return 0;
+	if (!hwp_window_holds(symbols, window, pid, time, address)) {
+		int rc = fill_window(symbols, pid, time, address, window);
+
+		if (rc < 0)
+			return rc;
+	}
+	*location = address + window->shift;
+	if (!window->may_be_generated)
+		return 0;
+	return hwp_sources_locate(symbols, pid, time, address, location);
+}
+
+int hwp_locate_nowhere(struct hwpmu_symbols *symbols, uint64_t address, uint64_t *location)
+{
+	struct hwp_module *module;
+	int rc = hwp_module_for(symbols, 0, NULL, false, address, &module);
+
+	if (rc == 0)
+		*location = hwp_location(module, address & HWP_OFFSET_MASK);
+	return rc;
+}
+
+int hwp_symbols_locate(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
+		       uint64_t address, uint64_t *location, struct hwpmu_error *err)
+{
+	int rc;
+
+	symbols->generated.samples++;
+	if (HWP_UNLIKELY(hwp_mode_is_foreign(sample->misc & HWPMU_MISC_MODE)))
+		rc = hwp_locate_nowhere(symbols, address, location);
+	else
+		rc = hwp_locate(symbols, hwp_sample_pid(sample), hwp_sample_time(sample), address,
+				location);
+	return rc < 0 ? hwp_symbols_explain(rc, err) : 0;
+}
