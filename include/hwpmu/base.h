@@ -2,8 +2,12 @@
  * @file
  * What every part of hwpmu shares: options, errors, the context and targets.
  *
- * A call returns zero or a count, else a negative errno. One thread uses a handle at a time;
- * separate handles are independent. A forked child may only close the handles that it inherited.
+ * A call returns zero or a count, else a negative errno.
+ *
+ * Each handle's type says how threads may use it. Separate handles are independent, and no other
+ * thread may be using one while it is closed. A call that takes no handle but the context, such as
+ * a decoder or most opens, is safe from any thread. A forked child may only close the handles that
+ * it inherited.
  */
 #ifndef HWPMU_BASE_H
 #define HWPMU_BASE_H
@@ -122,7 +126,10 @@ enum hwpmu_log_level {
 /** Receives one finished line, on whichever thread did the work. `level` is an #hwpmu_log_level. */
 typedef void (*hwpmu_log_fn)(uint32_t level, const char *text, void *user);
 
-/** Where the library reads the machine from, and where it logs. NULL is the default context. */
+/**
+ * Where the library reads the machine from, and where it logs. NULL is the default context. It
+ * never changes, so any number of threads may share it.
+ */
 struct hwpmu_context;
 
 /** Options of hwpmu_context_open(). */
@@ -135,7 +142,7 @@ struct hwpmu_context_opts {
 };
 
 /**
- * Makes a context. It never changes, so any number of threads may share it. Safe from any thread.
+ * Makes a context.
  * @param opts Options, or NULL.
  * @param[out] out The context, to be closed by the caller; NULL on failure.
  * @param[out] err Optional.
@@ -144,24 +151,19 @@ struct hwpmu_context_opts {
 HWPMU_API int hwpmu_context_open(const struct hwpmu_context_opts *opts, struct hwpmu_context **out,
 				 struct hwpmu_error *err);
 
-/**
- * Releases a context, or nothing for NULL. Handles opened from it keep it, and its log, alive.
- * No other thread may be using it.
- */
+/** Releases a context, or nothing for NULL. Handles opened from it keep it, and its log, alive. */
 HWPMU_API void hwpmu_context_close(struct hwpmu_context *ctx);
 
-/** The running library's version, as static text. Safe from any thread. */
+/** The running library's version, as static text. */
 HWPMU_API const char *hwpmu_version(void);
 
-/** An #hwpmu_reason as static text, such as "no_hardware", or "unknown". Safe from any thread. */
+/** An #hwpmu_reason as static text, such as "no_hardware", or "unknown". */
 HWPMU_API const char *hwpmu_reason_name(uint32_t reason);
 
-/** An #hwpmu_scope as static text, such as "process", or "unknown". Safe from any thread. */
+/** An #hwpmu_scope as static text, such as "process", or "unknown". */
 HWPMU_API const char *hwpmu_scope_name(uint32_t scope);
 
-/**
- * Frees text that the library allocated for the caller, or nothing for NULL. Safe from any thread.
- */
+/** Frees text that the library allocated for the caller, or nothing for NULL. */
 HWPMU_API void hwpmu_free(void *text);
 
 #ifdef __cplusplus

@@ -40,7 +40,7 @@ struct hwpmu_counters_opts {
  * Opens counters. They are stopped, unless the target has #HWPMU_TARGET_ON_EXEC.
  *
  * Where the kernel lets this user measure user space only, events without a u, k or h modifier are
- * narrowed to that, and their values have #HWPMU_VALUE_USER_ONLY. Safe from any thread.
+ * narrowed to that, and their values have #HWPMU_VALUE_USER_ONLY.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL.
  * @param[out] out The counters, to be closed by the caller; NULL on failure.
@@ -51,20 +51,20 @@ HWPMU_API int hwpmu_counters_open(struct hwpmu_context *ctx, const struct hwpmu_
 				  struct hwpmu_counters **out, struct hwpmu_error *err);
 
 /**
- * Starts counting from zero, whether the counters were stopped or running. One thread at a time.
+ * Starts counting from zero, whether the counters were stopped or running.
  * @return 0, -EPERM in a forked child, or the error of a system call, which leaves them stopped.
  */
 HWPMU_API int hwpmu_counters_start(struct hwpmu_counters *counters, struct hwpmu_error *err);
 
 /**
- * Stops counting. The values stay as they are until the next start. One thread at a time.
+ * Stops counting. The values stay as they are until the next start.
  * @return 0, also if they were stopped; -EPERM in a forked child, or the error of a system call.
  */
 HWPMU_API int hwpmu_counters_stop(struct hwpmu_counters *counters, struct hwpmu_error *err);
 
 /**
  * Reads the totals since the start, without allocating. Before the first start they are not
- * measured. One thread at a time.
+ * measured.
  * @param counters The counters, running or stopped.
  * @param[out] values One for each event as it was named, in order; then one for each metric. Their
  *	units last until the counters are closed.
@@ -78,7 +78,6 @@ HWPMU_API int hwpmu_counters_read(struct hwpmu_counters *counters, struct hwpmu_
 /**
  * Reads the totals with the parts behind them (threads, CPUs, PMUs). Each row has its rate since
  * the last reading that was taken while the counters ran, or else since the start.
- * One thread at a time.
  * @param counters The counters, running or stopped.
  * @param[out] out The reading, to be closed by the caller; NULL on failure.
  * @param[out] err Optional.
@@ -88,7 +87,7 @@ HWPMU_API int hwpmu_counters_reading(struct hwpmu_counters *counters, struct hwp
 				     struct hwpmu_error *err);
 
 /**
- * Tells why an event was left out; see #HWPMU_COUNTERS_SKIP_REFUSED. One thread at a time.
+ * Tells why an event was left out; see #HWPMU_COUNTERS_SKIP_REFUSED.
  * @param counters The counters.
  * @param index Which value.
  * @param[out] err Optional; it gets the cause and the remedy.
@@ -97,16 +96,10 @@ HWPMU_API int hwpmu_counters_reading(struct hwpmu_counters *counters, struct hwp
 HWPMU_API int hwpmu_counters_check(const struct hwpmu_counters *counters, size_t index,
 				   struct hwpmu_error *err);
 
-/**
- * The name of the value at `index`, which the counters own; NULL past the last.
- * One thread at a time.
- */
+/** The name of the value at `index`, which the counters own; NULL past the last. */
 HWPMU_API const char *hwpmu_counters_name(const struct hwpmu_counters *counters, size_t index);
 
-/**
- * Closes the counters, or nothing for NULL. In a forked child the parent's go on counting.
- * No other thread may be using it.
- */
+/** Closes the counters, or nothing for NULL. In a forked child the parent's go on counting. */
 HWPMU_API void hwpmu_counters_close(struct hwpmu_counters *counters);
 
 #ifdef __cplusplus

@@ -3,8 +3,8 @@
  * Cache monitoring: how much of the last-level cache a cgroup, a process or a CPU fills, and how
  * much memory bandwidth it uses.
  *
- * A monitor and its groups count as one handle: use them from one thread at a time. A forked child
- * may only close them, which leaves the parent's groups alone; other calls fail there.
+ * A forked child may only close a monitor and its groups, which leaves the parent's groups alone;
+ * other calls fail there.
  */
 #ifndef HWPMU_CQM_H
 #define HWPMU_CQM_H
@@ -16,10 +16,13 @@
 extern "C" {
 #endif
 
-/** Owns what groups share: the monitoring ids, the budgets and the rotation. */
+/**
+ * Owns what groups share: the monitoring ids, the budgets and the rotation. One thread at a time
+ * uses a monitor and all its groups.
+ */
 struct hwpmu_cqm_monitor;
 
-/** A cache-monitoring group. */
+/** A cache-monitoring group. For threads, it counts as one handle with its monitor. */
 struct hwpmu_cqm;
 
 /** Flags of hwpmu_cqm_monitor_opts. */
@@ -155,28 +158,24 @@ typedef int (*hwpmu_cqm_entry_fn)(const struct hwpmu_cqm_entry *entry, void *use
 /**
  * Opens a monitor on resctrl where it is mounted, else on the module's PMU, and removes the groups
  * that dead hwpmu monitors left behind. Close it with hwpmu_cqm_monitor_close().
- * Safe from any thread.
  * @return 0, or a negative errno; @p err says why the machine has no cache monitoring.
  */
 HWPMU_API int hwpmu_cqm_monitor_open(struct hwpmu_context *ctx,
 				     const struct hwpmu_cqm_monitor_opts *opts,
 				     struct hwpmu_cqm_monitor **out, struct hwpmu_error *err);
 
-/**
- * Closes a monitor. Its open groups stay usable, and keep it alive. NULL is harmless.
- * No other thread may be using it.
- */
+/** Closes a monitor. Its open groups stay usable, and keep it alive. NULL is harmless. */
 HWPMU_API void hwpmu_cqm_monitor_close(struct hwpmu_cqm_monitor *monitor);
 
 /**
  * Enrols the newcomers of every group and, with rotation, ends and starts turns. Call it a few
- * times in each turn, or about once a second without rotation. One thread at a time.
+ * times in each turn, or about once a second without rotation.
  * @return How many turns began, or the first failure's negative errno; the rest is done regardless.
  */
 HWPMU_API int hwpmu_cqm_monitor_tick(struct hwpmu_cqm_monitor *monitor, struct hwpmu_error *err);
 
 /**
- * Describes the monitor and the machine, the recycling threshold included. One thread at a time.
+ * Describes the monitor and the machine, the recycling threshold included.
  * @return 0, or a negative errno.
  */
 HWPMU_API int hwpmu_cqm_monitor_get_info(struct hwpmu_cqm_monitor *monitor,
@@ -184,7 +183,7 @@ HWPMU_API int hwpmu_cqm_monitor_get_info(struct hwpmu_cqm_monitor *monitor,
 
 /**
  * Sets the recycling threshold, which the kernel rounds down. It applies to the whole machine and
- * outlasts the monitor. One thread at a time.
+ * outlasts the monitor.
  * @return 0; -EINVAL if it is 0 or exceeds the cache; or another negative errno.
  */
 HWPMU_API int hwpmu_cqm_monitor_set_threshold(struct hwpmu_cqm_monitor *monitor, uint64_t bytes,
@@ -192,7 +191,7 @@ HWPMU_API int hwpmu_cqm_monitor_set_threshold(struct hwpmu_cqm_monitor *monitor,
 
 /**
  * Calls @p fn for each group on the machine, until it returns non-zero. No lock is held meanwhile,
- * so @p fn may open groups. One thread at a time.
+ * so @p fn may open groups.
  * @return How many entries it gave, or a negative errno.
  */
 HWPMU_API int hwpmu_cqm_monitor_iter(struct hwpmu_cqm_monitor *monitor, hwpmu_cqm_entry_fn fn,
@@ -200,7 +199,7 @@ HWPMU_API int hwpmu_cqm_monitor_iter(struct hwpmu_cqm_monitor *monitor, hwpmu_cq
 
 /**
  * Reads every open group, as hwpmu_cqm_read() does, into one table with a row for each group,
- * domain and quantity. The caller frees it with hwpmu_reading_close(). One thread at a time.
+ * domain and quantity. The caller frees it with hwpmu_reading_close().
  * @return 0, or a negative errno.
  */
 HWPMU_API int hwpmu_cqm_monitor_reading(struct hwpmu_cqm_monitor *monitor,
@@ -208,7 +207,7 @@ HWPMU_API int hwpmu_cqm_monitor_reading(struct hwpmu_cqm_monitor *monitor,
 
 /**
  * Opens a cache-monitoring group. Requests for the same target share one monitoring id. Close it
- * with hwpmu_cqm_close(). A failure leaves nothing behind. One thread at a time.
+ * with hwpmu_cqm_close(). A failure leaves nothing behind.
  * @return 0, or a negative errno: -ENOSPC if no id is left; -EAGAIN if freed ids are still
  *	draining; -EDQUOT if the monitor's budget is spent; -EBUSY if the target overlaps an open
  *	group (none of these with rotation); -EBUSY if other tools' groups hold all its members;
@@ -218,18 +217,15 @@ HWPMU_API int hwpmu_cqm_monitor_reading(struct hwpmu_cqm_monitor *monitor,
 HWPMU_API int hwpmu_cqm_group(struct hwpmu_cqm_monitor *monitor, const struct hwpmu_cqm_opts *opts,
 			      struct hwpmu_cqm **out, struct hwpmu_error *err);
 
-/**
- * Closes a group. Its target's last handle removes what was made for it. NULL is harmless.
- * No other thread may be using it.
- */
+/** Closes a group. Its target's last handle removes what was made for it. NULL is harmless. */
 HWPMU_API void hwpmu_cqm_close(struct hwpmu_cqm *group);
 
-/** The group's label, borrowed until the group is closed. One thread at a time. */
+/** The group's label, borrowed until the group is closed. */
 HWPMU_API const char *hwpmu_cqm_name(const struct hwpmu_cqm *group);
 
 /**
  * Adds a process or a thread to a group of tasks, or a CPU to a group of CPUs. A failure changes
- * nothing. One thread at a time.
+ * nothing.
  * @param group The group.
  * @param scope #HWPMU_SCOPE_PROCESS, #HWPMU_SCOPE_THREAD or #HWPMU_SCOPE_CPUS.
  * @param id The member; for a process or a thread, 0 is the caller.
@@ -242,7 +238,6 @@ HWPMU_API int hwpmu_cqm_add(struct hwpmu_cqm *group, uint32_t scope, int32_t id,
 
 /**
  * Removes a member, named as it was added. Its lines count until they are evicted.
- * One thread at a time.
  * @return 0; -ENOENT if it is not a member; or as hwpmu_cqm_add().
  */
 HWPMU_API int hwpmu_cqm_remove(struct hwpmu_cqm *group, uint32_t scope, int32_t id,
@@ -251,16 +246,12 @@ HWPMU_API int hwpmu_cqm_remove(struct hwpmu_cqm *group, uint32_t scope, int32_t 
 /**
  * Reads the group, and gives the sum over all domains, borrowed until the group is next read or is
  * closed. Newcomers are enrolled first if no tick has done so for two seconds.
- * One thread at a time.
  * @return 0, or a negative errno. A counter without a number is no failure: its value says so.
  */
 HWPMU_API int hwpmu_cqm_read(struct hwpmu_cqm *group, const struct hwpmu_cqm_usage **out,
 			     struct hwpmu_error *err);
 
-/**
- * The last read's usage of the domain at `index`, borrowed like the sum; NULL past the last.
- * One thread at a time.
- */
+/** The last read's usage of the domain at `index`, borrowed like the sum; NULL past the last. */
 HWPMU_API const struct hwpmu_cqm_usage *hwpmu_cqm_domain(const struct hwpmu_cqm *group,
 							 size_t index);
 

@@ -52,7 +52,7 @@ struct hwpmu_finding {
 typedef int (*hwpmu_finding_fn)(const struct hwpmu_finding *finding, void *user);
 
 /**
- * Tries each feature with its default options, and closes it again. Safe from any thread.
+ * Tries each feature with its default options, and closes it again.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL.
  * @param fn,user The callback and its argument. With NULL, only the count is given.

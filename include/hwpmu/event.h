@@ -3,7 +3,7 @@
  * The machine's PMUs and events, and what an event's name means to the kernel.
  *
  * The records are the library's, and last until the callback returns; non-zero from a callback
- * stops the walk. Every call is safe from any thread, and opens no event.
+ * stops the walk. No call opens an event.
  */
 #ifndef HWPMU_EVENT_H
 #define HWPMU_EVENT_H
@@ -64,7 +64,7 @@ typedef int (*hwpmu_named_event_fn)(const struct hwpmu_named_event *event, void 
 typedef int (*hwpmu_encoding_fn)(const struct hwpmu_encoding *encoding, void *user);
 
 /**
- * Calls `fn` for each PMU, in the order of their names. Safe from any thread.
+ * Calls `fn` for each PMU, in the order of their names.
  * @return How many it gave, or the error of reading sysfs.
  */
 HWPMU_API int hwpmu_pmu_iter(struct hwpmu_context *ctx, hwpmu_pmu_info_fn fn, void *user,
@@ -72,7 +72,7 @@ HWPMU_API int hwpmu_pmu_iter(struct hwpmu_context *ctx, hwpmu_pmu_info_fn fn, vo
 
 /**
  * Calls `fn` for each named event. Generic hardware and cache events are given where there is a
- * core PMU, which may not have them all. Tracepoints are not given. Safe from any thread.
+ * core PMU, which may not have them all. Tracepoints are not given.
  * @param ctx A context, or NULL.
  * @param pmu A PMU, or the prefix of its numbered instances; NULL for all, and the generic events.
  * @param fn,user The callback.
@@ -84,7 +84,6 @@ HWPMU_API int hwpmu_event_iter(struct hwpmu_context *ctx, const char *pmu, hwpmu
 
 /**
  * Encodes a list of events in perf's syntax, and calls `fn` for each one on each of its PMUs.
- * Safe from any thread.
  * @return How many it gave; or, before giving any, -ENOENT for an unknown name, -ERANGE for a value
  *	that is too wide, -EINVAL for bad syntax, or the error of reading sysfs.
  */

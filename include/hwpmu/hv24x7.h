@@ -3,9 +3,8 @@
  * POWER's 24x7 counters, which the hypervisor keeps for chips, cores and virtual CPUs, and the
  * catalog that names them.
  *
- * A catalog never changes once it is open, so any number of threads may read one. Its records and
- * their texts are its own, and last until it is closed. Texts are the firmware's bytes: never NULL,
- * and normally ASCII.
+ * A catalog's records and their texts are its own, and last until it is closed. Texts are the
+ * firmware's bytes: never NULL, and normally ASCII.
  */
 #ifndef HWPMU_HV24X7_H
 #define HWPMU_HV24X7_H
@@ -115,7 +114,7 @@ struct hwpmu_24x7_formula {
 	uint32_t reserved; /**< Zero. */
 };
 
-/** An open catalog. */
+/** An open catalog. It never changes, so any number of threads may read it. */
 struct hwpmu_24x7_catalog;
 
 /** Options of hwpmu_24x7_catalog_open(). With neither a path nor data, it is this machine's. */
@@ -134,7 +133,7 @@ typedef int (*hwpmu_24x7_event_fn)(const struct hwpmu_24x7_event *event, void *u
  * Reads a catalog of up to 16 MiB. If the machine's catalog changes meanwhile, it is read again.
  *
  * Only a bad header fails the call. With damage further on, the records before it stay available,
- * and a call that reaches the damage fails with the record and offset. Safe from any thread.
+ * and a call that reaches the damage fails with the record and offset.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL.
  * @param[out] out The catalog, to be closed by the caller; NULL on failure.
@@ -146,12 +145,11 @@ HWPMU_API int hwpmu_24x7_catalog_open(struct hwpmu_context *ctx,
 				      const struct hwpmu_24x7_catalog_opts *opts,
 				      struct hwpmu_24x7_catalog **out, struct hwpmu_error *err);
 
-/** Frees a catalog with its records, or nothing for NULL. No other thread may be using it. */
+/** Frees a catalog with its records, or nothing for NULL. */
 HWPMU_API void hwpmu_24x7_catalog_close(struct hwpmu_24x7_catalog *catalog);
 
 /**
  * Tells whether a catalog is whole and, if it is the machine's, still current.
- * Safe from any thread.
  * @return 0, -ESTALE if the machine has another version now, -EBADMSG for damage in any section, or
  *	another negative errno.
  */
@@ -159,7 +157,7 @@ HWPMU_API int hwpmu_24x7_catalog_check(const struct hwpmu_24x7_catalog *catalog,
 				       struct hwpmu_error *err);
 
 /**
- * Calls `fn` for each usable event in turn, until it returns non-zero. Safe from any thread.
+ * Calls `fn` for each usable event in turn, until it returns non-zero.
  * @param catalog The catalog.
  * @param flags #hwpmu_24x7_iter_flag bits.
  * @param fn,user The callback and its argument.
@@ -171,7 +169,7 @@ HWPMU_API int hwpmu_24x7_catalog_iter(const struct hwpmu_24x7_catalog *catalog, 
 				      hwpmu_24x7_event_fn fn, void *user, struct hwpmu_error *err);
 
 /**
- * Finds a usable event by name, in any case. The catalog owns the event. Safe from any thread.
+ * Finds a usable event by name, in any case. The catalog owns the event.
  * @return 0; -ENOENT, with the nearest names in the remedy or the reason why the event is skipped;
  *	-EBADMSG if it may lie behind damage; -EINVAL.
  */
@@ -181,45 +179,42 @@ HWPMU_API int hwpmu_24x7_catalog_find(const struct hwpmu_24x7_catalog *catalog, 
 /**
  * Calls `fn` for a core event in each of its five domains, under names from NAME__PHYSICAL_CORE to
  * NAME__VIRTUAL_PROCESSOR_REMOTE_NODE, which can be counted. Any other event is given once, as it
- * is. Safe from any thread.
+ * is.
  * @return How many it gave, or an error of hwpmu_24x7_catalog_find().
  */
 HWPMU_API int hwpmu_24x7_catalog_expand(const struct hwpmu_24x7_catalog *catalog, const char *name,
 					hwpmu_24x7_event_fn fn, void *user,
 					struct hwpmu_error *err);
 
-/** The header, or NULL for no catalog. The catalog owns it. Safe from any thread. */
+/** The header, or NULL for no catalog. The catalog owns it. */
 HWPMU_API const struct hwpmu_24x7_header *
 hwpmu_24x7_catalog_header(const struct hwpmu_24x7_catalog *catalog);
 
-/**
- * The event at `index`, skipped or not; NULL past the last. The catalog owns it.
- * Safe from any thread.
- */
+/** The event at `index`, skipped or not; NULL past the last. The catalog owns it. */
 HWPMU_API const struct hwpmu_24x7_event *
 hwpmu_24x7_catalog_event(const struct hwpmu_24x7_catalog *catalog, size_t index);
 
-/** The group at `index`, or NULL past the last. The catalog owns it. Safe from any thread. */
+/** The group at `index`, or NULL past the last. The catalog owns it. */
 HWPMU_API const struct hwpmu_24x7_group *
 hwpmu_24x7_catalog_group(const struct hwpmu_24x7_catalog *catalog, size_t index);
 
-/** The schema at `index`, or NULL past the last. The catalog owns it. Safe from any thread. */
+/** The schema at `index`, or NULL past the last. The catalog owns it. */
 HWPMU_API const struct hwpmu_24x7_schema *
 hwpmu_24x7_catalog_schema(const struct hwpmu_24x7_catalog *catalog, size_t index);
 
 /**
  * The field at `index` of the schema at `schema`, or NULL past the last of either. The catalog owns
- * it. Safe from any thread.
+ * it.
  */
 HWPMU_API const struct hwpmu_24x7_field *
 hwpmu_24x7_catalog_field(const struct hwpmu_24x7_catalog *catalog, size_t schema, size_t index);
 
-/** The formula at `index`, or NULL past the last. The catalog owns it. Safe from any thread. */
+/** The formula at `index`, or NULL past the last. The catalog owns it. */
 HWPMU_API const struct hwpmu_24x7_formula *
 hwpmu_24x7_catalog_formula(const struct hwpmu_24x7_catalog *catalog, size_t index);
 
 /**
- * Evaluates a formula from values that the caller has. Safe from any thread.
+ * Evaluates a formula from values that the caller has.
  * @param catalog The catalog.
  * @param formula The name of one of its formulas, or an expression, which may name them.
  * @param names,values,count The inputs: event counts, and constants such as PB_Freq. NaN is
@@ -258,7 +253,7 @@ struct hwpmu_24x7_opts {
 /**
  * Opens 24x7 counters, which are stopped. Each chip, core or virtual CPU is a part of the totals.
  * Their values are the named events, then other events that the formulas need, then the formulas.
- * Once the catalog has changed, reading them fails with -ESTALE. Safe from any thread.
+ * Once the catalog has changed, reading them fails with -ESTALE.
  * @param ctx A context, or NULL.
  * @param opts Options, with the events.
  * @param[out] out The counters, to be closed by the caller; NULL on failure.
@@ -271,13 +266,10 @@ HWPMU_API int hwpmu_24x7_counters_open(struct hwpmu_context *ctx,
 				       const struct hwpmu_24x7_opts *opts,
 				       struct hwpmu_counters **out, struct hwpmu_error *err);
 
-/**
- * An #hwpmu_24x7_domain as static text, such as "vcpu_home_core", or "unknown".
- * Safe from any thread.
- */
+/** An #hwpmu_24x7_domain as static text, such as "vcpu_home_core", or "unknown". */
 HWPMU_API const char *hwpmu_24x7_domain_name(uint32_t domain);
 
-/** An #hwpmu_24x7_skip as static text, such as "no_record", or "unknown". Safe from any thread. */
+/** An #hwpmu_24x7_skip as static text, such as "no_record", or "unknown". */
 HWPMU_API const char *hwpmu_24x7_skip_name(uint32_t skip);
 
 #ifdef __cplusplus

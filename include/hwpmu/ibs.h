@@ -2,9 +2,9 @@
  * @file
  * AMD Instruction-Based Sampling: opening it, and decoding its samples.
  *
- * The decoders are pure functions, safe from any thread. A field that the CPU lacks, that has its
- * valid bit clear, or that an erratum voids is absent: its bit is clear in the mask that covers it,
- * and it reads as zero.
+ * The decoders are pure functions. A field that the CPU lacks, that has its valid bit clear, or
+ * that an erratum voids is absent: its bit is clear in the mask that covers it, and it reads as
+ * zero.
  */
 #ifndef HWPMU_IBS_H
 #define HWPMU_IBS_H
@@ -202,7 +202,6 @@ struct hwpmu_ibs_registers {
 /**
  * Opens a live stream of IBS samples and, unless told otherwise, starts it. The stream's notes tell
  * of a rounded period, of a narrowing to user space, and of a per-CPU attachment.
- * Safe from any thread.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL to sample this process's micro-ops.
  * @param[out] out The stream, to be closed by the caller; NULL on failure.
@@ -214,7 +213,7 @@ HWPMU_API int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_o
 			     struct hwpmu_stream **out, struct hwpmu_error *err);
 
 /**
- * Decodes an op sample, by the rules of the CPU that took it. Safe from any thread.
+ * Decodes an op sample, by the rules of the CPU that took it.
  * @param sample Any sample.
  * @param[out] out Filled in when 1 is returned.
  * @param[out] err Optional.
@@ -223,28 +222,19 @@ HWPMU_API int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_o
 HWPMU_API int hwpmu_ibs_op_decode(const struct hwpmu_sample *sample, struct hwpmu_ibs_op *out,
 				  struct hwpmu_error *err);
 
-/** As hwpmu_ibs_op_decode(), for a fetch sample. Safe from any thread. */
+/** As hwpmu_ibs_op_decode(), for a fetch sample. */
 HWPMU_API int hwpmu_ibs_fetch_decode(const struct hwpmu_sample *sample, struct hwpmu_ibs_fetch *out,
 				     struct hwpmu_error *err);
 
-/**
- * As hwpmu_ibs_op_decode(), but gives an op's or a fetch's registers, valid or not.
- * Safe from any thread.
- */
+/** As hwpmu_ibs_op_decode(), but gives an op's or a fetch's registers, valid or not. */
 HWPMU_API int hwpmu_ibs_get_registers(const struct hwpmu_sample *sample,
 				      struct hwpmu_ibs_registers *out, struct hwpmu_error *err);
 
-/**
- * As hwpmu_ibs_op_decode(), without a stream. It needs seven registers or more.
- * Safe from any thread.
- */
+/** As hwpmu_ibs_op_decode(), without a stream. It needs seven registers or more. */
 HWPMU_API int hwpmu_ibs_op_decode_registers(const struct hwpmu_ibs_registers *registers,
 					    struct hwpmu_ibs_op *out, struct hwpmu_error *err);
 
-/**
- * As hwpmu_ibs_fetch_decode(), without a stream. It needs three registers or more.
- * Safe from any thread.
- */
+/** As hwpmu_ibs_fetch_decode(), without a stream. It needs three registers or more. */
 HWPMU_API int hwpmu_ibs_fetch_decode_registers(const struct hwpmu_ibs_registers *registers,
 					       struct hwpmu_ibs_fetch *out,
 					       struct hwpmu_error *err);

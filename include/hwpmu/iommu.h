@@ -47,14 +47,14 @@ struct hwpmu_iommu_opts {
 };
 
 /**
- * Calls `fn` for each IOMMU that has counters, in order. Safe from any thread.
+ * Calls `fn` for each IOMMU that has counters, in order.
  * @return How many it gave; -ENODEV, with the cause, if there is none; or the error of reading.
  */
 HWPMU_API int hwpmu_iommu_iter(struct hwpmu_context *ctx, hwpmu_iommu_fn fn, void *user,
 			       struct hwpmu_error *err);
 
 /**
- * Finds the IOMMU in front of a device. Safe from any thread.
+ * Finds the IOMMU in front of a device.
  * @param ctx A context, or NULL.
  * @param device A PCI address, such as "0000:41:00.0" or "41:00.0", or a network interface.
  * @param[out] out Filled in, up to the size that the caller set.
@@ -67,7 +67,6 @@ HWPMU_API int hwpmu_iommu_find(struct hwpmu_context *ctx, const char *device,
 /**
  * Opens stopped counters on one IOMMU or on all. Their values are those named, in order, and then
  * any other events that the metrics need. They count for the whole machine, never for a process.
- * Safe from any thread.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL.
  * @param[out] out The counters, to be closed with hwpmu_counters_close(); NULL on failure.

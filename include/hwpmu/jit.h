@@ -2,9 +2,9 @@
  * @file
  * A registry of generated code, for runtimes that want their functions named in profiles.
  *
- * Any number of threads may use one registry at once, though not from a signal handler. Times are
- * nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The registry
- * remembers what held each address when, so code keeps its samples after its address is reused.
+ * Times are nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The
+ * registry remembers what held each address when, so code keeps its samples after its address is
+ * reused.
  *
  * It frees retired code once its profiles have had all the samples that could lie there; a resolver
  * keeps it until that is closed. While it has neither, it keeps retired code for at least 131,072
@@ -21,7 +21,10 @@
 extern "C" {
 #endif
 
-/** A registry of generated code. */
+/**
+ * A registry of generated code. Any number of threads may use it at once, though not from a signal
+ * handler.
+ */
 struct hwpmu_jit;
 
 /** Bits of hwpmu_jit_opts::flags. */
@@ -71,7 +74,6 @@ struct hwpmu_jit_match {
 
 /**
  * Opens an empty registry. Give it to a profile or a resolver through their options.
- * Safe from any thread.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL.
  * @param[out] out The registry, to be closed by the caller; NULL on failure.
@@ -83,7 +85,7 @@ HWPMU_API int hwpmu_jit_open(struct hwpmu_context *ctx, const struct hwpmu_jit_o
 
 /**
  * Registers code; do so before it runs. It retires older code that it overlaps; but where it lies
- * wholly inside other code, it only hides that part. Safe from any thread.
+ * wholly inside other code, it only hides that part.
  * @return 0; -EINVAL, -E2BIG past a limit, -EPERM in a forked child, or -ENOMEM. After an error of
  *	writing a file the code is registered, and that file gets no more.
  */
@@ -91,7 +93,7 @@ HWPMU_API int hwpmu_jit_add(struct hwpmu_jit *jit, const struct hwpmu_jit_code *
 			    struct hwpmu_error *err);
 
 /**
- * Says that the code which starts at `from` starts at `to` since `time`. Safe from any thread.
+ * Says that the code which starts at `from` starts at `to` since `time`.
  * @return 0, -ENOENT if no code starts there, or an error as for hwpmu_jit_add().
  */
 HWPMU_API int hwpmu_jit_move(struct hwpmu_jit *jit, uint64_t from, uint64_t to, uint64_t time,
@@ -99,7 +101,6 @@ HWPMU_API int hwpmu_jit_move(struct hwpmu_jit *jit, uint64_t from, uint64_t to, 
 
 /**
  * Says that the code which starts at `address` is gone since `time`. Earlier samples keep it.
- * Safe from any thread.
  * @return 0, -ENOENT if no code starts there, -EINVAL, or -EPERM in a forked child.
  */
 HWPMU_API int hwpmu_jit_retire(struct hwpmu_jit *jit, uint64_t address, uint64_t time,
@@ -108,24 +109,21 @@ HWPMU_API int hwpmu_jit_retire(struct hwpmu_jit *jit, uint64_t address, uint64_t
 /**
  * Registers the code in a perf map or a jitdump file. A map's last line needs no newline; a
  * jitdump's half-written end is left out. Resolvers find such files by themselves, and follow them
- * as they grow; this is for finished ones under other names. Safe from any thread.
+ * as they grow; this is for finished ones under other names.
  * @return How many pieces of code it held; -EBADMSG for another format or for damage, before which
  *	all is registered; -E2BIG past a limit; -ENOMEM; or the error of reading it.
  */
 HWPMU_API int hwpmu_jit_load(struct hwpmu_jit *jit, const char *path, struct hwpmu_error *err);
 
 /**
- * Finds the code that held `address` at `time`. Safe from any thread.
+ * Finds the code that held `address` at `time`.
  * @return 1 with `out` filled in, 0 if none did or it has been freed, -EINVAL, or -EPERM
  *	in a forked child.
  */
 HWPMU_API int hwpmu_jit_find(struct hwpmu_jit *jit, uint64_t address, uint64_t time,
 			     struct hwpmu_jit_match *out, struct hwpmu_error *err);
 
-/**
- * Releases a registry, or nothing for NULL. Profiles and resolvers that use it keep it alive.
- * No other thread may be using it.
- */
+/** Releases a registry, or nothing for NULL. Profiles and resolvers that use it keep it alive. */
 HWPMU_API void hwpmu_jit_close(struct hwpmu_jit *jit);
 
 #ifdef __cplusplus

@@ -2,7 +2,7 @@
  * @file
  * Branch records: sampling them, decoding them, and the layout of their registers.
  *
- * The decoders are pure functions, safe from any thread.
+ * The decoders are pure functions.
  */
 #ifndef HWPMU_LBR_H
 #define HWPMU_LBR_H
@@ -160,7 +160,6 @@ struct hwpmu_lbr_registers {
 
 /**
  * Opens a live stream of samples with branch records and, unless told otherwise, starts it.
- * Safe from any thread.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL for all of this process's branches.
  * @param[out] out The stream, to be closed by the caller; NULL on failure.
@@ -172,21 +171,17 @@ HWPMU_API int hwpmu_open_lbr(struct hwpmu_context *ctx, const struct hwpmu_lbr_o
 			     struct hwpmu_stream **out, struct hwpmu_error *err);
 
 /**
- * Decodes a branch's flags, and ignores bits that it doesn't know. Safe from any thread.
+ * Decodes a branch's flags, and ignores bits that it doesn't know.
  * @return 0 or -EINVAL.
  */
 HWPMU_API int hwpmu_branch_decode(const struct hwpmu_branch *branch, struct hwpmu_branch_info *out,
 				  struct hwpmu_error *err);
 
-/**
- * An #hwpmu_branch_type as static text, such as "indirect_call", or "unknown".
- * Safe from any thread.
- */
+/** An #hwpmu_branch_type as static text, such as "indirect_call", or "unknown". */
 HWPMU_API const char *hwpmu_branch_type_name(uint32_t type);
 
 /**
- * Fills in the LBR stack's depth, registers and record format. It needs no privilege, and is safe
- * from any thread.
+ * Fills in the LBR stack's depth, registers and record format. It needs no privilege.
  * @param ctx A context, or NULL.
  * @param[out] out The layout, with its size set by the caller.
  * @param[out] err Optional.
@@ -198,7 +193,6 @@ HWPMU_API int hwpmu_lbr_stack(struct hwpmu_context *ctx, struct hwpmu_lbr_layout
 
 /**
  * Turns saved registers into branches, newest first, leaving out empty and voided entries.
- * Safe from any thread.
  * @param layout Their layout; its kind, depth, format and flags are used.
  * @param registers Their values.
  * @param[out] out,capacity Room for the branches; the oldest are dropped if they don't fit.

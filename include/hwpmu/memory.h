@@ -87,7 +87,7 @@ struct hwpmu_memory_access {
 /**
  * Opens the best memory sampling that the machine has and, unless told otherwise, starts it: IBS on
  * AMD, else the core PMUs' sampled loads and stores. The stream's origins say which. It never falls
- * back on page faults. Safe from any thread.
+ * back on page faults.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL to sample this process.
  * @param[out] out The stream, to be closed by the caller; NULL on failure.
@@ -99,7 +99,7 @@ HWPMU_API int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_me
 
 /**
  * Decodes a sample's memory access: from its IBS registers if it has them, else from its data
- * source and weight. A pure function, safe from any thread.
+ * source and weight.
  * @param sample Any sample.
  * @param[out] out Filled in when 1 is returned.
  * @param[out] err Optional.
@@ -109,10 +109,7 @@ HWPMU_API int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_me
 HWPMU_API int hwpmu_memory_decode(const struct hwpmu_sample *sample,
 				  struct hwpmu_memory_access *out, struct hwpmu_error *err);
 
-/**
- * An #hwpmu_memory_level as static text, such as "L2" or "DRAM", or "unknown".
- * Safe from any thread.
- */
+/** An #hwpmu_memory_level as static text, such as "L2" or "DRAM", or "unknown". */
 HWPMU_API const char *hwpmu_memory_level_name(uint32_t level);
 
 #ifdef __cplusplus

@@ -2,9 +2,8 @@
  * @file
  * A registry of data objects, by which profiles rank memory samples.
  *
- * Any number of threads may use one registry at once, though not from a signal handler. Times are
- * nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The registry
- * remembers what held each address when, so an object keeps its samples after it is freed.
+ * Times are nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The
+ * registry remembers what held each address when, so an object keeps its samples after it is freed.
  *
  * It frees a retired object once its profiles have had all the samples that could lie there.
  * While it has no profile, it keeps one for at least 131,072 more registrations; but once a
@@ -20,7 +19,10 @@
 extern "C" {
 #endif
 
-/** A registry of data objects. */
+/**
+ * A registry of data objects. Any number of threads may use it at once, though not from a signal
+ * handler.
+ */
 struct hwpmu_objects;
 
 /** Options of hwpmu_objects_open(). */
@@ -62,7 +64,7 @@ struct hwpmu_object_match {
 };
 
 /**
- * Opens an empty registry. Give it to a profile through its options. Safe from any thread.
+ * Opens an empty registry. Give it to a profile through its options.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL.
  * @param[out] out The registry, to be closed by the caller; NULL on failure.
@@ -75,31 +77,27 @@ HWPMU_API int hwpmu_objects_open(struct hwpmu_context *ctx, const struct hwpmu_o
 /**
  * Registers an object; do so before it is touched. It retires older objects that it overlaps,
  * unless it lies wholly inside them; so register an arena before what is in it.
- * Safe from any thread.
  * @return 0; -EINVAL, -E2BIG past a limit, -EPERM in a forked child, or -ENOMEM.
  */
 HWPMU_API int hwpmu_objects_add(struct hwpmu_objects *objects, const struct hwpmu_object *object,
 				struct hwpmu_error *err);
 
 /**
- * Says that the newest object which starts at `address` is gone since `time`. Safe from any thread.
+ * Says that the newest object which starts at `address` is gone since `time`.
  * @return 0, -ENOENT if no object starts there, -EINVAL, or -EPERM in a forked child.
  */
 HWPMU_API int hwpmu_objects_retire(struct hwpmu_objects *objects, uint64_t address, uint64_t time,
 				   struct hwpmu_error *err);
 
 /**
- * Finds the object and the field that held `address` at `time`. Safe from any thread.
+ * Finds the object and the field that held `address` at `time`.
  * @return 1 with `out` filled in, 0 if none did or it has been freed, -EINVAL, or -EPERM
  *	in a forked child.
  */
 HWPMU_API int hwpmu_objects_find(struct hwpmu_objects *objects, uint64_t address, uint64_t time,
 				 struct hwpmu_object_match *out, struct hwpmu_error *err);
 
-/**
- * Releases a registry, or nothing for NULL. Profiles that use it keep it alive.
- * No other thread may be using it.
- */
+/** Releases a registry, or nothing for NULL. Profiles that use it keep it alive. */
 HWPMU_API void hwpmu_objects_close(struct hwpmu_objects *objects);
 
 #ifdef __cplusplus

@@ -2,8 +2,8 @@
  * @file
  * Profiles: from samples to tables of hot code, data and branches, and to other tools' formats.
  *
- * One thread uses a profile at a time; only the region calls may come from any thread. Tables and
- * exports of a running profile cover the samples so far. Take a snapshot to get several that agree.
+ * Tables and exports of a running profile cover the samples so far. Take a snapshot to get several
+ * that agree.
  */
 #ifndef HWPMU_PROFILE_H
 #define HWPMU_PROFILE_H
@@ -14,10 +14,13 @@
 extern "C" {
 #endif
 
-/** Samples, added up by stack. */
+/** Samples, added up by stack. One thread uses it at a time, but for the region calls. */
 struct hwpmu_profile;
 
-/** Ranked rows of a profile. It never changes, and outlives the profile. */
+/**
+ * Ranked rows of a profile. It outlives the profile. It never changes, so any number of threads may
+ * read it.
+ */
 struct hwpmu_profile_table;
 
 struct hwpmu_jit;
@@ -238,7 +241,7 @@ struct hwpmu_export_opts {
 
 /**
  * Starts a profile, which drains its samples on threads of its own. A recording is read to its end
- * instead, before this returns; hwpmu_stream_wake() interrupts that. Safe from any thread.
+ * instead, before this returns; hwpmu_stream_wake() interrupts that.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL to sample this process with the best source here.
  * @param[out] out The profile, to be closed by the caller; NULL on failure.
@@ -252,14 +255,12 @@ HWPMU_API int hwpmu_profile_open(struct hwpmu_context *ctx, const struct hwpmu_p
 
 /**
  * Stops sampling and takes in the last samples. It does nothing if the profile is not running.
- * One thread at a time.
  * @return 0, or the error that ended the draining; what came before that is kept.
  */
 HWPMU_API int hwpmu_profile_stop(struct hwpmu_profile *profile, struct hwpmu_error *err);
 
 /**
  * Goes on sampling, and adds to what is there. It does nothing if the profile is running.
- * One thread at a time.
  * @return 0, -EINVAL for a recording or a snapshot, or the error of starting.
  */
 HWPMU_API int hwpmu_profile_start(struct hwpmu_profile *profile, struct hwpmu_error *err);
@@ -271,7 +272,6 @@ enum hwpmu_snapshot_flag {
 
 /**
  * Copies the samples so far to a profile that never changes. Sampling goes on meanwhile.
- * One thread at a time.
  * @param profile The profile.
  * @param flags #hwpmu_snapshot_flag bits.
  * @param[out] out The snapshot, which the caller closes, on any thread; NULL on failure.
@@ -283,7 +283,6 @@ HWPMU_API int hwpmu_profile_snapshot(struct hwpmu_profile *profile, uint32_t fla
 
 /**
  * Gives a sentence for each fallback, and for each reason why names are missing.
- * One thread at a time.
  * @param profile The profile.
  * @param[out] out The sentences, a line each, to be freed with hwpmu_free(); NULL on failure.
  * @param[out] err Optional.
@@ -293,7 +292,7 @@ HWPMU_API int hwpmu_profile_notes(struct hwpmu_profile *profile, char **out,
 				  struct hwpmu_error *err);
 
 /**
- * Fills in the totals so far. One thread at a time.
+ * Fills in the totals so far.
  * @return 0, -EINVAL for a bad size, or the error of draining.
  */
 HWPMU_API int hwpmu_profile_get_summary(struct hwpmu_profile *profile,
@@ -317,7 +316,6 @@ HWPMU_API int hwpmu_profile_region_end(struct hwpmu_profile *profile, struct hwp
 
 /**
  * Writes an export to a file, device or pipe. A full disk leaves the old file.
- * One thread at a time.
  * @param profile The profile.
  * @param path The file.
  * @param opts Options, or NULL to take the format from the file's name.
@@ -328,7 +326,7 @@ HWPMU_API int hwpmu_profile_save(struct hwpmu_profile *profile, const char *path
 				 const struct hwpmu_export_opts *opts, struct hwpmu_error *err);
 
 /**
- * Makes an export in memory. One thread at a time.
+ * Makes an export in memory.
  * @param profile The profile.
  * @param opts Options, or NULL for text.
  * @param[out] out The bytes and a NUL, to be freed with hwpmu_free(); NULL on failure.
@@ -341,15 +339,11 @@ HWPMU_API int hwpmu_profile_export(struct hwpmu_profile *profile,
 				   const struct hwpmu_export_opts *opts, char **out, size_t *size,
 				   struct hwpmu_error *err);
 
-/**
- * Stops and frees a profile, or nothing for NULL.
- * No other thread may be using it, even for a region.
- */
+/** Stops and frees a profile, or nothing for NULL. Region calls too must have ended. */
 HWPMU_API void hwpmu_profile_close(struct hwpmu_profile *profile);
 
 /**
  * Ranks code, data or branches. A table of code has no rows if the target did nothing.
- * One thread at a time.
  * @param profile The profile.
  * @param opts Options, or NULL for all functions.
  * @param[out] out The table, to be closed by the caller; NULL on failure.
@@ -361,33 +355,26 @@ HWPMU_API int hwpmu_profile_table_open(struct hwpmu_profile *profile,
 				       const struct hwpmu_profile_table_opts *opts,
 				       struct hwpmu_profile_table **out, struct hwpmu_error *err);
 
-/**
- * The row at `index`; NULL past the last, or in another kind of table. The table owns it.
- * Safe from any thread.
- */
+/** The row at `index`; NULL past the last, or in another kind of table. The table owns it. */
 HWPMU_API const struct hwpmu_code_row *
 hwpmu_profile_table_code(const struct hwpmu_profile_table *table, size_t index);
 
-/** As hwpmu_profile_table_code(), for a table of data. The table owns it. Safe from any thread. */
+/** As hwpmu_profile_table_code(), for a table of data. The table owns it. */
 HWPMU_API const struct hwpmu_data_row *
 hwpmu_profile_table_data(const struct hwpmu_profile_table *table, size_t index);
 
-/**
- * As hwpmu_profile_table_code(), for a table of branches or ranges. The table owns it.
- * Safe from any thread.
- */
+/** As hwpmu_profile_table_code(), for a table of branches or ranges. The table owns it. */
 HWPMU_API const struct hwpmu_branch_row *
 hwpmu_profile_table_branch(const struct hwpmu_profile_table *table, size_t index);
 
 /**
  * A sentence if cut stacks or unsampled events make the table's totals lower bounds, or if its
  * shares leave those events out; NULL if they are below 1%. The table owns it.
- * Safe from any thread.
  */
 HWPMU_API const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table);
 
 /**
- * Renders a table for people, under its source and losses. Safe from any thread.
+ * Renders a table for people, under its source and losses.
  * @param table The table.
  * @param[out] out The text, to be freed with hwpmu_free(); NULL on failure.
  * @param[out] err Optional.
@@ -396,12 +383,12 @@ HWPMU_API const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_tabl
 HWPMU_API int hwpmu_profile_table_text(const struct hwpmu_profile_table *table, char **out,
 				       struct hwpmu_error *err);
 
-/** Frees a table with its rows, or nothing for NULL. No other thread may be using it. */
+/** Frees a table with its rows, or nothing for NULL. */
 HWPMU_API void hwpmu_profile_table_close(struct hwpmu_profile_table *table);
 
 /**
  * Shortens a function's name as text tables and flame graphs do: the template arguments of C++ and
- * Rust become an ellipsis. Safe from any thread.
+ * Rust become an ellipsis.
  * @param name The name, demangled.
  * @param[out] out The short name, to be freed with hwpmu_free(); NULL on failure.
  * @param[out] err Optional.

@@ -77,7 +77,10 @@ struct hwpmu_row {
 	struct hwpmu_value rate;
 };
 
-/** The values of one source at one time. It never changes, and outlives its source. */
+/**
+ * The values of one source at one time. It outlives its source. It never changes, so any number of
+ * threads may read it.
+ */
 struct hwpmu_reading;
 
 /** The forms of hwpmu_reading_text(). */
@@ -86,22 +89,19 @@ enum hwpmu_reading_format {
 	HWPMU_READING_PROMETHEUS = 1, /**< Prometheus's text format. */
 };
 
-/** The row at `index`, or NULL past the last. Safe from any thread. The reading owns it. */
+/** The row at `index`, or NULL past the last. The reading owns it. */
 HWPMU_API const struct hwpmu_row *hwpmu_reading_row(const struct hwpmu_reading *reading,
 						    size_t index);
 
-/**
- * The first row of this name that is not a part, or NULL. The reading owns it.
- * Safe from any thread.
- */
+/** The first row of this name that is not a part, or NULL. The reading owns it. */
 HWPMU_API const struct hwpmu_row *hwpmu_reading_find(const struct hwpmu_reading *reading,
 						     const char *name);
 
-/** When the reading was taken, in nanoseconds of CLOCK_MONOTONIC. Safe from any thread. */
+/** When the reading was taken, in nanoseconds of CLOCK_MONOTONIC. */
 HWPMU_API uint64_t hwpmu_reading_time(const struct hwpmu_reading *reading);
 
 /**
- * Renders readings as one text. Safe from any thread.
+ * Renders readings as one text.
  * @param readings,count The readings.
  * @param format An #hwpmu_reading_format.
  * @param[out] out The text, to be freed with hwpmu_free(); NULL on failure.
@@ -111,15 +111,15 @@ HWPMU_API uint64_t hwpmu_reading_time(const struct hwpmu_reading *reading);
 HWPMU_API int hwpmu_reading_text(struct hwpmu_reading *const *readings, size_t count,
 				 uint32_t format, char **out, struct hwpmu_error *err);
 
-/** Frees a reading with its rows, or nothing for NULL. No other thread may be using it. */
+/** Frees a reading with its rows, or nothing for NULL. */
 HWPMU_API void hwpmu_reading_close(struct hwpmu_reading *reading);
 
-/** An #hwpmu_status as static text, such as "warming_up", or "unknown". Safe from any thread. */
+/** An #hwpmu_status as static text, such as "warming_up", or "unknown". */
 HWPMU_API const char *hwpmu_status_name(uint32_t status);
 
 /**
  * Why a value with these #hwpmu_value_flag bits is not exact, as static text; NULL if they name no
- * cause. Safe from any thread.
+ * cause.
  */
 HWPMU_API const char *hwpmu_value_cause(uint32_t flags);
 

@@ -225,8 +225,8 @@ struct hwpmu_record {
 };
 
 /**
- * Copies a sample with all that it points to, its origin too, so that it outlives its stream.
- * Safe from a callback and from any thread.
+ * Copies a sample with all that it points to, its origin too, so that it outlives its stream. It
+ * may be called from a callback.
  * @param sample The sample.
  * @param[out] out The copy, to be freed with hwpmu_sample_free(); NULL on failure.
  * @param[out] err Optional.
@@ -235,7 +235,7 @@ struct hwpmu_record {
 HWPMU_API int hwpmu_sample_copy(const struct hwpmu_sample *sample, struct hwpmu_sample **out,
 				struct hwpmu_error *err);
 
-/** Frees a copy, or nothing for NULL. Safe from any thread. */
+/** Frees a copy, or nothing for NULL. */
 HWPMU_API void hwpmu_sample_free(struct hwpmu_sample *sample);
 
 #ifdef __cplusplus

@@ -2,9 +2,8 @@
  * @file
  * Streams of samples, from the live kernel or from a perf.data recording.
  *
- * One thread uses a stream at a time; only hwpmu_stream_wake() may come from anywhere. Callbacks
- * run on the thread that delivers. A callback may read the stream's description and statistics,
- * and start, stop or wake it, but not deliver from it or close it.
+ * Callbacks run on the thread that delivers. A callback may read the stream's description and
+ * statistics, and start, stop or wake it, but not deliver from it or close it.
  */
 #ifndef HWPMU_STREAM_H
 #define HWPMU_STREAM_H
@@ -15,7 +14,7 @@
 extern "C" {
 #endif
 
-/** A source of samples. */
+/** A source of samples. One thread uses it at a time, but for hwpmu_stream_wake(). */
 struct hwpmu_stream;
 
 /** Receives a borrowed sample. Non-zero stops delivery; the next call goes on after it. */
@@ -155,7 +154,7 @@ struct hwpmu_stream_stats {
 };
 
 /**
- * Opens a live stream and, unless told otherwise, starts it. Safe from any thread.
+ * Opens a live stream and, unless told otherwise, starts it.
  * @param ctx A context, or NULL.
  * @param opts Options, or NULL to sample this process's CPU time.
  * @param[out] out The stream, to be closed by the caller; NULL on failure.
@@ -168,7 +167,6 @@ HWPMU_API int hwpmu_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_s
 
 /**
  * Opens a perf.data recording. For a pipe, it waits for the description of the events.
- * Safe from any thread.
  * @param ctx A context, or NULL.
  * @param opts Options, with a path or a descriptor.
  * @param[out] out The stream, to be closed by the caller; NULL on failure.
@@ -182,7 +180,7 @@ HWPMU_API int hwpmu_open_replay(struct hwpmu_context *ctx, const struct hwpmu_re
 
 /**
  * Delivers until the source ends, a callback stops it, or hwpmu_stream_wake() is called. A live
- * stream ends when its target exits or it is stopped. One thread at a time.
+ * stream ends when its target exits or it is stopped.
  * @param stream The stream.
  * @param fn,user The callback, or NULL to discard the samples, and its argument.
  * @param[out] err Optional.
@@ -194,7 +192,7 @@ HWPMU_API int64_t hwpmu_stream_run(struct hwpmu_stream *stream, hwpmu_sample_fn 
 
 /**
  * Delivers what is there; if nothing is, waits for a ring to fill up to half, a wake, or the
- * timeout, and delivers what has come. A recording gives its next batch. One thread at a time.
+ * timeout, and delivers what has come. A recording gives its next batch.
  * @param stream The stream.
  * @param timeout_ms The longest wait; negative for no limit.
  * @param fn,user As for hwpmu_stream_run().
@@ -205,7 +203,7 @@ HWPMU_API int64_t hwpmu_stream_poll(struct hwpmu_stream *stream, int32_t timeout
 				    hwpmu_sample_fn fn, void *user, struct hwpmu_error *err);
 
 /**
- * Delivers what is there, without waiting. One thread at a time.
+ * Delivers what is there, without waiting.
  * @param stream The stream.
  * @param budget The most samples to deliver; 0 for no limit.
  * @param fn,user As for hwpmu_stream_run().
@@ -217,7 +215,6 @@ HWPMU_API int64_t hwpmu_stream_drain(struct hwpmu_stream *stream, uint64_t budge
 
 /**
  * Starts a thread that delivers, with all signals blocked. Its own samples are filtered out.
- * One thread at a time.
  * @param stream The stream.
  * @param fn,user The callback, which runs on that thread, and its argument.
  * @param[out] err Optional.
@@ -228,19 +225,18 @@ HWPMU_API int hwpmu_stream_background_begin(struct hwpmu_stream *stream, hwpmu_s
 
 /**
  * Lets the background thread deliver what is there (all of a recording file), and joins it.
- * One thread at a time.
  * @return 0, -EINVAL if there is no such thread, or the error that ended its delivery.
  */
 HWPMU_API int hwpmu_stream_background_end(struct hwpmu_stream *stream, struct hwpmu_error *err);
 
 /**
- * Starts or restarts sampling; does nothing for a recording. One thread at a time.
+ * Starts or restarts sampling; does nothing for a recording.
  * @return 0 or the kernel's error.
  */
 HWPMU_API int hwpmu_stream_start(struct hwpmu_stream *stream, struct hwpmu_error *err);
 
 /**
- * Stops sampling; what was taken can still be delivered. One thread at a time.
+ * Stops sampling; what was taken can still be delivered.
  * @return 0 or the kernel's error.
  */
 HWPMU_API int hwpmu_stream_stop(struct hwpmu_stream *stream, struct hwpmu_error *err);
@@ -251,71 +247,56 @@ HWPMU_API void hwpmu_stream_wake(struct hwpmu_stream *stream);
 /**
  * A descriptor for an event loop, owned by the stream. It is readable when hwpmu_stream_drain() has
  * work: a ring is half full, or the stream was woken or has ended. Drain on a timer as well, to see
- * samples sooner. One thread at a time.
+ * samples sooner.
  */
 HWPMU_API int hwpmu_stream_fd(const struct hwpmu_stream *stream);
 
-/**
- * Sends records to `fn` during delivery, in turn with the samples; NULL ends that.
- * One thread at a time.
- */
+/** Sends records to `fn` during delivery, in turn with the samples; NULL ends that. */
 HWPMU_API void hwpmu_stream_on_record(struct hwpmu_stream *stream, hwpmu_record_fn fn, void *user);
 
 /**
  * Also writes all that is delivered to a perf.data file. Call it before the first delivery. The
  * file replaces `path` at hwpmu_stream_save_end(), or else when the stream is closed.
- * One thread at a time.
  * @return 0, -EBUSY if delivery or saving has begun, or the error of creating the file.
  */
 HWPMU_API int hwpmu_stream_save_begin(struct hwpmu_stream *stream, const char *path,
 				      struct hwpmu_error *err);
 
 /**
- * Completes the file. After a failure, what was at its path is untouched. One thread at a time.
+ * Completes the file. After a failure, what was at its path is untouched.
  * @return 0, -EINVAL if nothing is being saved, or the first error of writing.
  */
 HWPMU_API int hwpmu_stream_save_end(struct hwpmu_stream *stream, struct hwpmu_error *err);
 
 /**
- * Fills in the totals. One thread at a time.
+ * Fills in the totals.
  * @return 0, -EINVAL for a bad size, or the error of reading a counter.
  */
 HWPMU_API int hwpmu_stream_get_stats(struct hwpmu_stream *stream, struct hwpmu_stream_stats *out,
 				     struct hwpmu_error *err);
 
-/** The description, which the stream owns and keeps up to date. One thread at a time. */
+/** The description, which the stream owns and keeps up to date. */
 HWPMU_API const struct hwpmu_stream_info *hwpmu_stream_describe(const struct hwpmu_stream *stream);
 
-/**
- * The stream's event at `index`, or NULL past the last. The stream owns it. One thread at a time.
- */
+/** The stream's event at `index`, or NULL past the last. The stream owns it. */
 HWPMU_API const struct hwpmu_origin *hwpmu_stream_origin(const struct hwpmu_stream *stream,
 							 size_t index);
 
 /**
  * A recording's PMU at `index`, or one that a live stream uses; NULL past the last. The stream owns
- * it. One thread at a time.
+ * it.
  */
 HWPMU_API const struct hwpmu_stream_pmu *hwpmu_stream_pmu_at(const struct hwpmu_stream *stream,
 							     size_t index);
 
-/**
- * The recording's binary at `index`, or NULL past the last. The stream owns it.
- * One thread at a time.
- */
+/** The recording's binary at `index`, or NULL past the last. The stream owns it. */
 HWPMU_API const struct hwpmu_build_id *hwpmu_stream_build_id(const struct hwpmu_stream *stream,
 							     size_t index);
 
-/**
- * A sentence, owned by the stream, for each fallback or adjustment; NULL past the last.
- * One thread at a time.
- */
+/** A sentence, owned by the stream, for each fallback or adjustment; NULL past the last. */
 HWPMU_API const char *hwpmu_stream_note(const struct hwpmu_stream *stream, size_t index);
 
-/**
- * Closes a stream, or nothing for NULL. In a forked child it leaves the parent's events alone.
- * No other thread may be using it.
- */
+/** Closes a stream, or nothing for NULL. In a forked child it leaves the parent's events alone. */
 HWPMU_API void hwpmu_stream_close(struct hwpmu_stream *stream);
 
 #ifdef __cplusplus

@@ -3,9 +3,8 @@
  * Names for addresses: module, function, source line and inlined frames, as the mappings stood at
  * a sample's time.
  *
- * A resolver follows one stream, and counts as one handle with it: use it from the stream's
- * callbacks, or between deliveries. It stays usable after the stream is closed. It reads local
- * files only, and never one that is known to differ from what was mapped.
+ * A resolver follows one stream, and stays usable after that is closed. It reads local files only,
+ * and never one that is known to differ from what was mapped.
  */
 #ifndef HWPMU_SYMBOL_H
 #define HWPMU_SYMBOL_H
@@ -16,7 +15,10 @@
 extern "C" {
 #endif
 
-/** A resolver of addresses. */
+/**
+ * A resolver of addresses. For threads, it counts as one handle with its stream: use it from the
+ * stream's callbacks, or between deliveries.
+ */
 struct hwpmu_symbols;
 
 struct hwpmu_jit;
@@ -98,7 +100,7 @@ struct hwpmu_stack {
 };
 
 /**
- * Opens a resolver on a stream that has not delivered yet. One thread at a time.
+ * Opens a resolver on a stream that has not delivered yet.
  * @param stream The stream, live or recorded.
  * @param opts Options, or NULL.
  * @param[out] out The resolver, to be closed by the caller; NULL on failure.
@@ -111,7 +113,7 @@ HWPMU_API int hwpmu_symbols_open(struct hwpmu_stream *stream, const struct hwpmu
 
 /**
  * Names a code address. One that has no name is no failure: its `function` is NULL. The resolver
- * owns the frames. One thread at a time.
+ * owns the frames.
  * @param symbols The resolver.
  * @param pid,time Those of the sample; UINT64_MAX for the latest time.
  * @param address An address in that process or in the kernel.
@@ -126,7 +128,7 @@ HWPMU_API int hwpmu_symbols_resolve(struct hwpmu_symbols *symbols, uint32_t pid,
 /**
  * Names a sample's stack. It unwinds by DWARF if the sample has #HWPMU_FIELD_USER_REGS and
  * #HWPMU_FIELD_USER_STACK, else takes the call chain, else `ip` alone. The resolver owns the stack,
- * until the next such call. One thread at a time.
+ * until the next such call.
  * @param symbols The resolver.
  * @param sample A sample of its stream.
  * @param[out] out The stack; NULL on failure.
@@ -136,16 +138,10 @@ HWPMU_API int hwpmu_symbols_resolve(struct hwpmu_symbols *symbols, uint32_t pid,
 HWPMU_API int hwpmu_symbols_stack(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 				  const struct hwpmu_stack **out, struct hwpmu_error *err);
 
-/**
- * A sentence, owned by the resolver, for each reason why names are missing; NULL past the last.
- * One thread at a time.
- */
+/** A sentence, owned by the resolver, for each reason why names are missing; NULL past the last. */
 HWPMU_API const char *hwpmu_symbols_note(const struct hwpmu_symbols *symbols, size_t index);
 
-/**
- * Closes a resolver, before or after its stream, or nothing for NULL.
- * No other thread may be using it.
- */
+/** Closes a resolver, before or after its stream, or nothing for NULL. */
 HWPMU_API void hwpmu_symbols_close(struct hwpmu_symbols *symbols);
 
 #ifdef __cplusplus
