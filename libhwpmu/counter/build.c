@@ -3,9 +3,7 @@
 #include "core/context.h"
 #include "counter/counters.h"
 #include "diagnose/open.h"
-
-/* Far above any IOMMU's traffic, and far below what a power-gated counter makes up. */
-#define IOMMU_MAX_PER_NS 100
+#include "hardware/unit.h"
 
 int hwp_counters_begin(struct hwpmu_context *ctx, struct hwpmu_counters **out,
 		       struct hwpmu_error *err)
@@ -165,13 +163,12 @@ static int open_event(struct hwpmu_counters *counters, const struct hwp_count *c
 	return fd;
 }
 
-static void note_driver(struct hwp_group *group, const char *pmu)
+static void adopt_quirks(struct hwp_group *group, const struct hwp_driver *driver)
 {
-	if (strstr(pmu, "_iommu")) {
-		group->read_stopped = true;
-		group->max_per_ns = IOMMU_MAX_PER_NS;
-	}
-	group->counts_while_stopped |= strstr(pmu, "_24x7") != NULL;
+	group->read_stopped |= !!(driver->quirks & HWP_QUIRK_READ_STOPPED);
+	group->counts_while_stopped |= !!(driver->quirks & HWP_QUIRK_COUNTS_WHILE_STOPPED);
+	if (driver->max_per_ns)
+		group->max_per_ns = driver->max_per_ns;
 }
 
 static int keep_member(struct hwpmu_counters *counters, const struct hwp_count *count,
@@ -185,7 +182,7 @@ static int keep_member(struct hwpmu_counters *counters, const struct hwp_count *
 			(struct hwp_group){ .first = index, .always_runs = count->place.pid < 0 };
 	group = &counters->groups.items[counters->groups.count - 1];
 	group->length++;
-	note_driver(group, count->event->pmu);
+	adopt_quirks(group, hwp_driver_of(count->event->pmu));
 	counters->members.items[index] = (struct hwp_member){
 		.event = hwp_hold_event(fd),
 		.never_competes =

@@ -1,30 +1,8 @@
-/* What the diagnoses need to know about the machine and this process. */
+/* What the diagnoses need to know about this process and its rights. */
 #ifndef HWP_DIAGNOSE_HOST_H
 #define HWP_DIAGNOSE_HOST_H
 
-#include "os/cpu.h"
-
-struct hwp_host {
-	const struct hwpmu_context *ctx;
-	struct hwp_cpu cpu;
-	bool is_guest;
-};
-
-int hwp_host_read(const struct hwpmu_context *ctx, struct hwp_host *out, struct hwpmu_error *err);
-
-/* For an AMD CPU. Zen 4 has the family's other models. */
-static inline bool hwp_cpu_is_zen3(const struct hwp_cpu *cpu)
-{
-	return cpu->family == 0x19 &&
-	       (cpu->model < 0x10 || (cpu->model >= 0x20 && cpu->model < 0x60));
-}
-
-/* These take paths under the context's root. A file that can't be read has no text. */
-bool hwp_host_has(const struct hwpmu_context *ctx, const char *path);
-bool hwp_host_file_has(const struct hwpmu_context *ctx, const char *path, const char *text);
-
-/* 1 if there is a PMU for the CPUs' own counters, 0 if not, or a negative errno. */
-int hwp_host_has_core_pmu(const struct hwpmu_context *ctx);
+#include "hardware/host.h"
 
 /* Capabilities that are held there count for nothing with perf. */
 bool hwp_in_user_namespace(const struct hwpmu_context *ctx);

@@ -1,7 +1,6 @@
 #include "diagnose/open.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "diagnose/host.h"
 #include "diagnose/unit.h"
@@ -85,22 +84,19 @@ static bool is_foreign_task(const struct refusal *r)
 	       hwp_process_of_thread(r->ctx, r->place.pid) != hwp_sys_getpid();
 }
 
-static bool needs_capability(const char *pmu)
-{
-	return strcmp(pmu, "hwpmu_cqm") == 0 || strcmp(pmu, "kprobe") == 0;
-}
-
 static void explain_denied(const struct refusal *r)
 {
+	const struct hwp_driver *driver = hwp_driver_of(r->event->pmu);
 	struct hwp_rights rights;
 
 	hwp_rights_read(r->ctx, &rights);
-	if (!rights.sys_admin && strcmp(r->event->pmu, "uprobe") == 0) {
+	if (!rights.sys_admin && (driver->quirks & HWP_QUIRK_NEEDS_SYS_ADMIN)) {
 		EXPLAIN(r, CAPABILITY,
-			"the uprobe PMU needs CAP_SYS_ADMIN; on current kernels CAP_PERFMON is not "
-			"enough");
+			"the %s PMU needs CAP_SYS_ADMIN; on current kernels CAP_PERFMON is not "
+			"enough",
+			r->event->pmu);
 		hwp_remedy(r->err, "run with CAP_SYS_ADMIN");
-	} else if (!rights.perfmon && needs_capability(r->event->pmu)) {
+	} else if (!rights.perfmon && (driver->quirks & HWP_QUIRK_NEEDS_PERFMON)) {
 		EXPLAIN(r, CAPABILITY, "the %s PMU needs CAP_PERFMON", r->event->pmu);
 		if (rights.paranoid < PARANOID_NOTHING)
 			hwp_remedy(r->err, GRANT_PERFMON);
@@ -109,8 +105,8 @@ static void explain_denied(const struct refusal *r)
 					   "; or run with CAP_SYS_ADMIN");
 	} else if (explain_paranoid(r, &rights)) {
 		return;
-	} else if (strstr(r->event->pmu, "_24x7")) {
-		hwp_diagnose_24x7_refused(r->err);
+	} else if (driver->denial.message) {
+		hwp_fail_cause(r->err, r->code, driver->denial);
 	} else if (!rights.perfmon && is_foreign_task(r)) {
 		EXPLAIN(r, CAPABILITY, "task %d is another user's, or may not be traced",
 			r->place.pid);
@@ -140,19 +136,19 @@ static bool exceeds_sysctl(const struct refusal *r, const char *name, const char
 	return true;
 }
 
-static bool lacks_core_pmu(const struct refusal *r)
+static bool needs_missing_core_pmu(const struct refusal *r)
 {
 	uint32_t type = r->attr->type;
 
 	return (type == HWP_TYPE_HARDWARE || type == HWP_TYPE_HW_CACHE || type == HWP_TYPE_RAW) &&
-	       hwp_host_has_core_pmu(r->ctx) == 0;
+	       hwp_lacks_core_pmu(r->ctx);
 }
 
 static void explain_unsupported(const struct refusal *r)
 {
 	const struct hwp_attr *attr = r->attr;
 
-	if (lacks_core_pmu(r)) {
+	if (needs_missing_core_pmu(r)) {
 		hwp_diagnose_missing(r->ctx, HWP_UNIT_CORE, r->err);
 	} else if (attr->freq && exceeds_sysctl(r, "perf_event_max_sample_rate", "frequency",
 						attr->sample_period)) {

@@ -2,31 +2,23 @@
 #ifndef HWP_DIAGNOSE_UNIT_H
 #define HWP_DIAGNOSE_UNIT_H
 
-#include "core/error.h"
+#include "hardware/unit.h"
 
-enum hwp_unit {
-	HWP_UNIT_CORE,
-	HWP_UNIT_IBS,
-	HWP_UNIT_LBR,
-	HWP_UNIT_MEMORY,
-	HWP_UNIT_CQM,
-	HWP_UNIT_IOMMU,
-	HWP_UNIT_24X7,
-	HWP_UNIT_MODULE,
-};
+/* Sets `err` to a descriptor's cause; returns `code`. */
+int hwp_fail_cause(struct hwpmu_error *err, int code, struct hwp_cause cause);
 
 /*
  * For a unit whose PMU or files were not found: sets the cause and the remedy. Returns -ENODEV, or
  * the error of reading the machine.
  */
-int hwp_diagnose_missing(const struct hwpmu_context *ctx, enum hwp_unit unit,
+int hwp_diagnose_missing(const struct hwpmu_context *ctx, enum hwp_unit_id unit,
 			 struct hwpmu_error *err);
 
-/* The same by a PMU's name, such as "ibs_op"; 0, with `err` untouched, if it is no unit's. */
+/* The same for a PMU that an event names; 0, with `err` untouched, unless its unit is missing. */
 int hwp_diagnose_missing_pmu(const struct hwpmu_context *ctx, const char *pmu,
 			     struct hwpmu_error *err);
 
-/* For a partition that PowerVM does not let collect machine-wide data. Returns -EACCES. */
-int hwp_diagnose_24x7_refused(struct hwpmu_error *err);
+/* False if that can't be told. */
+bool hwp_lacks_core_pmu(const struct hwpmu_context *ctx);
 
 #endif

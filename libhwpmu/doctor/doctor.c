@@ -4,8 +4,8 @@
 #include <hwpmu/hwpmu.h>
 
 #include "core/opts.h"
-#include "diagnose/host.h"
 #include "diagnose/unit.h"
+#include "event/pmu.h"
 
 /* A trial that works leaves flags and a description; one that fails, its error. */
 struct trial {
@@ -65,13 +65,39 @@ static int try_timer(struct trial *trial)
 	return rc < 0 ? rc : finish_stream(trial, stream);
 }
 
-static int try_core(struct trial *trial)
+static int count(struct trial *trial, const char *event, enum hwpmu_scope scope)
 {
-	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = "cycles");
+	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = event, .target.scope = scope);
 	struct hwpmu_counters *counters;
 	int rc = hwpmu_counters_open(trial->ctx, &opts, &counters, &trial->err);
 
 	return rc < 0 ? rc : finish_counters(trial, counters);
+}
+
+/* The trial of a plain counting unit: its descriptor's event, on its first PMU. */
+static int try_counting(struct trial *trial, enum hwp_unit_id id)
+{
+	const struct hwp_unit *unit = hwp_units[id];
+	struct hwp_names names;
+	struct hwp_pmu pmu;
+	char event[256];
+	int rc = hwp_pmu_of_driver(trial->ctx, unit->drivers, &names, &trial->err);
+	bool is_there = names.count;
+
+	if (rc == 0 && is_there)
+		rc = hwp_pmu_open(trial->ctx, names.items[0], &pmu, &trial->err);
+	hwp_names_free(&names);
+	if (rc < 0)
+		return rc;
+	if (!is_there)
+		return hwp_diagnose_missing(trial->ctx, id, &trial->err);
+	snprintf(event, sizeof(event), "%s/%s/", pmu.name, unit->trial_event);
+	return count(trial, event, pmu.is_shared ? HWPMU_SCOPE_MACHINE : HWPMU_SCOPE_DEFAULT);
+}
+
+static int try_core(struct trial *trial)
+{
+	return count(trial, "cycles", HWPMU_SCOPE_DEFAULT);
 }
 
 static int try_ibs(struct trial *trial)
@@ -117,7 +143,10 @@ static int try_cqm(struct trial *trial)
 	hwpmu_cqm_close(group);
 	hwpmu_cqm_monitor_close(monitor);
 	trial->flags = info.simulated ? HWPMU_FINDING_SIMULATED : 0;
-	describe(trial, info.source == HWPMU_CQM_SOURCE_MODULE ? "hwpmu_cqm" : "resctrl", NULL);
+	describe(trial,
+		 info.source == HWPMU_CQM_SOURCE_MODULE ? hwp_unit_cqm.drivers->module_name
+							: "resctrl",
+		 NULL);
 	return rc;
 }
 
@@ -156,7 +185,7 @@ static int try_24x7(struct trial *trial)
 
 static int try_module(struct trial *trial)
 {
-	if (!hwp_host_has(trial->ctx, "/sys/module/hwpmu"))
+	if (!hwp_host_has_module(trial->ctx))
 		return hwp_diagnose_missing(trial->ctx, HWP_UNIT_MODULE, &trial->err);
 	describe(trial,
 		 hwp_host_has(trial->ctx, "/sys/module/hwpmu_sim") ? "hwpmu, with hwpmu_sim"
@@ -165,35 +194,37 @@ static int try_module(struct trial *trial)
 	return 0;
 }
 
-static const struct check {
-	uint32_t feature;
-	const char *name;
-	int (*run)(struct trial *trial);
-} checks[] = {
-	{ HWPMU_FEATURE_TIMER, "timer", try_timer },	{ HWPMU_FEATURE_CORE, "core", try_core },
-	{ HWPMU_FEATURE_IBS, "ibs", try_ibs },		{ HWPMU_FEATURE_LBR, "lbr", try_lbr },
-	{ HWPMU_FEATURE_MEMORY, "memory", try_memory }, { HWPMU_FEATURE_CQM, "cqm", try_cqm },
-	{ HWPMU_FEATURE_IOMMU, "iommu", try_iommu },	{ HWPMU_FEATURE_24X7, "24x7", try_24x7 },
-	{ HWPMU_FEATURE_MODULE, "module", try_module },
+/* For the units that are more than a PMU with named events. */
+static int (*const own_trials[HWP_UNIT_COUNT])(struct trial *trial) = {
+	[HWP_UNIT_TIMER] = try_timer,	[HWP_UNIT_CORE] = try_core,
+	[HWP_UNIT_IBS] = try_ibs,	[HWP_UNIT_LBR] = try_lbr,
+	[HWP_UNIT_MEMORY] = try_memory, [HWP_UNIT_CQM] = try_cqm,
+	[HWP_UNIT_IOMMU] = try_iommu,	[HWP_UNIT_24X7] = try_24x7,
+	[HWP_UNIT_MODULE] = try_module,
 };
 
-#define ALL_FEATURES (HWP_BIT(HWP_LENGTH(checks)) - 1)
+_Static_assert(HWP_UNIT_COUNT <= 32, "each unit needs a bit of hwpmu_doctor_opts::features");
+
+#define ALL_FEATURES (HWP_BIT(HWP_UNIT_COUNT) - 1)
 
 /* The finding borrows its texts from the trial. */
-static struct hwpmu_finding examine(const struct check *check, struct trial *trial)
+static struct hwpmu_finding examine(enum hwp_unit_id unit, struct trial *trial)
 {
-	if (check->run(trial) < 0)
-		return (struct hwpmu_finding){ .feature = check->feature,
-					       .reason = trial->err.reason,
-					       .code = trial->err.code,
-					       .name = check->name,
-					       .message = trial->err.message,
-					       .remedy = trial->err.remedy };
-	return (struct hwpmu_finding){ .feature = check->feature,
-				       .flags = trial->flags | HWPMU_FINDING_AVAILABLE,
-				       .name = check->name,
-				       .message = trial->opened,
-				       .remedy = "" };
+	struct hwpmu_finding finding = { .feature = (uint32_t)HWP_BIT(unit),
+					 .name = hwp_units[unit]->name,
+					 .message = trial->opened,
+					 .remedy = "" };
+	int rc = own_trials[unit] ? own_trials[unit](trial) : try_counting(trial, unit);
+
+	if (rc < 0) {
+		finding.reason = trial->err.reason;
+		finding.code = trial->err.code;
+		finding.message = trial->err.message;
+		finding.remedy = trial->err.remedy;
+	} else {
+		finding.flags = trial->flags | HWPMU_FINDING_AVAILABLE;
+	}
+	return finding;
 }
 
 int hwpmu_doctor(struct hwpmu_context *ctx, const struct hwpmu_doctor_opts *opts,
@@ -207,13 +238,13 @@ int hwpmu_doctor(struct hwpmu_context *ctx, const struct hwpmu_doctor_opts *opts
 		rc = hwp_check_flags("features", own.features, ALL_FEATURES, err);
 	if (rc < 0)
 		return rc;
-	for (size_t i = 0; i < HWP_LENGTH(checks); i++) {
+	for (enum hwp_unit_id unit = 0; unit < HWP_UNIT_COUNT; unit++) {
 		struct trial trial = { .ctx = ctx };
 		struct hwpmu_finding finding;
 
-		if (own.features && !(own.features & checks[i].feature))
+		if (own.features && !(own.features & HWP_BIT(unit)))
 			continue;
-		finding = examine(&checks[i], &trial);
+		finding = examine(unit, &trial);
 		/* That says nothing about the feature. */
 		if (finding.reason == HWPMU_REASON_NO_MEMORY)
 			return hwp_error_copy(err, &trial.err);

@@ -66,15 +66,6 @@ static int read_cpus(struct hwp_pmu *pmu, const char *name, bool *found, struct 
 	return 0;
 }
 
-/* Old kernels give POWER's hv_24x7 and hv_gpci no cpumask, yet each CPU sees the same counts. */
-static void share_hypervisor_pmu(struct hwp_pmu *pmu)
-{
-	if (pmu->is_shared || !hwp_starts_with(pmu->name, "hv_"))
-		return;
-	pmu->is_shared = true;
-	hwp_cpuset_add(&pmu->cpus, 0);
-}
-
 int hwp_pmu_open(const struct hwpmu_context *ctx, const char *name, struct hwp_pmu *out,
 		 struct hwpmu_error *err)
 {
@@ -97,7 +88,10 @@ int hwp_pmu_open(const struct hwpmu_context *ctx, const char *name, struct hwp_p
 	if (rc == 0)
 		rc = hwp_pmu_cap(out, "simulated", &number, err);
 	out->simulated = number != 0;
-	share_hypervisor_pmu(out);
+	if (!out->is_shared && hwp_pmu_has_quirk(name, HWP_QUIRK_SHARED)) {
+		out->is_shared = true;
+		hwp_cpuset_add(&out->cpus, 0);
+	}
 	return rc < 0 ? rc : 0;
 }
 
@@ -208,15 +202,6 @@ static int add_name(struct hwp_names *names, const char *name, struct hwpmu_erro
 	return hwp_fail_memory(err);
 }
 
-size_t hwp_pmu_family_length(const char *name)
-{
-	size_t length = strlen(name), end = length;
-
-	while (end && name[end - 1] >= '0' && name[end - 1] <= '9')
-		end--;
-	return end < length && end && name[end - 1] == '_' ? end - 1 : end;
-}
-
 static bool is_spelling(const char *name, const void *wanted)
 {
 	return hwp_equal_nocase(name, wanted);
@@ -251,6 +236,32 @@ int hwp_pmu_instances(const struct hwpmu_context *ctx, const char *name, struct 
 	return rc;
 }
 
+static bool is_stock(const char *name, const void *of)
+{
+	const struct hwp_driver *driver = of;
+
+	return hwp_driver_names(driver, driver->stock_name, name);
+}
+
+static bool is_from_module(const char *name, const void *of)
+{
+	const struct hwp_driver *driver = of;
+
+	return hwp_driver_names(driver, driver->module_name, name);
+}
+
+int hwp_pmu_of_driver(const struct hwpmu_context *ctx, const struct hwp_driver *driver,
+		      struct hwp_names *out, struct hwpmu_error *err)
+{
+	int rc = hwp_pmu_names(ctx, out, err);
+	bool has_stock = false;
+
+	for (size_t i = 0; i < out->count; i++)
+		has_stock |= is_stock(out->items[i], driver);
+	keep_names(out, has_stock ? is_stock : is_from_module, driver);
+	return rc;
+}
+
 static int scan_for_cores(const struct hwpmu_context *ctx, struct hwp_names *out,
 			  struct hwpmu_error *err)
 {
@@ -260,10 +271,7 @@ static int scan_for_cores(const struct hwpmu_context *ctx, struct hwp_names *out
 	for (size_t i = 0; rc >= 0 && i < all.count; i++) {
 		const char *name = all.items[i];
 
-		if (hwp_starts_with(name, "armv") || strcmp(name, "cpum_cf") == 0)
-			rc = 1;
-		else
-			rc = has_file(ctx, name, "cpus", err);
+		rc = hwp_pmu_has_quirk(name, HWP_QUIRK_CORE) ? 1 : has_file(ctx, name, "cpus", err);
 		if (rc > 0)
 			rc = add_name(out, name, err);
 	}

@@ -4,6 +4,7 @@
 
 #include "core/suggest.h"
 #include "event/event.h"
+#include "hardware/unit.h"
 #include "os/file.h"
 
 #define HWP_PMU_FOLDER "/sys/bus/event_source/devices"
@@ -29,16 +30,16 @@ struct hwp_field {
 int hwp_pmu_open(const struct hwpmu_context *ctx, const char *name, struct hwp_pmu *out,
 		 struct hwpmu_error *err);
 
-/* These three give names in order, perhaps none. Free them with hwp_names_free(). */
+/* These four give names in order, perhaps none. Free them with hwp_names_free(). */
 int hwp_pmu_names(const struct hwpmu_context *ctx, struct hwp_names *out, struct hwpmu_error *err);
 /* The PMU of this name, or else its numbered instances, or what a wildcard matches. */
 int hwp_pmu_instances(const struct hwpmu_context *ctx, const char *name, struct hwp_names *out,
 		      struct hwpmu_error *err);
+/* The driver's stock PMUs, or else the module's. */
+int hwp_pmu_of_driver(const struct hwpmu_context *ctx, const struct hwp_driver *driver,
+		      struct hwp_names *out, struct hwpmu_error *err);
 /* The PMUs of the CPU's cores: several on a hybrid CPU. */
 int hwp_pmu_cores(const struct hwpmu_context *ctx, struct hwp_names *out, struct hwpmu_error *err);
-
-/* The length of a name without its instance number: that of "amd_iommu" for "amd_iommu_3". */
-size_t hwp_pmu_family_length(const char *name);
 
 /* The entries of its "format", "events" or "caps" folder, without files such as NAME.scale. */
 int hwp_pmu_list(const struct hwp_pmu *pmu, const char *folder, struct hwp_names *out,

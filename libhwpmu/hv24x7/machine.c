@@ -22,7 +22,6 @@ int hwp_24x7_machine_open(struct hwpmu_context *ctx, struct hwp_24x7_machine *ma
 		rc = hwp_pmu_open(ctx, name, &machine->pmu, err);
 	if (rc < 0)
 		return rc;
-	/* Older kernels have no cpumask, and any one CPU will do. */
 	machine->place.cpu = HWP_MAX(hwp_cpuset_next(&machine->pmu.cpus, 0), 0);
 
 	rc = hwpmu_24x7_catalog_open(ctx, NULL, &machine->catalog, &failure);

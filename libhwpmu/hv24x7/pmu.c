@@ -4,11 +4,12 @@
 
 #include "core/parse.h"
 #include "diagnose/unit.h"
+#include "event/pmu.h"
 
 const char *hwp_24x7_path(struct hwp_path *path, const struct hwpmu_context *ctx, const char *pmu,
 			  const char *file)
 {
-	return hwp_path(path, ctx, "/sys/bus/event_source/devices/%s/%s", pmu, file);
+	return hwp_path(path, ctx, HWP_PMU_FOLDER "/%s/%s", pmu, file);
 }
 
 /* 1 or 0. A failure to look is not taken for absence. */
@@ -26,7 +27,8 @@ static int has_file(const struct hwpmu_context *ctx, const char *pmu, const char
 
 int hwp_24x7_find_pmu(const struct hwpmu_context *ctx, const char **pmu, struct hwpmu_error *err)
 {
-	static const char *const names[] = { "hv_24x7", "hwpmu_24x7" };
+	const struct hwp_driver *driver = hwp_unit_hv24x7.drivers;
+	const char *const names[] = { driver->stock_name, driver->module_name };
 
 	for (size_t i = 0; i < HWP_LENGTH(names); i++) {
 		int rc = has_file(ctx, names[i], "", err);

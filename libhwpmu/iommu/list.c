@@ -5,29 +5,19 @@
 #include "diagnose/unit.h"
 #include "iommu/iommu.h"
 
-static int list_family(const struct hwpmu_context *ctx, const char *family, struct hwp_iommus *out,
-		       struct hwpmu_error *err)
+int hwp_iommus_list(const struct hwpmu_context *ctx, struct hwp_iommus *out,
+		    struct hwpmu_error *err)
 {
 	struct hwp_names names;
-	int rc = hwp_pmu_instances(ctx, family, &names, err);
+	int rc = hwp_pmu_of_driver(ctx, hwp_unit_iommu.drivers, &names, err);
 
+	if (rc == 0 && !names.count)
+		rc = hwp_diagnose_missing(ctx, HWP_UNIT_IOMMU, err);
 	if (rc == 0 && !HWP_RESERVE(out, names.count))
 		rc = hwp_fail_memory(err);
 	for (size_t i = 0; rc == 0 && i < names.count; i++)
 		rc = hwp_pmu_open(ctx, names.items[i], &out->items[out->count++], err);
 	hwp_names_free(&names);
-	return rc;
-}
-
-int hwp_iommus_list(const struct hwpmu_context *ctx, struct hwp_iommus *out,
-		    struct hwpmu_error *err)
-{
-	int rc = list_family(ctx, "amd_iommu", out, err);
-
-	if (rc == 0 && !out->count)
-		rc = list_family(ctx, "hwpmu_iommu", out, err);
-	if (rc == 0 && !out->count)
-		rc = hwp_diagnose_missing(ctx, HWP_UNIT_IOMMU, err);
 	return rc;
 }
 

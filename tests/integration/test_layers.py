@@ -8,6 +8,7 @@ LAYERS = [
     ["core"],
     ["text"],
     ["os"],
+    ["hardware"],
     ["event"],
     ["diagnose"],
     ["stream"],

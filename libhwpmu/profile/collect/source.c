@@ -7,6 +7,7 @@
 
 #include "core/parse.h"
 #include "core/text.h"
+#include "hardware/unit.h"
 #include "os/perf_abi.h"
 #include "stream/live.h"
 #include "stream/observe.h"
@@ -236,9 +237,11 @@ static int fail_no_event(const struct hwpmu_stream *stream, const char *wanted,
 
 static uint32_t flags_of(const struct hwpmu_origin *origin)
 {
+	bool is_precise = origin->precise >= 2 || hwp_pmu_has_quirk(origin->pmu, HWP_QUIRK_PRECISE);
+
 	return (origin->flags & HWPMU_ORIGIN_SIMULATED ? HWPMU_SUMMARY_SIMULATED : 0) |
 	       (origin->flags & HWPMU_ORIGIN_NO_KERNEL ? HWPMU_SUMMARY_USER_ONLY : 0) |
-	       (origin->precise >= 2 || strstr(origin->pmu, "ibs_op") ? HWPMU_SUMMARY_PRECISE : 0) |
+	       (is_precise ? HWPMU_SUMMARY_PRECISE : 0) |
 	       (is_page_faults(origin) ? HWPMU_SUMMARY_PAGE_FAULTS : 0);
 }
 

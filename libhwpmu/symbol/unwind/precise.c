@@ -2,6 +2,7 @@
  * IBS and PEBS give the address of an instruction, and the stack of an interrupt that came a little
  * later. Functions may have returned meanwhile, and others been called. Their code shows which.
  */
+#include "hardware/unit.h"
 #include "symbol/unwind/code.h"
 #include "symbol/unwind/walk.h"
 
@@ -205,4 +206,14 @@ int hwp_rewind_stack(struct hwpmu_symbols *symbols, uint64_t sampled, bool lacks
 	if (rc == 0)
 		apply_graft(&rewind, stack);
 	return rc;
+}
+
+enum hwp_stack_timing hwp_learn_stack_timing(struct hwp_unwinder *unwinder,
+					     const struct hwpmu_origin *origin)
+{
+	bool is_late = hwp_pmu_has_quirk(origin->pmu, HWP_QUIRK_LATE_STACK);
+	enum hwp_stack_timing timing = is_late ? HWP_STACK_LATE : HWP_STACK_ON_TIME;
+
+	unwinder->timings[origin->index % HWP_MAX_ORIGINS] = (uint8_t)timing;
+	return timing;
 }

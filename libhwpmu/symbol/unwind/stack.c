@@ -83,7 +83,7 @@ HWP_INLINE int add_address(struct builder *builder, uint64_t address)
 		return 0;
 	if (!builder->stack->count++ && builder->sampled && address == builder->sample->ip) {
 		*out = builder->sampled;
-		builder->lacks_innermost = hwp_is_precise(builder->sample);
+		builder->lacks_innermost = hwp_is_precise(builder->symbols, builder->sample);
 		return 0;
 	}
 	return hwp_locate(builder->symbols, builder->pid, builder->time, address, out);

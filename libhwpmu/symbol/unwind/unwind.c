@@ -351,15 +351,15 @@ static int walk_precise(struct hwp_walk *walk, const struct hwpmu_sample *sample
 	const uint64_t starts[] = { chain.count ? chain.entries[0] : sample->ip, sample->ip,
 				    sample->ip + 1, sample->ip + 2 };
 	bool knows_interrupt = starts[0] != sample->ip;
-	bool is_ibs = hwp_is_ibs(sample), is_found;
+	bool is_late = hwp_has_late_stack(walk->symbols, sample->origin), is_found;
 	/* Words left by calls that have returned can lead some way too, but not to the end. */
 	const uint64_t *plausible = NULL;
 	int outcome;
 
-	if (is_ibs && knows_interrupt)
+	if (is_late && knows_interrupt)
 		return walk_from(walk, sample, starts[0], 0);
 	for (size_t i = !knows_interrupt || contradicts_chain(walk);
-	     i < (is_ibs ? 2 : HWP_LENGTH(starts)); i++) {
+	     i < (is_late ? 2 : HWP_LENGTH(starts)); i++) {
 		outcome = i > 1 ? has_rule(walk, starts[i]) : 1;
 		if (outcome == 0)
 			break;
@@ -407,7 +407,7 @@ int hwp_unwind(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 	walk.first = stack->count;
 	out->is_unwound = true;
 	if (!walk.first && (sample->fields & HWPMU_FIELD_IP) && pc == sample->ip &&
-	    (hwp_is_precise(sample) || (chain.count && chain.entries[0] != pc)))
+	    (hwp_is_precise(symbols, sample) || (chain.count && chain.entries[0] != pc)))
 		outcome = walk_precise(&walk, sample, chain, out);
 	else
 		outcome = walk_from(&walk, sample, pc, 0);

@@ -125,16 +125,26 @@ int hwp_unwind(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 
 /* precise.c */
 
-static inline bool hwp_is_ibs(const struct hwpmu_sample *sample)
+/* Looks at the origin's PMU, and keeps the answer. */
+enum hwp_stack_timing hwp_learn_stack_timing(struct hwp_unwinder *unwinder,
+					     const struct hwpmu_origin *origin);
+
+HWP_INLINE bool hwp_has_late_stack(struct hwpmu_symbols *symbols, const struct hwpmu_origin *origin)
 {
-	return memcmp(sample->origin->pmu, "ibs_", strlen("ibs_")) == 0;
+	struct hwp_unwinder *unwinder = &symbols->unwinder;
+	enum hwp_stack_timing timing = unwinder->timings[origin->index % HWP_MAX_ORIGINS];
+
+	if (HWP_LIKELY(timing == HWP_STACK_ON_TIME))
+		return false;
+	return timing == HWP_STACK_LATE ||
+	       hwp_learn_stack_timing(unwinder, origin) == HWP_STACK_LATE;
 }
 
 /* Whether the sample's address may be that of an earlier instruction than its stack's. */
-static inline bool hwp_is_precise(const struct hwpmu_sample *sample)
+HWP_INLINE bool hwp_is_precise(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample)
 {
 	return (sample->misc & HWPMU_MISC_EXACT_IP) || sample->origin->precise ||
-	       hwp_is_ibs(sample);
+	       hwp_has_late_stack(symbols, sample->origin);
 }
 
 /*

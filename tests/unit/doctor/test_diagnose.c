@@ -7,7 +7,7 @@
 
 static struct hwpmu_error err;
 
-static void expect_missing(const char *root, enum hwp_unit unit, uint32_t reason,
+static void expect_missing(const char *root, enum hwp_unit_id unit, uint32_t reason,
 			   const char *remedy)
 {
 	struct hwpmu_context *ctx = tree_context(root);
