@@ -2,23 +2,28 @@
 
 #include <inttypes.h>
 
-#include "diagnose/host.h"
 #include "event/pmu.h"
+#include "hardware/host.h"
 
-#define AMD_MSR_FROM 0xc0010300
-#define AMD_MSR_SELECT 0xc000010e
+void hwp_lbr_set_kind(struct hwpmu_lbr_layout *layout, uint32_t kind, struct hwp_lbr_msrs msrs)
+{
+	layout->kind = kind;
+	layout->from_msr = msrs.from;
+	layout->to_msr = msrs.to;
+	layout->info_msr = msrs.info;
+	layout->tos_msr = msrs.tos;
+	layout->select_msr = msrs.select;
+	layout->stride = msrs.stride;
+}
 
 static void set_amd_layout(const struct hwp_cpu *cpu, struct hwpmu_lbr_layout *layout)
 {
-	bool is_brs = hwp_cpu_has_flag(cpu, "brs") || hwp_cpu_is_zen3(cpu);
+	bool may_have_brs = hwp_cpu_has_flag(cpu, "brs") || hwp_cpu_is_zen3(cpu);
 
-	if (hwp_cpu_has_flag(cpu, "amd_lbr_v2"))
-		is_brs = false;
-	layout->kind = is_brs ? HWPMU_LBR_KIND_AMD_BRS : HWPMU_LBR_KIND_AMD_V2;
-	layout->from_msr = AMD_MSR_FROM;
-	layout->to_msr = AMD_MSR_FROM + 1;
-	layout->select_msr = is_brs ? 0 : AMD_MSR_SELECT;
-	layout->stride = 2;
+	if (may_have_brs && !hwp_cpu_has_flag(cpu, "amd_lbr_v2"))
+		hwp_lbr_set_kind(layout, HWPMU_LBR_KIND_AMD_BRS, hwp_lbr_amd_brs_msrs);
+	else
+		hwp_lbr_set_kind(layout, HWPMU_LBR_KIND_AMD_V2, hwp_lbr_amd_v2_msrs);
 }
 
 static int read_depth(const struct hwpmu_context *ctx, const char *name, uint64_t *depth,

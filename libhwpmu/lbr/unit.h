@@ -5,6 +5,7 @@
 #include <hwpmu/lbr.h>
 
 #include "os/cpu.h"
+#include "portable/lbr_models.h"
 
 #define HWP_LBR_MAX_DEPTH 1024
 
@@ -18,6 +19,8 @@ struct hwp_lbr_unit {
 /* From sysfs and the CPU's model, without the module. */
 int hwp_lbr_unit_read(const struct hwpmu_context *ctx, struct hwp_lbr_unit *out,
 		      struct hwpmu_error *err);
+
+void hwp_lbr_set_kind(struct hwpmu_lbr_layout *layout, uint32_t kind, struct hwp_lbr_msrs msrs);
 
 /* Completes a layout that has its depth, for an Intel CPU; leaves it alone for an unknown one. */
 void hwp_lbr_intel_layout(const struct hwp_cpu *cpu, struct hwpmu_lbr_layout *layout);
