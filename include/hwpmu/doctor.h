@@ -24,6 +24,12 @@ enum hwpmu_feature {
 	HWPMU_FEATURE_MODULE = 1 << 8, /**< "module": the hwpmu kernel module. */
 };
 
+/**
+ * An #hwpmu_feature as static text, such as "ibs"; NULL for anything else. The features are the
+ * lowest bits, without a gap, so the first bit that has no name ends the list.
+ */
+HWPMU_API const char *hwpmu_feature_name(uint32_t feature);
+
 /** Options of hwpmu_doctor(). */
 struct hwpmu_doctor_opts {
 	uint32_t size; /**< The size of this struct. */

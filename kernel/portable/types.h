@@ -16,8 +16,7 @@
 #include <stdint.h>
 #endif
 
-/* The kernel has no UINT32_MAX or UINT64_MAX. */
-#define HWP_U32_MAX (~(uint32_t)0)
+/* The kernel has no UINT64_MAX. */
 #define HWP_U64_MAX (~(uint64_t)0)
 
 #endif

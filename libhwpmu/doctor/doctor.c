@@ -207,6 +207,14 @@ _Static_assert(HWP_UNIT_COUNT <= 32, "each unit needs a bit of hwpmu_doctor_opts
 
 #define ALL_FEATURES (HWP_BIT(HWP_UNIT_COUNT) - 1)
 
+const char *hwpmu_feature_name(uint32_t feature)
+{
+	for (enum hwp_unit_id unit = 0; unit < HWP_UNIT_COUNT; unit++)
+		if (feature == HWP_BIT(unit))
+			return hwp_units[unit]->name;
+	return NULL;
+}
+
 /* The finding borrows its texts from the trial. */
 static struct hwpmu_finding examine(enum hwp_unit_id unit, struct trial *trial)
 {

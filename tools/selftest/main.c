@@ -10,31 +10,38 @@ enum {
 	EXIT_TROUBLE = 2
 };
 
-static const char usage[] =
+static const struct unit {
+	uint32_t feature;
+	void (*check)(struct run *run);
+} units[] = {
+	{ HWPMU_FEATURE_TIMER, check_timer }, { HWPMU_FEATURE_CORE, check_core },
+	{ HWPMU_FEATURE_IBS, check_ibs },     { HWPMU_FEATURE_MEMORY, check_memory },
+	{ HWPMU_FEATURE_LBR, check_lbr },     { HWPMU_FEATURE_CQM, check_cqm },
+	{ HWPMU_FEATURE_IOMMU, check_iommu }, { HWPMU_FEATURE_24X7, check_24x7 },
+};
+
+static const char usage_head[] =
 	"usage: hwpmu-selftest [OPTION...] [UNIT...] >report.txt\n"
 	"\n"
-	"Tries this machine's performance monitoring on work with a known answer. The units are\n"
-	"timer, core, ibs, memory, lbr, cqm, iommu and 24x7; by default all of them.\n"
+	"Tries this machine's performance monitoring on work with a known answer. The units are\n";
+static const char usage_tail[] =
+	"; by default all of them.\n"
 	"\n"
 	"  --file FILE       read this file to cause DMA (default: this program)\n"
 	"  --device ADDRESS  the PCI device that holds it, if that can't be looked up\n"
 	"  --step            name each piece of work, and wait for Enter before it\n"
 	"  --root FOLDER     find sys/ and proc/ here; every verdict is then marked simulated\n";
 
-static const struct unit {
-	const char *name;
-	uint32_t feature;
-	void (*check)(struct run *run);
-} units[] = {
-	{ "timer", HWPMU_FEATURE_TIMER, check_timer },
-	{ "core", HWPMU_FEATURE_CORE, check_core },
-	{ "ibs", HWPMU_FEATURE_IBS, check_ibs },
-	{ "memory", HWPMU_FEATURE_MEMORY, check_memory },
-	{ "lbr", HWPMU_FEATURE_LBR, check_lbr },
-	{ "cqm", HWPMU_FEATURE_CQM, check_cqm },
-	{ "iommu", HWPMU_FEATURE_IOMMU, check_iommu },
-	{ "24x7", HWPMU_FEATURE_24X7, check_24x7 },
-};
+static void print_usage(FILE *to)
+{
+	fputs(usage_head, to);
+	for (size_t i = 0; i < LENGTH(units); i++) {
+		if (i)
+			fputs(i + 1 < LENGTH(units) ? ", " : " and ", to);
+		fputs(hwpmu_feature_name(units[i].feature), to);
+	}
+	fputs(usage_tail, to);
+}
 
 static int check_unit(const struct hwpmu_finding *finding, void *user)
 {
@@ -64,10 +71,12 @@ static uint32_t choose_units(char **names)
 	for (; *names; names++) {
 		size_t i = 0;
 
-		while (i < LENGTH(units) && strcasecmp(*names, units[i].name) != 0)
+		while (i < LENGTH(units) &&
+		       strcasecmp(*names, hwpmu_feature_name(units[i].feature)) != 0)
 			i++;
 		if (i == LENGTH(units)) {
-			fprintf(stderr, "hwpmu-selftest: there is no unit '%s'\n%s", *names, usage);
+			fprintf(stderr, "hwpmu-selftest: there is no unit '%s'\n", *names);
+			print_usage(stderr);
 			return 0;
 		}
 		chosen |= units[i].feature;
@@ -128,7 +137,7 @@ int main(int argc, char **argv)
 			run.stepping = true;
 			break;
 		default:
-			fputs(usage, option == 'h' ? stdout : stderr);
+			print_usage(option == 'h' ? stdout : stderr);
 			return option == 'h' ? 0 : EXIT_TROUBLE;
 		}
 	}

@@ -8,7 +8,7 @@ local wording = require "hwpmu.wording"
 
 local calls = {}
 
-local FEATURES = names.set("HWPMU_FEATURE_", "timer core ibs lbr memory cqm iommu 24x7 module")
+local FEATURES = names.of_bits(native.hwpmu_feature_name)
 local FINDING_FLAGS = names.set("HWPMU_FINDING_", "available simulated user_only")
 
 local function finding(struct)

@@ -19,15 +19,32 @@ end
 local Set = {}
 Set.__index = Set
 
+local function new_set()
+  return setmetatable({ order = {}, numbers = {}, names = {} }, Set)
+end
+
+local function add(set, name, number)
+  set.order[#set.order + 1] = name
+  set.numbers[name], set.names[number] = number, name
+end
+
 -- Each word is a name, or "name=SUFFIX" where the constant is not called PREFIX .. NAME.
 function names.set(prefix, words)
-  local set = setmetatable({ order = {}, numbers = {}, names = {} }, Set)
+  local set = new_set()
   for _, word in ipairs(names.split(words)) do
     local name, suffix = word:match "^([^=]+)=?(.*)$"
     local constant = prefix .. (suffix == "" and name:upper() or suffix)
-    local number = assert(native[constant], constant)
-    set.order[#set.order + 1] = name
-    set.numbers[name], set.names[number] = number, name
+    add(set, name, assert(native[constant], constant))
+  end
+  return set
+end
+
+-- The lowest bits, for as long as this function of the library has a name for them.
+function names.of_bits(name_of)
+  local set, bit = new_set(), 1
+  while name_of(bit) do
+    add(set, name_of(bit), bit)
+    bit = bit + bit
   end
   return set
 end

@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import _native as c
 from ._error import in_python
 from ._handle import Calls
-from ._inputs import Names, choose_all, constants, joined, make
+from ._inputs import Names, choose_all, joined, make
 from ._inputs import encode as to_bytes
 from ._struct import Struct, flag, pairs, renamed, through, unless, walk
 from ._table import Rows
@@ -66,11 +66,18 @@ class Encoding(Struct):
     attribute: str
 
 
+def feature_bits(names: Names) -> int:
+    """The mask of these features, among those that the library has."""
+    known: dict[str, int] = {}
+    while name := c.hwpmu_feature_name(1 << len(known)):
+        known[name] = 1 << len(known)
+    return choose_all("feature", names, known)
+
+
 class EventCalls(Calls):
     def doctor(self, *features: Names) -> Rows[Finding]:
         """Tries each feature, or those that are named: what works here, and why not."""
-        wanted = choose_all("feature", joined(features) or (), constants("FEATURE"))
-        opts = make(c.hwpmu_doctor_opts, features=wanted)
+        opts = make(c.hwpmu_doctor_opts, features=feature_bits(joined(features) or ()))
         return Rows(walk(Finding._of, self._call, c.hwpmu_doctor, opts), Finding)
 
     def pmus(self) -> Rows[Pmu]:

@@ -210,3 +210,13 @@ TEST(doctor_survives_faults)
 	inject_faults(doctor_scenario, ctx);
 	hwpmu_context_close(ctx);
 }
+
+TEST(each_feature_has_its_name_and_nothing_else_has_one)
+{
+	ck_assert_str_eq(hwpmu_feature_name(FEATURE(TIMER)), "timer");
+	ck_assert_str_eq(hwpmu_feature_name(FEATURE(24X7)), "24x7");
+	ck_assert_str_eq(hwpmu_feature_name(FEATURE(MODULE)), "module");
+	ck_assert_ptr_null(hwpmu_feature_name(0));
+	ck_assert_ptr_null(hwpmu_feature_name(FEATURE(TIMER) | FEATURE(CORE)));
+	ck_assert_ptr_null(hwpmu_feature_name(UINT32_C(1) << 31));
+}

@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from .._context import Context
 from .._error import Error
-from .._events import Event, Finding, Pmu
-from .._inputs import choose_all, constants
+from .._events import Event, Finding, Pmu, feature_bits
 from .._presenting import printable
 from .failure import FAILED, Failure, UsageError, in_our_words
 from .output import aligned, show, tell, terminal_columns, to_json
@@ -26,7 +25,7 @@ def _context(args: Namespace) -> Context:
 
 def doctor(args: Namespace) -> int:
     try:
-        choose_all("feature", args.features, constants("FEATURE"))
+        feature_bits(args.features)
     except Error as error:
         raise UsageError(error.message, error.remedy) from None
     with _context(args) as context:
