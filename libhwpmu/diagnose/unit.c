@@ -12,13 +12,13 @@ int hwp_fail_cause(struct hwpmu_error *err, int code, struct hwp_cause cause)
 	return code;
 }
 
-int hwp_diagnose_missing(const struct hwpmu_context *ctx, enum hwp_unit_id unit,
-			 struct hwpmu_error *err)
+int hwp_diagnose_unit(const struct hwpmu_context *ctx, const struct hwp_unit *unit,
+		      struct hwpmu_error *err)
 {
 	struct hwp_host host;
 	int rc = hwp_host_read(ctx, &host, err);
 
-	return rc < 0 ? rc : hwp_fail_cause(err, -ENODEV, hwp_units[unit]->why_missing(&host));
+	return rc < 0 ? rc : hwp_fail_cause(err, -ENODEV, unit->why_missing(&host));
 }
 
 bool hwp_lacks_core_pmu(const struct hwpmu_context *ctx)

@@ -5,7 +5,7 @@
 
 #include "core/opts.h"
 #include "diagnose/unit.h"
-#include "event/pmu.h"
+#include "doctor/plain_unit.h"
 
 /* A trial that works leaves flags and a description; one that fails, its error. */
 struct trial {
@@ -65,39 +65,13 @@ static int try_timer(struct trial *trial)
 	return rc < 0 ? rc : finish_stream(trial, stream);
 }
 
-static int count(struct trial *trial, const char *event, enum hwpmu_scope scope)
+static int try_core(struct trial *trial)
 {
-	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = event, .target.scope = scope);
+	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = "cycles");
 	struct hwpmu_counters *counters;
 	int rc = hwpmu_counters_open(trial->ctx, &opts, &counters, &trial->err);
 
 	return rc < 0 ? rc : finish_counters(trial, counters);
-}
-
-/* The trial of a plain counting unit: its descriptor's event, on its first PMU. */
-static int try_counting(struct trial *trial, enum hwp_unit_id id)
-{
-	const struct hwp_unit *unit = hwp_units[id];
-	struct hwp_names names;
-	struct hwp_pmu pmu;
-	char event[256];
-	int rc = hwp_pmu_of_driver(trial->ctx, unit->drivers, &names, &trial->err);
-	bool is_there = names.count;
-
-	if (rc == 0 && is_there)
-		rc = hwp_pmu_open(trial->ctx, names.items[0], &pmu, &trial->err);
-	hwp_names_free(&names);
-	if (rc < 0)
-		return rc;
-	if (!is_there)
-		return hwp_diagnose_missing(trial->ctx, id, &trial->err);
-	snprintf(event, sizeof(event), "%s/%s/", pmu.name, unit->trial_event);
-	return count(trial, event, pmu.is_shared ? HWPMU_SCOPE_MACHINE : HWPMU_SCOPE_DEFAULT);
-}
-
-static int try_core(struct trial *trial)
-{
-	return count(trial, "cycles", HWPMU_SCOPE_DEFAULT);
 }
 
 static int try_ibs(struct trial *trial)
@@ -194,6 +168,14 @@ static int try_module(struct trial *trial)
 	return 0;
 }
 
+static int try_plain(struct trial *trial, const struct hwp_unit *unit)
+{
+	struct hwpmu_counters *counters;
+	int rc = hwp_open_plain_unit(trial->ctx, unit, &counters, &trial->err);
+
+	return rc < 0 ? rc : finish_counters(trial, counters);
+}
+
 /* For the units that are more than a PMU with named events. */
 static int (*const own_trials[HWP_UNIT_COUNT])(struct trial *trial) = {
 	[HWP_UNIT_TIMER] = try_timer,	[HWP_UNIT_CORE] = try_core,
@@ -222,7 +204,7 @@ static struct hwpmu_finding examine(enum hwp_unit_id unit, struct trial *trial)
 					 .name = hwp_units[unit]->name,
 					 .message = trial->opened,
 					 .remedy = "" };
-	int rc = own_trials[unit] ? own_trials[unit](trial) : try_counting(trial, unit);
+	int rc = own_trials[unit] ? own_trials[unit](trial) : try_plain(trial, hwp_units[unit]);
 
 	if (rc < 0) {
 		finding.reason = trial->err.reason;

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 # The descriptors, and the units' own folders.
 MAY_NAME_PMUS = {"hardware", "ibs", "lbr", "cqm", "iommu", "hv24x7"}
 # A text that is one word, and holds a part of a PMU's name that is not the same on every machine.
@@ -15,15 +13,6 @@ PMU_NAME = re.compile(
 
 def without_comments(path):
     return re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.S)
-
-
-@pytest.fixture(scope="module")
-def features(source):
-    """The features' names, from their descriptors."""
-    files = (source / "libhwpmu/hardware/units").glob("*.c")
-    names = {re.search(r'\.name = "(\w+)"', path.read_text())[1] for path in files}
-    assert {"timer", "24x7"} <= names
-    return names
 
 
 def test_generic_layers_match_no_vendors_pmu_name(source):
@@ -52,10 +41,13 @@ def test_the_public_constants_are_the_places_in_that_list(source):
     assert [(listed[int(bit)], bit) for _, bit in constants] == constants
 
 
-def test_no_binding_or_tool_lists_the_features(source, features):
-    """Only a list of features has these three together; a unit's own module names one."""
-    telling = {"timer", "core", "24x7"}
-    assert telling <= features
+def lists_features(text):
+    """Only a list of features has these three in its texts; a unit's own module names one."""
+    words = set(re.findall(r"\w+", " ".join(re.findall(r'"(.*?)"', text))))
+    return {"timer", "core", "24x7"} <= words or re.search(r'\("(HWPMU_)?FEATURE_?"', text)
+
+
+def test_no_binding_or_tool_lists_the_features(source):
     files = [
         path
         for folder in ("bindings", "tools")
@@ -63,13 +55,7 @@ def test_no_binding_or_tool_lists_the_features(source, features):
         if path.suffix in (".py", ".lua", ".c", ".h", ".i")
     ]
     assert len(files) > 50
-    lists = [
-        str(path.relative_to(source))
-        for path in files
-        if telling <= set(re.findall(r"\w+", " ".join(re.findall(r'"(.*?)"', path.read_text()))))
-        or (path.suffix in (".py", ".lua") and re.search(r'"(HWPMU_)?FEATURE_?"', path.read_text()))
-    ]
-    assert lists == []
+    assert [path.name for path in files if lists_features(path.read_text())] == []
 
 
 def test_the_drivers_readme_says_which_have_no_native_binding(source):

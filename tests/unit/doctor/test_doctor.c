@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "hardware/unit.h"
 #include "support/fake_ring.h"
 #include "support/faults.h"
 #include "support/machines.h"
@@ -186,7 +187,7 @@ static int stop_at_first(const struct hwpmu_finding *finding, void *user)
 
 TEST(callback_stops_it_and_unknown_features_are_refused)
 {
-	HWPMU_OPTS(hwpmu_doctor_opts, opts, .features = 1 << 9);
+	HWPMU_OPTS(hwpmu_doctor_opts, opts, .features = 1 << HWP_UNIT_COUNT);
 	uint32_t seen = 0;
 
 	ASSERT_OK(hwpmu_doctor(NULL, NULL, stop_at_first, &seen, &err));

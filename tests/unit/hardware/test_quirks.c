@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/parse.h"
 #include "counter/counters.h"
 #include "diagnose/open.h"
 #include "diagnose/unit.h"
@@ -133,4 +134,22 @@ TEST_EACH(a_core_pmu_without_a_list_of_cpus_is_known_by_its_name, 4)
 
 	ck_assert_int_eq(hwp_lacks_core_pmu(ctx), _i == 3);
 	hwpmu_context_close(ctx);
+}
+
+/* Every descriptor can say why it is missing, and no other takes its PMUs. */
+TEST_EACH(each_descriptor_owns_its_names, HWP_UNIT_COUNT)
+{
+	const struct hwp_unit *unit = hwp_units[_i];
+
+	ck_assert(unit->why_missing || _i == HWP_UNIT_TIMER);
+	for (size_t i = 0; i < LENGTH(unit->drivers); i++) {
+		const struct hwp_driver *driver = &unit->drivers[i];
+
+		if (driver->stock_name)
+			ck_assert_ptr_eq(hwp_driver_of(driver->stock_name), driver);
+		if (driver->module_name) {
+			ck_assert_ptr_eq(hwp_driver_of(driver->module_name), driver);
+			ck_assert(hwp_starts_with(driver->module_name, HWP_MODULE_PMU_PREFIX));
+		}
+	}
 }
