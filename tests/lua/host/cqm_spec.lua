@@ -50,7 +50,7 @@ describe("cache monitoring, on the model of resctrl,", function()
       usage.occupancy.simulated, usage.members, group.name })
     assert.equal(0, usage.domains[1].domain)
     group:close()
-    assert.equal("", (h.shell("ls " .. h.quote(root .. "/sys/fs/resctrl/mon_groups"))))
+    assert.equal("", h.shell("ls " .. h.quote(root .. "/sys/fs/resctrl/mon_groups")))
   end)
 
   on_model("reads another tool's group, and has nil for a counter without a number", function()

@@ -51,14 +51,14 @@ describe("objects", function()
   end)
 
   it("may be closed by a finalizer that runs after their own", function()
-    local output, status = h.shell(h.script [[
+    local output = h.shell(h.script [[
       local hwpmu, stream = require "hwpmu", nil
       local function late() stream:close() print(pcall(stream.stats, stream)) end
       owner = newproxy and newproxy(true) or setmetatable({}, { __gc = late })
       getmetatable(owner).__gc = late
       stream = hwpmu.open_sampler()
       running = hwpmu.profile()]])
-    assert.same({ "false\thwpmu: this Stream is closed\n", 0 }, { output, status })
+    assert.equal("false\thwpmu: this Stream is closed\n", output)
   end)
 
   if not jit then
@@ -91,7 +91,7 @@ describe("objects", function()
 
   it("keep what they borrow under a collector that never rests", function()
     local path = h.file(recording.of { recording.sample { branches = { { 1, 2, 0 } } } })
-    local output, status = h.shell("MALLOC_PERTURB_=165 " .. h.script(([[
+    local output = h.shell("MALLOC_PERTURB_=165 " .. h.script(([[
       local hwpmu = require "hwpmu"
       collectgarbage("setpause", 0)
       collectgarbage("setstepmul", 400)
@@ -104,7 +104,7 @@ describe("objects", function()
         local reading = hwpmu.counters("page" .. "-faults", { name = "n" .. i }):read()
         assert(reading.rows[1].labels.group == "n" .. i)
       end]]):format(path)))
-    assert.same({ "", 0 }, { output, status })
+    assert.equal("", output)
   end)
 
   it("do not let dropped samples pile up outside Lua's heap", function()
@@ -143,7 +143,7 @@ describe("an error inside a walk", function()
   if not jit then
     it("for lack of memory leaks nothing, whichever allocation fails", function()
       local path = h.file(recording.counting(3))
-      local output, status = h.shell(h.script(([[
+      local output = h.shell(h.script(([[
         local hwpmu, system, lfs = require "hwpmu", require "hwpmu_test_system", require "lfs"
         local function descriptors()
           collectgarbage()
@@ -165,7 +165,7 @@ describe("an error inside a walk", function()
           allowed = allowed + 1
         until ok
         print(allowed > 100)]]):format(path)))
-      assert.same({ "true\n", 0 }, { output, status })
+      assert.equal("true\n", output)
     end)
   end
 end)

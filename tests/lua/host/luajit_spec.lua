@@ -37,8 +37,7 @@ describe("LuaJIT", function()
       number = number + 1
       lines[#lines + 1] = line:find "for _ = 1, .*STEPS" and number or nil
     end
-    local output, status = h.shell("luajit " .. path)
-    assert.equal(0, status, output)
+    local output = h.shell("luajit " .. path)
     local function share(line)
       return tonumber(output:match("([%d.]+)%%  " .. path .. ":" .. line .. "\n"))
     end

@@ -175,10 +175,11 @@ describe("a 24x7 catalog", function()
     assert.equal(0xe0, catalog:find("hpm_0thrd_non_idle_ccyc").offset)
     assert.same({ 0xe0 }, { catalog.HPM_0THRD_NON_IDLE_CCYC.offset, catalog.HPM_NOTHING })
     assert.equal(5, #catalog:expand "HPM_0THRD_NON_IDLE_CCYC")
-    assert.same(
-      { header.usable_count, header.event_count, header.group_count, header.formula_count },
-      { #catalog:events(), #catalog:events { skipped = true }, #catalog:groups(),
-        #catalog:formulas() })
+    local counts = { 337, 1330, 139, 36 }
+    assert.same(counts,
+      { header.usable_count, header.event_count, header.group_count, header.formula_count })
+    assert.same(counts, { #catalog:events(), #catalog:events { skipped = true }, #catalog:groups(),
+      #catalog:formulas() })
     assert.is_true(#catalog:schemas()[1].fields > 0)
     assert.equal(3.5, catalog:evaluate("(a + b) / 2", { a = 3, b = 4 }))
     h.fails("not_found", catalog:find "HPM_NOTHING")

@@ -51,10 +51,12 @@ describe("the module", function()
   end)
 
   it("uses no C name that does not exist", function()
-    local native = require "hwpmu.native"
+    local native, used = require "hwpmu.native", {}
     for name in files("bindings/lua/hwpmu", "%.lua$"):gmatch "[^.]native%.([%w_]+)" do
       assert.is_not_nil(native[name], name)
+      used[name] = true
     end
+    assert.is_true(used.hwpmu_open_sampler)
   end)
 
   it("names Lua's calls and options in its errors, and not C's", function()
@@ -89,14 +91,14 @@ describe("the module", function()
   end)
 
   it("sets no global, and prints nothing", function()
-    local output, status = h.shell(h.script [[
+    local output = h.shell(h.script [[
       local before = {}
       for name in pairs(_G) do before[name] = true end
       local hwpmu = require "hwpmu"
       hwpmu.doctor()
       hwpmu.profile():close()
       for name in pairs(_G) do assert(before[name], name) end]])
-    assert.same({ "", 0 }, { output, status })
+    assert.equal("", output)
   end)
 
   it("has the headers' version, and so has the rockspec", function()
@@ -110,10 +112,8 @@ describe("the module", function()
     for program in h.read("doc/lua.md"):gmatch "```lua\n(.-)```" do
       if jit or not program:find "luajit" then
         local folder = h.tree { ["./empty"] = "" }
-        local output, status = h.shell(("cd %s && %s"):format(h.quote(folder), h.script(program)))
-        assert.equal(0, status, output)
-        output, status = h.shell(h.ordinary_script(program))
-        assert.equal(0, status, output)
+        h.shell(("cd %s && %s"):format(h.quote(folder), h.script(program)))
+        h.shell(h.ordinary_script(program))
         count = count + 1
       end
     end
@@ -131,7 +131,7 @@ describe("an expected failure", function()
   end)
 
   it("shows its message when it is asserted", function()
-    local output = h.shell(h.script [[assert(require("hwpmu").counters "task-clok")]])
+    local output = h.shell(h.script [[assert(require("hwpmu").counters "task-clok")]], 1)
     h.contains(output, "task-clok")
     h.contains(output, "task-clock")
   end)

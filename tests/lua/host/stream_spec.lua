@@ -194,7 +194,9 @@ describe("a recording", function()
     assert.same({ "intel", "x86_64" }, { stream.info.machine.vendor, stream.info.machine.arch })
     assert.equal(4, h.find(stream.pmus, "name", "cpu").type)
     assert.matches("^%x+$", select(2, next(stream.build_ids)))
-    for s in stream:samples() do
+    local samples = all_samples(stream)
+    assert.equal(14, #samples)
+    for _, s in ipairs(samples) do
       -- It was recorded with a threshold of 64 cycles.
       assert.is_true(s.memory.is_load and s.memory.latency >= 64 and s.memory.address == s.addr)
     end
@@ -284,12 +286,11 @@ describe("a live stream", function()
   end)
 
   it("lets Ctrl-C end a wait", function()
-    local output, status = h.shell("timeout 60 " .. h.script [[
+    local output = h.shell("timeout 60 " .. h.script [[
       local stream = assert(require("hwpmu").open_sampler("page-faults", { period = 1e12 }))
       local pid = require("hwpmu_test_system").pid()
       io.popen("sleep 0.2; kill -INT " .. pid)
-      stream:run(function() end)]])
+      stream:run(function() end)]], 1)
     h.contains(output, "interrupted")
-    assert.equal(1, status)
   end)
 end)

@@ -32,12 +32,13 @@ function helpers.quote(text)
   return "'" .. text:gsub("'", [['\'']]) .. "'"
 end
 
--- A command's output with its errors, and its exit status.
-function helpers.shell(command)
-  local pipe = assert(io.popen("(" .. command .. ") 2>&1; echo $?"))
-  local output, status = pipe:read("*a"):match "^(.-)(%d+)\n$"
+-- A command's output with its errors. It must exit with this status, or with 0.
+function helpers.shell(command, expected_status)
+  local pipe = assert(io.popen("(" .. command .. ') 2>&1; echo " $?"'))
+  local output, status = pipe:read("*a"):match "^(.*) (%d+)\n$"
   pipe:close()
-  return output, tonumber(status)
+  assert.equal(expected_status or 0, tonumber(status), output)
+  return output
 end
 
 -- The command that runs this source in a new interpreter.
