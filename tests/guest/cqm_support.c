@@ -102,7 +102,6 @@ void cqm_worker_fill(struct cqm_worker worker, int cpu, int set, int bytes)
 
 void cqm_worker_stop(struct cqm_worker worker)
 {
-	ck_assert_int_eq(kill(worker.pid, SIGKILL), 0);
-	ck_assert_int_eq(waitpid(worker.pid, NULL, 0), worker.pid);
+	guest_kill(worker.pid);
 	close(worker.socket);
 }

@@ -5,12 +5,14 @@
 #include <grp.h>
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define TEXT_SIZE 65536
@@ -208,4 +210,13 @@ void guest_become_nobody(void)
 	ck_assert_int_eq(setresuid(NOBODY, NOBODY, NOBODY), 0);
 	/* As after an exec: otherwise /proc/self would still belong to root. */
 	ck_assert_int_eq(prctl(PR_SET_DUMPABLE, 1), 0);
+}
+
+void guest_kill(pid_t child)
+{
+	int status;
+
+	ck_assert_int_eq(kill(child, SIGKILL), 0);
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
 }

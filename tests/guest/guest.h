@@ -5,6 +5,7 @@
 #include <check.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define GUEST_PMU_DIR "/sys/bus/event_source/devices"
 #define GUEST_SIM_DIR "/sys/kernel/debug/hwpmu_sim"
@@ -44,5 +45,8 @@ void guest_pin(int cpu);
 
 /* Gives up root and every capability, for the rest of the process. */
 void guest_become_nobody(void);
+
+/* Kills a child and waits for it; fails if it had ended in another way. */
+void guest_kill(pid_t child);
 
 #endif

@@ -151,8 +151,7 @@ START_TEST(a_child_is_known_as_a_member_after_its_siblings_exit)
 		usleep(20000);
 		for (size_t i = 0; i < GUEST_LENGTH(children); i++) {
 			ck_assert_int_eq(try_task(STATE | NOWAIT, children[i]), -EBUSY);
-			ck_assert_int_eq(kill(children[i], SIGKILL), 0);
-			ck_assert_int_eq(waitpid(children[i], NULL, 0), children[i]);
+			guest_kill(children[i]);
 		}
 	}
 }
@@ -369,8 +368,7 @@ START_TEST(killed_clients_leave_nothing)
 		}
 		CQM_AWAIT(guest_allocations() > allocations);
 		usleep(round * 3000);
-		kill(client, SIGKILL);
-		waitpid(client, NULL, 0);
+		guest_kill(client);
 		CQM_AWAIT(guest_allocations() == allocations);
 	}
 	ck_assert_uint_eq(cqm_get("rmids_held") + cqm_get("groups_waiting"), 0);

@@ -242,12 +242,6 @@ static pid_t start_client(void)
 	return pid;
 }
 
-static void kill_and_reap(pid_t pid)
-{
-	ck_assert_int_eq(kill(pid, SIGKILL), 0);
-	ck_assert_int_eq(waitpid(pid, NULL, 0), pid);
-}
-
 START_TEST(twenty_loads_with_killed_clients_leak_nothing)
 {
 	for (int cycle = 0; cycle < 20; cycle++) {
@@ -256,7 +250,7 @@ START_TEST(twenty_loads_with_killed_clients_leak_nothing)
 		pid_t client = start_client();
 		ck_assert_int_eq(guest_try_unload("hwpmu_sim"), -EWOULDBLOCK);
 		ck_assert_uint_gt(guest_allocations(), 0);
-		kill_and_reap(client);
+		guest_kill(client);
 		ck_assert_uint_eq(guest_sim_state("iommu", "active_counters"), 0);
 		unload_and_expect_no_leak();
 		ck_assert_int_eq(guest_try_unload("hwpmu"), 0);

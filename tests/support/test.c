@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/sanitizer.h"
@@ -93,6 +94,14 @@ void test_drop_privileges(void)
 		ck_assert_int_eq(prctl(PR_SET_DUMPABLE, 1), 0);
 	}
 	test_need_perf();
+}
+
+void test_wait_for_success(pid_t child)
+{
+	int status;
+
+	ck_assert_int_gt(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), 0);
+	ck_assert_int_eq(status, 0);
 }
 
 int test_open_descriptors(void)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 
 #include <hwpmu/hwpmu.h>
 
@@ -69,6 +70,9 @@ void test_need_perf(void);
 
 /* Makes this test's process "nobody", if it is root; skips where only root may open events. */
 void test_drop_privileges(void);
+
+/* Waits for this child, or for any if it is -1, and fails unless that exits with 0. */
+void test_wait_for_success(pid_t child);
 
 int test_open_descriptors(void);
 

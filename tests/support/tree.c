@@ -2,7 +2,6 @@
 
 #include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const char *make_parents(const char *root, const char *path)
@@ -50,12 +49,10 @@ void tree_unpack(const char *root, const char *archive)
 {
 	const char *argv[] = { "tar",  "--no-same-owner",  "-C", root,
 			       "-xzf", test_data(archive), NULL };
-	int status;
 	pid_t child;
 
 	ck_assert_int_eq(posix_spawnp(&child, "tar", NULL, NULL, (char **)argv, environ), 0);
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
+	test_wait_for_success(child);
 }
 
 struct hwpmu_context *tree_context(const char *root)

@@ -1,7 +1,6 @@
 /* Known work, counted by the running kernel. */
 #include "common.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/work.h"
@@ -100,14 +99,6 @@ TEST(a_thread_counts_region_after_region_and_nothing_else)
 	}
 }
 
-static void wait_for_success(pid_t child)
-{
-	int status;
-
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
-}
-
 TEST_EACH(children_count_only_on_request, 2)
 {
 	struct hwpmu_target target = { .flags = _i ? HWPMU_TARGET_CHILDREN : 0 };
@@ -121,7 +112,7 @@ TEST_EACH(children_count_only_on_request, 2)
 		work_fault_pages(PAGES);
 		_exit(0);
 	}
-	wait_for_success(child);
+	test_wait_for_success(child);
 	ASSERT_ABOUT(value_at(counters, 0), _i * PAGES + 1);
 }
 
@@ -143,7 +134,7 @@ TEST(a_forked_child_can_only_close)
 		hwpmu_counters_close(counters);
 		_exit(!refused);
 	}
-	wait_for_success(child);
+	test_wait_for_success(child);
 	work_fault_pages(PAGES);
 	ASSERT_ABOUT(value_at(counters, 0), PAGES);
 }
@@ -170,7 +161,7 @@ TEST(a_command_is_counted_from_its_exec)
 			  (struct hwpmu_target){ .id = child, .flags = HWPMU_TARGET_ON_EXEC });
 	ck_assert_uint_eq(value_at(counters, 0).status, HWPMU_STATUS_NOT_MEASURED);
 	close(gate[1]);
-	wait_for_success(child);
+	test_wait_for_success(child);
 	ASSERT_ABOUT(value_at(counters, 0), 1);
 }
 

@@ -16,14 +16,6 @@ static void start_three_jobs(const char *options)
 		model("spawn %d %d jobs/%d", tid, tid, tid);
 }
 
-static void wait_for_success(pid_t child)
-{
-	int status;
-
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
-}
-
 /* An agent that opens a group on a process, and then does nothing until it is killed. */
 static pid_t start_agent(int tid)
 {
@@ -192,7 +184,7 @@ TEST_EACH(a_forked_child_leaves_the_parents_groups_alone, 2)
 		hwpmu_cqm_monitor_close(monitor);
 		_exit(!refused || err.reason != HWPMU_REASON_FORKED);
 	}
-	wait_for_success(child);
+	test_wait_for_success(child);
 	ck_assert_uint_eq(info_of(OPEN_MONITOR()).reclaimed, 0);
 	ASSERT_STATUS(read_group(group)->occupancy, EXACT);
 	hwpmu_cqm_close(group);

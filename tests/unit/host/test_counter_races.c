@@ -3,7 +3,6 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/test.h"
@@ -129,7 +128,7 @@ static void fork_workers_on_request(int line)
 				work_fault_pages(CHILD_PAGES);
 			_exit(0);
 		}
-		wait(NULL);
+		test_wait_for_success(-1);
 		pass_byte(line, true);
 	}
 	_exit(0);
@@ -158,5 +157,5 @@ TEST_HEAVY(a_child_that_is_on_its_way_during_the_open_is_counted, 1)
 		hwpmu_counters_close(counters);
 	}
 	close(ends[0]);
-	waitpid(pid, NULL, 0);
+	test_wait_for_success(pid);
 }

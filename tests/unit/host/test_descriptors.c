@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/test.h"
@@ -174,7 +173,7 @@ TEST_EACH(closing_a_jit_registry_leaves_the_new_files_alone, KINDS)
 TEST(closing_a_jit_registry_in_a_forked_child_leaves_its_files_alone)
 {
 	const char *path = test_format("%s/host.dat", test_folder());
-	int first = first_free(), status;
+	int first = first_free();
 	struct hwpmu_jit *jit = open_writing_registry(BOTH_FILES);
 	pid_t child = fork();
 
@@ -184,8 +183,7 @@ TEST(closing_a_jit_registry_in_a_forked_child_leaves_its_files_alone)
 		check_untouched(first, FILES);
 		_exit(0);
 	}
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
+	test_wait_for_success(child);
 	ASSERT_OK(add_code(jit, "after"));
 	hwpmu_jit_close(jit);
 }

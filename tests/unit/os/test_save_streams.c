@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/save.h"
@@ -54,14 +53,14 @@ TEST_EACH(a_log_keeps_its_earlier_and_later_lines, 5 * 2 * WAYS)
 TEST(the_log_of_another_process_is_added_to)
 {
 	const char *log = old_file(test_folder(), "earlier ", 0644);
-	int fd = open(log, O_WRONLY | O_APPEND), status;
+	int fd = open(log, O_WRONLY | O_APPEND);
 	const char *path = test_format("/proc/%d/fd/%d", getpid(), fd);
 
 	if (!fork()) {
 		close(fd);
 		_exit(save_text(AT_ONCE, path, "saved", NULL) < 0);
 	}
-	ck_assert(wait(&status) > 0 && status == 0);
+	test_wait_for_success(-1);
 	ck_assert_str_eq(content_of(log), "earlier saved");
 }
 
@@ -107,7 +106,7 @@ static _Noreturn void read_slowly(int fd, const char *expected)
 TEST_EACH(a_slow_reader_gets_all_whatever_signals_come, 4 * WAYS)
 {
 	const char *text = long_text(MORE_THAN_FITS);
-	int ends[2], status, mode = _i & 2 ? O_NONBLOCK : 0;
+	int ends[2], mode = _i & 2 ? O_NONBLOCK : 0;
 
 	ck_assert_int_eq(_i & 1 ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends), 0);
 	if (!fork()) {
@@ -119,7 +118,7 @@ TEST_EACH(a_slow_reader_gets_all_whatever_signals_come, 4 * WAYS)
 	ASSERT_OK(save_text(_i / 4, path_of_descriptor(ends[1]), text, &err));
 	ck_assert_int_eq(fcntl(ends[1], F_GETFL) & O_NONBLOCK, mode);
 	close(ends[1]);
-	ck_assert(TEMP_FAILURE_RETRY(wait(&status)) > 0 && status == 0);
+	test_wait_for_success(-1);
 }
 
 static const char *new_fifo(void)
@@ -133,7 +132,6 @@ static const char *new_fifo(void)
 TEST(a_fifo_waits_for_its_reader_until_a_signal_comes)
 {
 	const char *fifo = new_fifo();
-	int status;
 
 	ASSERT_OK(hwp_check_savable(fifo, &err));
 	interrupt_every_millisecond();
@@ -142,7 +140,7 @@ TEST(a_fifo_waits_for_its_reader_until_a_signal_comes)
 	if (!fork())
 		read_slowly(open(fifo, O_RDONLY), "text");
 	ASSERT_OK(save_text(AT_ONCE, fifo, "text", &err));
-	ck_assert(wait(&status) > 0 && status == 0);
+	test_wait_for_success(-1);
 }
 
 static void *save_while_cancelled(void *path)
@@ -202,6 +200,7 @@ TEST(a_reader_that_leaves_during_a_write_raises_no_signal)
 	close(ends[0]);
 	signal(SIGPIPE, SIG_DFL);
 	ck_assert_int_eq(hwp_write_all(ends[1], long_text(MORE_THAN_FITS), MORE_THAN_FITS), -EPIPE);
+	test_wait_for_success(-1);
 }
 
 enum pending {

@@ -1,6 +1,5 @@
 /* What a live profile says of the time that its samples don't show. */
 #include <dlfcn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "helpers.h"
@@ -53,7 +52,7 @@ TEST_EACH(children_outside_the_profile_are_told_of_until_a_reset, 2)
 		work_spin(200);
 		_exit(0);
 	}
-	wait(NULL);
+	test_wait_for_success(-1);
 	ASSERT_OK(hwpmu_profile_snapshot(profile, HWPMU_SNAPSHOT_RESET, &snapshot, &err));
 	ck_assert_int_eq(strstr(notes_of(snapshot), "child processes used") != NULL, !_i);
 	ck_assert_int_eq(code_row(TABLE(snapshot), "work_spin").total_samples > 100, _i);
@@ -183,7 +182,7 @@ TEST(code_first_seen_without_a_free_descriptor_gets_its_names_later)
 		_exit(0);
 	}
 	work_in_new_places();
-	wait(NULL);
+	test_wait_for_success(-1);
 	ck_assert_uint_gt(summary_of(profile).samples, 40);
 	atomic_store(&is_short, false);
 	work_spin(50);

@@ -2,7 +2,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "helpers.h"
@@ -56,7 +55,7 @@ TEST_EACH(a_command_is_profiled_from_its_exec, 2)
 		   .target.flags = HWPMU_TARGET_ON_EXEC);
 	struct hwpmu_profile_summary summary;
 	struct hwpmu_profile *profile;
-	int gate[2], status;
+	int gate[2];
 	char byte;
 
 	test_need_perf();
@@ -80,8 +79,7 @@ TEST_EACH(a_command_is_profiled_from_its_exec, 2)
 	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
 	close(gate[0]);
 	close(gate[1]);
-	ck_assert_int_eq(waitpid(sampler.target.id, &status, 0), sampler.target.id);
-	ck_assert_int_eq(status, 0);
+	test_wait_for_success(sampler.target.id);
 	ASSERT_OK(hwpmu_profile_stop(profile, &err));
 	summary = summary_of(profile);
 	ck_assert_uint_gt(summary.samples, 0);
@@ -331,7 +329,6 @@ TEST(losses_reach_the_summary_and_the_exports)
 TEST(a_forked_child_can_only_close)
 {
 	struct hwpmu_profile *profile;
-	int status;
 
 	warm_up();
 	profile = PROFILE_FAULTS();
@@ -343,8 +340,7 @@ TEST(a_forked_child_can_only_close)
 		hwpmu_profile_close(profile);
 		_exit(!refused);
 	}
-	wait(&status);
-	ck_assert_int_eq(status, 0);
+	test_wait_for_success(-1);
 	work_fault_pages(40);
 	ck_assert_uint_eq(touches(profile, NULL), 40);
 	hwpmu_profile_close(profile);

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -262,13 +261,11 @@ TEST(a_forked_child_can_only_close_the_stream)
 	struct hwpmu_stream *stream = open_faults((struct hwpmu_sampler_opts){ 0 });
 	const char *path = test_format("%s/saved.data", test_folder());
 	struct hwpmu_error err;
-	int status;
 
 	ASSERT_OK(hwpmu_stream_save_begin(stream, path, &err));
 	if (!fork())
 		_exit(use_in_child(stream) ? 0 : 1);
-	wait(&status);
-	ck_assert_int_eq(status, 0);
+	test_wait_for_success(-1);
 	work_touch_pages(watched.first, watched.pages);
 	finish(stream, &watched);
 	ck_assert_uint_eq(watched.hits, 100);

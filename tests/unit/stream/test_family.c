@@ -17,7 +17,7 @@ static struct hwpmu_error err;
 /* Returns the child, once that has a child which touches the watched pages when the gate closes. */
 static int start_grandchild(const struct watched *watched, const int gate[2])
 {
-	int ready[2], child;
+	int ready[2], child, status;
 	char byte;
 
 	ck_assert_int_eq(pipe(ready), 0);
@@ -29,8 +29,7 @@ static int start_grandchild(const struct watched *watched, const int gate[2])
 		close(ready[1]);
 		if (is_grandchild && read(gate[0], &byte, 1) == 0)
 			work_touch_pages(watched->first, PAGES);
-		wait(NULL);
-		_exit(0);
+		_exit(wait(&status) > 0 && status != 0);
 	}
 	close(ready[1]);
 	ck_assert_int_eq(read(ready[0], &byte, 1), 0);
@@ -63,7 +62,7 @@ TEST_EACH(children_include_old_and_new_descendants, 4)
 	hwpmu_stream_on_record(stream, count_maps_of_others, &maps);
 	ASSERT_OK(hwpmu_stream_drain(stream, 0, count_hits, &watched, &err));
 	close(gate[1]);
-	waitpid(child, NULL, 0);
+	test_wait_for_success(child);
 	finish(stream, &watched);
 	ck_assert_uint_eq(watched.hits, PAGES);
 	/* An inherited child has its parent's mappings, by its record of a fork. */
@@ -87,7 +86,7 @@ TEST(counters_with_children_count_an_old_descendant)
 	ASSERT_OK(hwpmu_counters_open(NULL, &opts, &counters, &err));
 	ASSERT_OK(hwpmu_counters_start(counters, &err));
 	close(gate[1]);
-	waitpid(child, NULL, 0);
+	test_wait_for_success(child);
 	ASSERT_OK(hwpmu_counters_read(counters, &faults, 1, &err));
 	ck_assert_uint_ge(faults.count, PAGES);
 	hwpmu_counters_close(counters);

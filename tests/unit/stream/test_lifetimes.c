@@ -88,7 +88,7 @@ TEST_EACH(a_process_without_its_main_thread_has_samples_and_mappings, 2)
 	ck_assert_uint_eq(watched.hits, 100);
 	ck_assert(has_code);
 	hwpmu_stream_close(stream);
-	wait(NULL);
+	test_wait_for_success(-1);
 }
 
 static void *become_a_shell(void *user)
@@ -137,7 +137,7 @@ TEST(an_exec_by_a_second_thread_is_sampled_once)
 	ck_assert_uint_eq(stats.unobserved, 0);
 	hwpmu_counters_close(counters);
 	hwpmu_stream_close(stream);
-	wait(NULL);
+	test_wait_for_success(-1);
 }
 
 static void *exit_at_the_gate(void *user)
@@ -176,7 +176,7 @@ TEST_EACH(a_task_picked_out_of_whole_cpus_ends_the_stream, 2)
 	ck_assert(hwpmu_stream_describe(stream)->flags & HWPMU_STREAM_ENDED);
 	hwpmu_stream_close(stream);
 	HWP_ARRAY_FREE(&events);
-	wait(NULL);
+	test_wait_for_success(-1);
 }
 
 /* The last samples of one period are still waiting when the next begins. */

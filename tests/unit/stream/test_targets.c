@@ -166,6 +166,7 @@ static pid_t fork_toucher(const struct watched *watched, bool through_child, int
 {
 	int ends[2];
 	pid_t child;
+	int status;
 	char none;
 
 	ck_assert_int_eq(pipe(ends), 0);
@@ -174,8 +175,7 @@ static pid_t fork_toucher(const struct watched *watched, bool through_child, int
 		close(ends[1]);
 		if (read(ends[0], &none, 1) == 0 && (!through_child || fork() == 0))
 			work_touch_pages(watched->first, watched->pages);
-		wait(NULL);
-		_exit(0);
+		_exit(wait(&status) > 0 && status != 0);
 	}
 	close(ends[0]);
 	*gate = ends[1];
@@ -212,7 +212,7 @@ TEST_EACH(a_run_on_another_process_ends_with_it, LENGTH(other_processes))
 	ck_assert(hwpmu_stream_describe(stream)->flags & HWPMU_STREAM_ENDED);
 	ck_assert_uint_eq(watched.hits, other_processes[_i].hits);
 	hwpmu_stream_close(stream);
-	wait(NULL);
+	test_wait_for_success(-1);
 }
 
 static void need_root(void)
@@ -269,7 +269,7 @@ TEST(a_cgroup_target_sees_its_members_only)
 	close(members);
 	stream = open_faults((struct hwpmu_sampler_opts){ .target.cgroup = name });
 	close(gate);
-	wait(NULL);
+	test_wait_for_success(-1);
 	work_touch_pages(watched.first, watched.pages);
 	finish(stream, &watched);
 	hwpmu_stream_close(stream);

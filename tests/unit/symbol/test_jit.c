@@ -1,6 +1,5 @@
 /* The registry of generated code. */
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "resolver_rig.h"
@@ -177,7 +176,6 @@ TEST(bad_code_is_refused_with_its_cause)
 TEST(a_forked_child_can_only_close_a_registry)
 {
 	struct hwpmu_jit *jit = open_registry();
-	int status;
 
 	if (fork() == 0) {
 		bool refused =
@@ -186,7 +184,7 @@ TEST(a_forked_child_can_only_close_a_registry)
 		hwpmu_jit_close(jit);
 		_exit(!refused);
 	}
-	ck_assert(wait(&status) > 0 && status == 0);
+	test_wait_for_success(-1);
 	ASSERT_OK(add(jit, 0, 1, 0, "f"));
 	hwpmu_jit_close(jit);
 }

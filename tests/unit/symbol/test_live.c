@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "resolver_rig.h"
@@ -113,7 +112,6 @@ TEST(a_child_that_has_ended_has_its_parents_names)
 {
 	struct plugin plugin = plugin_load("first", NULL);
 	volatile char *page;
-	int status;
 
 	begin(HWPMU_SCOPE_PROCESS, 0, 0);
 	page = next_page();
@@ -125,7 +123,7 @@ TEST(a_child_that_has_ended_has_its_parents_names)
 		hwpmu_symbols_close(watch.symbols);
 		_exit(rc != -EPERM);
 	}
-	ck_assert(wait(&status) > 0 && status == 0);
+	test_wait_for_success(-1);
 	end();
 	ck_assert_str_eq(watch.stacks[0], "touch_first;");
 }
