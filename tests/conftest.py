@@ -1,11 +1,14 @@
 """What the pytest files share: the build, the test data, tools, and counted skips."""
 
+import csv
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -58,6 +61,60 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def manifest(data):
+    """The expected counts of each real recording, by its path."""
+    with (data / "recordings/MANIFEST.tsv").open() as file:
+        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+        found = {data / "recordings" / r["file"]: r for r in rows if r["file"].endswith(".data")}
+    assert len(found) >= 35
+    return found
+
+
+@pytest.fixture
+def real_machine(data, tmp_path):
+    """Unpacks the sysfs of a real machine, and gives its root."""
+
+    def unpack(name):
+        with tarfile.open(data / f"sysfs/{name}.tar.gz") as archive:
+            archive.extraction_filter = getattr(tarfile, "tar_filter", None)
+            archive.extractall(tmp_path)
+        return tmp_path
+
+    return unpack
+
+
+@pytest.fixture
+def resctrl_model(build):
+    """Mounts the model under a root; gives a function that commands it and returns its answer."""
+    program = build / "tests/support/resctrl_model/resctrl-model"
+    if not program.exists():
+        pytest.skip("the resctrl model needs libfuse3")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+
+    def finish(model):
+        model.terminate()
+        assert model.wait() == 0
+
+    def mount(root, *options):
+        model = stack.enter_context(subprocess.Popen([program, *options, root], **pipes))
+        if model.stdout.readline() != "ready\n":
+            assert model.wait() == 77
+            pytest.skip("this user may not mount FUSE filesystems")
+        stack.callback(finish, model)
+
+        def command(line):
+            print(line, file=model.stdin)
+            status, *words = model.stdout.readline().split()
+            assert status == "ok", line
+            return words
+
+        return command
+
+    with ExitStack() as stack:
+        yield mount
+
+
+@pytest.fixture(scope="session")
 def tool():
     """Finds the first installed program of these names, or skips."""
 
@@ -72,14 +129,20 @@ def tool():
 
 @pytest.fixture(scope="session")
 def run():
-    """Runs a command, and fails with its output unless it exits with `status` (None: any)."""
+    """Runs a command, and fails with its output unless it exits with `status`.
+
+    That may be a tuple. None is for asking whether something works; death by a signal still fails.
+    """
 
     def run_command(*command, status=0, timeout=300, **options):
         options.setdefault("errors", "replace")
         result = subprocess.run(
             [str(word) for word in command], capture_output=True, timeout=timeout, **options
         )
-        assert status in (None, result.returncode), result.stdout[-2000:] + result.stderr[-4000:]
+        wanted = range(256) if status is None else status
+        assert result.returncode in ([wanted] if isinstance(wanted, int) else wanted), (
+            result.stdout[-2000:] + result.stderr[-4000:]
+        )
         return result
 
     return run_command
@@ -90,6 +153,17 @@ def perf_events(tool, run):
     """Skips unless this user may open perf events."""
     if run(tool("perf"), "stat", "-e", "task-clock:u", "true", status=None).returncode:
         pytest.skip("this user may not open perf events")
+
+
+@pytest.fixture(scope="session")
+def perf_record(tool, run, perf_events):
+    """Runs `perf record` into a file, without its slow extras or its cache in the home folder."""
+
+    def record(path, *words, **options):
+        quick = ["-q", "-N", "--no-bpf-event"]
+        return run(tool("perf"), "record", *quick, "-o", path, *words, **options)
+
+    return record
 
 
 class User:

@@ -1,6 +1,5 @@
 """Branch entries and memory accesses of real recordings, against perf."""
 
-import csv
 import re
 from collections import Counter
 
@@ -35,10 +34,9 @@ def stacks(output):
 
 
 @pytest.mark.parametrize("name", BRANCH_RECORDINGS)
-def test_branches_agree_with_perf(name, data, tool, run, dump):
+def test_branches_agree_with_perf(name, data, manifest, tool, run, dump):
     path = data / "recordings" / name
-    with (data / "recordings/MANIFEST.tsv").open() as manifest:
-        [row] = [r for r in csv.DictReader(manifest, delimiter="\t") if r["file"] == name]
+    row = manifest[path]
     ours = stacks(dump("branches", path))
 
     assert sum(len(stack) * count for stack, count in ours.items()) == int(row["branch entries"])
@@ -69,9 +67,8 @@ def test_load_latency_agrees_with_perf(data, tool, run, dump):
     assert sorted(dump("memory", path).splitlines()) == sorted(expected)
 
 
-def test_page_faults_are_no_memory_accesses(perf_events, tmp_path, tool, run, dump):
+def test_page_faults_are_no_memory_accesses(perf_record, tmp_path, dump):
     path = tmp_path / "faults.data"
-    options = ["-q", "-N", "-B", "--no-bpf-event", "-d", "-c", "1", "-e", "page-faults:u"]
-    run(tool("perf"), "record", *options, "-o", path, "true")
+    perf_record(path, "-B", "-d", "-c", "1", "-e", "page-faults:u", "true")
 
     assert set(dump("memory", path).splitlines()) == {""}

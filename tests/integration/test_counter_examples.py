@@ -32,7 +32,7 @@ def test_promtool_accepts_the_text(count_region, tool, run):
     assert text.count("\nhwpmu_events_total{") == 4
     check = [tool("promtool"), "check", "metrics"]
     run(*check, input=text)
-    assert run(*check, input=text.replace("\\n", "\n"), status=None).returncode
+    run(*check, input=text.replace("\\n", "\n"), status=1)
 
 
 @pytest.mark.full
@@ -43,7 +43,7 @@ def test_promtool_accepts_every_family(build, tool, run):
 
 
 def test_iommu_rates_counts_or_says_why_not(build, run):
-    result = run(build / "examples/iommu_rates", "-n", "1", status=None)
+    result = run(build / "examples/iommu_rates", "-n", "1", status=(0, 1))
     if result.returncode:
         assert re.search("IOMMU|perf_event", result.stderr)
     else:

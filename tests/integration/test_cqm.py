@@ -1,6 +1,5 @@
 """The cqm_top example on the model of resctrl."""
 
-import contextlib
 import os
 import re
 import signal
@@ -10,25 +9,14 @@ import pytest
 
 
 @pytest.fixture
-def machine(build, tmp_path):
+def machine(resctrl_model, tmp_path):
     """Mounts the model, running a script by the clock; gives its root."""
-    program = build / "tests/support/resctrl_model/resctrl-model"
-    if not program.exists():
-        pytest.skip("the resctrl model needs libfuse3")
 
-    with contextlib.ExitStack() as stack:
+    def start(script):
+        resctrl_model(tmp_path / "machine", "--live", "--script", script)
+        return tmp_path / "machine"
 
-        def start(script, *options):
-            root = tmp_path / "machine"
-            command = [program, "--live", "--script", script, *options, root]
-            model = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
-            stack.callback(model.terminate)
-            if model.stdout.readline() != b"ready\n":
-                assert model.wait() == 77
-                pytest.skip("this user may not mount FUSE filesystems")
-            return root
-
-        yield start
+    return start
 
 
 @pytest.fixture
@@ -87,7 +75,9 @@ def test_prometheus_text_keeps_odd_names_as_text(machine, tmp_path, build, run):
 
 @pytest.mark.full
 def test_promtool_accepts_the_text(machine, tmp_path, build, run, tool):
-    run(tool("promtool"), "check", "metrics", input=prometheus_text(machine, tmp_path, build, run))
+    text = prometheus_text(machine, tmp_path, build, run)
+    assert "llc_occupancy" in text
+    run(tool("promtool"), "check", "metrics", input=text)
 
 
 def test_a_living_owner_in_another_pid_namespace_is_spared(services, build, run, tool):
@@ -96,11 +86,12 @@ def test_a_living_owner_in_another_pid_namespace_is_spared(services, build, run,
         pytest.skip("this user may not make PID namespaces")
     top = [build / "examples/cqm_top", "--root", services, "--interval", "10"]
     with subprocess.Popen([*top, "system.slice/db.service"], stdout=subprocess.PIPE) as owner:
-        owner.stdout.readline()
-        before = groups(services)
-        inside = run(*unshare, *top, "--count", 1, "system.slice/web.service", status=None)
-        after = groups(services)
-        owner.kill()
-    assert (inside.returncode, len(before), after) == (0, 1, before)
+        try:
+            owner.stdout.readline()
+            before = groups(services)
+            run(*unshare, *top, "--count", 1, "system.slice/web.service")
+            assert (len(before), groups(services)) == (1, before)
+        finally:
+            owner.kill()
     run(*unshare, *top, "--count", 1, "system.slice/web.service")
     assert groups(services) == []

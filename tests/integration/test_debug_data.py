@@ -11,6 +11,7 @@ import pytest
 
 LINES = 1
 full = pytest.mark.full
+READERS = {"cc": "addr2line", "clang": "llvm-addr2line"}
 
 WORK = """
 extern volatile int sink;
@@ -268,12 +269,14 @@ def test_a_compressed_file_that_dwz_shared_out(method, plain, sh, name):
         pytest.param("clang", 5, "llvm-dwp", marks=full),
     ],
 )
-def test_split_dwarf(compiler, version, packer, sections, sh, addresses_of, name, tmp_path):
+def test_split_dwarf(
+    compiler, version, packer, sections, sh, addresses_of, expected, name, tmp_path
+):
     command = f"{compiler} -O2 -g -gdwarf-{version} {sections}"
     sh(f"{command} work.c main.c -o whole")
     sh(f"{command} -gsplit-dwarf -c work.c main.c", f"{compiler} work.o main.o -o app")
     addresses = addresses_of("app")
-    frames, _ = name("whole", addresses_of("whole"))
+    frames = expected("whole", addresses_of("whole"), READERS[compiler])
     assert max(map(len, frames)) == 3
     assert name("app", addresses) == (frames, "")
     if packer:
@@ -303,10 +306,12 @@ def dead_code(attribute):
         *(pytest.param("clang", linker, marks=full) for linker in ("bfd", "gold", "lld")),
     ],
 )
-def test_discarded_code_lends_no_lines(compiler, linker, version, sh, addresses_of, name, tmp_path):
+def test_discarded_code_lends_no_lines(
+    compiler, linker, version, sh, addresses_of, expected, name, tmp_path
+):
     command = f"{compiler} -O1 -g -gdwarf-{version} -fPIE -pie -fuse-ld={linker} -Wl,--gc-sections"
     sh(f"{command} work.c main.c -o clean")
-    frames, _ = name("clean", addresses_of("clean"))
+    frames = expected("clean", addresses_of("clean"), READERS[compiler])
     dead = dead_code('__attribute__((section(".text.dead")))')
     (tmp_path / "other.c").write_text(
         (WORK + dead_code("")).replace("outer", "unused").replace("dead", "dead_too")
@@ -351,7 +356,7 @@ def test_what_bolt_moved_and_what_it_left(sh, addresses_of, expected, name, tool
     ],
 )
 def test_go_keeps_names_and_lines_when_stripped(
-    mode, linking, sh, run, tool, addresses_of, name, build, tmp_path
+    mode, linking, sh, run, tool, addresses_of, expected, name, build, tmp_path
 ):
     (tmp_path / "go").mkdir()
     (tmp_path / "go/app.go").write_text(GO % ('import "C"' if "external" in linking else ""))
@@ -360,7 +365,7 @@ def test_go_keeps_names_and_lines_when_stripped(
     run(tool("go"), "build", *flags, "app.go", cwd=tmp_path / "go", env=environment)
     addresses = addresses_of("whole", ("main.busy", "runtime.mallocgc", "runtime.gcStart"))
     # From DWARF, which Go's table has no part in. The table's line is the innermost frame's.
-    frames = [[(p[-1][0], *p[0][1:])] for p in name("whole", addresses)[0]]
+    frames = [[(p[-1][0], *p[0][1:])] for p in expected("whole", addresses, "llvm-addr2line")]
     assert [("main.busy", "app.go", 7)] in frames
     sh("strip whole -o app")
     shutil.copy(tmp_path / "app", tmp_path / "bare")

@@ -22,7 +22,9 @@ def programs(run, tool, source, public_folder):
 
 
 def seconds_in(output):
-    return {name: float(seconds) for name, seconds in map(str.split, output.splitlines())}
+    found = {name: float(seconds) for name, seconds in map(str.split, output.splitlines())}
+    assert len(found) > 1
+    return found
 
 
 def shares_of(seconds):
@@ -58,6 +60,7 @@ def test_a_program_that_profiles_itself_gives_each_handler_its_share(programs, e
 
 def test_frame_pointers_alone_are_an_option(programs, each_user):
     result, _, _ = profile_command(each_user, "--frame-pointers", "./shop")
+    assert result["summary"]["samples"] > 0
     assert not any("bytes of stack" in note for note in result["notes"])
     if os.uname().machine == "x86_64":
         assert result["summary"]["cut_stacks"] > 0.5 * result["summary"]["samples"]

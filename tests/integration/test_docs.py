@@ -36,10 +36,9 @@ def anchors(page):
 
 
 @pytest.fixture(scope="module")
-def recording(perf_events, tool, run, tmp_path_factory):
+def recording(perf_record, tmp_path_factory):
     path = tmp_path_factory.mktemp("recording") / "perf.data"
-    options = ["-q", "-N", "--no-bpf-event", "-g", "-e", "page-faults:u", "-c", "1"]
-    run(tool("perf"), "record", *options, "-o", path, "true")
+    perf_record(path, "-g", "-e", "page-faults:u", "-c", "1", "true")
     return path
 
 
@@ -50,12 +49,11 @@ def test_a_c_program_runs(code, build, recording, run, each_user, public_path):
     shutil.copyfile(recording, public_path / "perf.data")
     link = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lhwpmu"]
     run("cc", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", "main.c", *link, cwd=public_path)
-    result = each_user.run(public_path / "a.out", cwd=public_path, status=None)
-    if result.returncode and NEEDS_A_UNIT.search(code):
-        assert result.returncode == 1
+    status = (0, 1) if NEEDS_A_UNIT.search(code) else 0
+    result = each_user.run(public_path / "a.out", cwd=public_path, status=status)
+    if result.returncode:
         assert len(result.stderr.split()) > 3
     else:
-        assert result.returncode == 0, result.stderr
         written = {path.name for path in public_path.iterdir()} - {"main.c", "a.out", "perf.data"}
         assert result.stdout or written or NEEDS_A_UNIT.search(code), result.stderr
 
@@ -79,5 +77,6 @@ def test_the_pages_name_only_constants_and_functions_that_exist():
     files = [path for pattern in sources for path in ROOT.glob(pattern) if path.is_file()]
     known = set(re.findall(r"(?:hwpmu|HWPMU)_\w+", "".join(path.read_text() for path in files)))
     used = re.compile(r"\bhwpmu_\w+(?=\()|\bHWPMU_\w*[A-Z0-9]\b")
-    unknown = {(p.name, name) for p in PAGES for name in used.findall(prose(p))}
-    assert sorted(pair for pair in unknown if pair[1] not in known) == []
+    named = {(p.name, name) for p in PAGES for name in used.findall(prose(p))}
+    assert named
+    assert sorted(pair for pair in named if pair[1] not in known) == []

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tarfile
 
 import pytest
 
@@ -58,18 +57,17 @@ SPELLINGS = [
 ]
 # perf sets these PMUs up with settings of its own.
 PRESET = ("intel_pt", "intel_bts")
+BAD_USAGE = 129
 
 
 @pytest.fixture
-def unpack(data, tmp_path):
+def unpack(real_machine):
     def unpack_tree(name):
-        with tarfile.open(data / f"sysfs/{name}.tar.gz") as archive:
-            archive.extraction_filter = getattr(tarfile, "tar_filter", None)
-            archive.extractall(tmp_path)
+        root = real_machine(name)
         # With a cpumask, perf would open each event on this machine's CPUs, and several times.
-        for cpumask in (tmp_path / PMUS).glob("*/cpumask"):
+        for cpumask in (root / PMUS).glob("*/cpumask"):
             cpumask.unlink()
-        return tmp_path
+        return root
 
     return unpack_tree
 
@@ -87,11 +85,11 @@ def perf_attributes(output):
 
 @pytest.fixture
 def by_perf(build, tool, run):
-    def encode(root, events):
+    def encode(root, events, status=0):
         environment = {**os.environ, "SYSFS_PATH": str(root / "sys"), "LC_ALL": "C"}
         environment["LD_PRELOAD"] = str(build / "tests/unit/libno_events.so")
         command = [tool("perf"), "stat", "-vv", "--no-merge", "-e", events, "true"]
-        return perf_attributes(run(*command, env=environment, status=None).stderr)
+        return perf_attributes(run(*command, env=environment, status=status).stderr)
 
     return encode
 
@@ -139,7 +137,6 @@ def test_encodings_agree_with_perf(tree, unpack, by_perf, list_events):
         ours = by_hwpmu(list_events(root, batch))
         assert len(ours) >= len(events[first : first + 200])
         assert sorted(ours) == sorted(by_perf(root, batch))
-    print(f"{len(events)} events agree")
 
 
 @pytest.mark.parametrize(
@@ -170,7 +167,7 @@ def test_instances_agree_with_perf(tree, event, instances, unpack, by_perf, list
 def test_refuses_what_perf_refuses(tree, event, cause, unpack, by_perf, list_events):
     root = unpack(tree)
     assert cause in list_events(root, event, status=1).stderr
-    assert by_perf(root, event) == []
+    assert by_perf(root, event, status=BAD_USAGE) == []
 
 
 def test_lists_every_alias_of_a_real_machine(unpack, list_events):

@@ -41,11 +41,11 @@ console.log(process.pid);
 
 
 @pytest.fixture
-def record(tool, run, perf_events, tmp_path):
+def record(perf_record, tmp_path):
     def record_command(*arguments):
         path = tmp_path / "perf.data"
-        options = ["-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "997", "-o", path]
-        return path, run(tool("perf"), "record", *options, *arguments, cwd=tmp_path).stdout
+        done = perf_record(path, "-e", "cpu-clock:u", "-F", "997", *arguments, cwd=tmp_path)
+        return path, done.stdout
 
     return record_command
 
@@ -204,12 +204,11 @@ def test_no_debuginfod_server_is_asked(sorter, record, stacks, tool, run):
             server.accept()
 
 
-def test_other_machines_recordings_get_no_names_from_this_one(data, stacks):
-    recordings = [p for p in data.glob("recordings/*.data") if "bigendian" not in p.name]
-    assert recordings
-    for recording in recordings:
-        found, _ = stacks(recording, LINES, status=None)
-        assert not {f.function for stack in found for f in stack.frames} - {""}, recording
+def test_other_machines_recordings_get_no_names_from_this_one(manifest, stacks):
+    for recording, row in manifest.items():
+        found, _ = stacks(recording, LINES)
+        assert len(found) == int(row["samples"]), recording
+        assert {f.function for stack in found for f in stack.frames} == {""}, recording
 
 
 @pytest.mark.full

@@ -173,6 +173,7 @@ def test_old_lines_stay_out_when_the_runtime_appends(build, perf_events, toy):
     with subprocess.Popen(leave_map(toy, *work), **pipes) as runtime:
         runtime.stdout.readline()
         names = run_in_profile(build, runtime)
+    assert runtime.returncode == 0
     assert "fresh" in names
     assert "stale" not in names
 
@@ -192,10 +193,9 @@ def run_in_profile(build, runtime):
 
 
 @pytest.mark.parametrize("is_stale", [False, True])
-def test_a_recording_takes_only_a_map_of_its_time(is_stale, hwpmu, toy, tool, run, tmp_path):
+def test_a_recording_takes_only_a_map_of_its_time(is_stale, hwpmu, toy, perf_record, tmp_path):
     command = leave_map(toy, "run=0,100") if is_stale else [toy, "list=0,fresh", "run=0,100"]
-    options = ["-q", "-N", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u"]
-    run(tool("perf"), "record", *options, "-o", "perf.data", *command, cwd=tmp_path)
+    perf_record("perf.data", "-k", "mono", "-e", "cpu-clock:u", *command, cwd=tmp_path)
     assert hwpmu("report").share("[unknown]" if is_stale else "fresh") == 1
 
 

@@ -33,10 +33,9 @@ def report(build):
 
 
 @pytest.fixture(scope="module")
-def recording(tool, run, perf_events, split, tmp_path_factory):
+def recording(perf_record, split, tmp_path_factory):
     path = tmp_path_factory.mktemp("profile") / "perf.data"
-    options = ["-q", "-N", "--no-bpf-event", "-g", "-e", "cpu-clock:u"]
-    run(tool("perf"), "record", *options, "-o", path, split)
+    perf_record(path, "-g", "-e", "cpu-clock:u", split)
     return path
 
 
@@ -120,7 +119,7 @@ def test_pprof_roots_cut_stacks_in_a_frame_of_their_own(tool, run, report, data,
 
 
 @pytest.mark.parametrize("name", ["callchain-sandybridge-3.8", "zstd-dwarf-zen2"])
-def test_threads_of_real_recordings_match_perf(tool, run, report, data, name):
+def test_threads_of_real_recordings_match_perf(tool, run, report, data, manifest, name):
     path = data / f"recordings/{name}.data"
     script = run(tool("perf"), "script", "-i", path, "-G", "-F", "comm,pid,tid").stdout
     theirs = Counter(re.findall(r"^ *(.*?) +(\d+)/(\d+) *$", script, re.M))
@@ -131,6 +130,7 @@ def test_threads_of_real_recordings_match_perf(tool, run, report, data, name):
     ):
         ours[thread, pid.replace("-", "0"), tid.replace("-", "0")] += number(samples)
     assert ours == theirs
+    assert ours.total() == int(manifest[path]["samples"])
 
 
 def test_demo_names_its_hottest_functions(run, build, perf_events, tmp_path):
@@ -154,15 +154,9 @@ def test_example_ranks_two_arrays_by_page_faults(run, build, perf_events):
     assert "miss" not in text
 
 
-def manifest(data):
-    header, *lines = (data / "recordings/MANIFEST.tsv").read_text().splitlines()
-    rows = [dict(zip(header.split("\t"), line.split("\t"), strict=False)) for line in lines]
-    return [row for row in rows if row["file"].endswith(".data")]
-
-
-def test_every_sample_of_real_recordings_is_accounted_for(run, report, data):
-    for row in manifest(data):
-        heading = run(report, "-n", "1", data / "recordings" / row["file"]).stdout.split("\n")[0]
+def test_every_sample_of_real_recordings_is_accounted_for(run, report, manifest):
+    for path, row in manifest.items():
+        heading = run(report, "-n", "1", path).stdout.split("\n")[0]
         counted = re.findall(r"([\d,]+) (?:samples?|of other events)", heading)
         assert sum(map(number, counted)) == int(row["samples"].split()[0]), row["file"]
 
@@ -180,11 +174,11 @@ def test_flame_graphs_of_real_recordings_are_sound(run, report, data, tmp_path):
         assert len(below) > 1
 
 
-def test_every_branch_of_real_recordings_is_accounted_for(run, report, data):
-    rows = [row for row in manifest(data) if re.match("lbr-(any|amd)", row["file"])]
+def test_every_branch_of_real_recordings_is_accounted_for(run, report, manifest):
+    rows = {path: row for path, row in manifest.items() if re.match("lbr-(any|amd)", path.name)}
     assert rows
-    for row in rows:
-        text = run(report, "-t", "branches", data / "recordings" / row["file"]).stdout
+    for path, row in rows.items():
+        text = run(report, "-t", "branches", path).stdout
         counts = re.findall(r"\d[\d,]*", text.splitlines()[1].split(";")[0])
         assert sum(map(number, counts)) == int(row["branch entries"]), row["file"]
 

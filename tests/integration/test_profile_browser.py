@@ -131,12 +131,12 @@ function explore(view) {
 
 
 def test_a_deep_graph_scrolls_between_its_title_and_its_root(
-    observe, tool, run, build, perf_events, tmp_path
+    observe, tool, run, build, perf_record, tmp_path
 ):
     (tmp_path / "deep.cc").write_text(RECURSION)
     run(tool("g++"), "-O1", "-o", "deep", "deep.cc", cwd=tmp_path)
-    options = ["-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F200", "-operf.data"]
-    run(tool("perf"), "record", *options, "--call-graph=dwarf,32768", "./deep", cwd=tmp_path)
+    options = ["-e", "cpu-clock:u", "-F200", "--call-graph=dwarf,32768"]
+    perf_record("perf.data", *options, "./deep", cwd=tmp_path)
     run(build / "examples/report", "-s", ".", "-o", "deep.svg", "perf.data", cwd=tmp_path)
     frame = '<iframe width=1000 height=600 src=deep.svg onload="explore(this.contentWindow)">'
     seen = observe(f"<script>{SCROLLER}</script>{frame}</iframe>")

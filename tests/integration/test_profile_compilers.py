@@ -137,19 +137,16 @@ def test_llvm_profgen_finds_the_hot_function(tool, run, stepped, export, tmp_pat
     text = (tmp_path / "small.prof").read_text()
     heads = {n: (int(t), int(h)) for n, t, h in re.findall(r"^(\w+):(\d+):(\d+)$", text, re.M)}
     assert max(heads, key=heads.get) == "hot"
-    assert heads["hot"][1] == stepped.calls["hot"]
+    assert heads["hot"][1] == stepped.calls["hot"] > 0
     assert heads["warm"][1] == stepped.calls["warm"]
     assert "never" not in heads
 
 
-def test_bolt_takes_plain_samples(
-    tool, run, build, perf_events, stepped, export, optimise, tmp_path
-):
+def test_bolt_takes_plain_samples(run, build, perf_record, stepped, export, optimise, tmp_path):
     """Without branch hardware there is a labelled profile of addresses, but no branch table."""
     recording = tmp_path / "clock.data"
     ignoring_the_trap = ["sh", "-c", 'trap "" TRAP; exec "$0"', stepped.binary]
-    options = ["-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o", recording]
-    run(tool("perf"), "record", *options, *ignoring_the_trap)
+    perf_record(recording, "-e", "cpu-clock:u", *ignoring_the_trap)
     profile = export("small.fdata", recording)
     assert profile.read_text().startswith("no_lbr cpu-clock")
     counts = optimise(stepped.binary, profile)

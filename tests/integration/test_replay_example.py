@@ -4,18 +4,12 @@ import re
 from collections import Counter
 
 
-def test_it_prints_the_manifests_counts(build, data, run):
-    rows = [
-        line.split("\t") for line in (data / "recordings/MANIFEST.tsv").read_text().splitlines()
-    ]
-    rows = [row for row in rows if row[0].endswith(".data")]
-    assert len(rows) >= 35
-    for row in rows:
-        output = run(build / "examples/replay", data / "recordings" / row[0]).stdout
-        assert (
-            f"\n{row[9]} samples, {row[10]} branch entries, {row[11].split()[0]} lost\n" in output
-        )
-        assert ("hottest branches" in output) == (row[10] != "0")
+def test_it_prints_the_manifests_counts(build, manifest, run):
+    for path, row in manifest.items():
+        output = run(build / "examples/replay", path).stdout
+        samples, branches, lost = row["samples"], row["branch entries"], row["lost"].split()[0]
+        assert f"\n{samples} samples, {branches} branch entries, {lost} lost\n" in output
+        assert ("hottest branches" in output) == (branches != "0")
 
 
 def test_its_hottest_branches_are_perfs(build, data, run, tool):
@@ -23,6 +17,7 @@ def test_its_hottest_branches_are_perfs(build, data, run, tool):
     stacks = run(tool("perf"), "script", "-f", "-i", path, "-F", "brstack").stdout
     theirs = Counter(re.findall(r"(0x\w+)/(0x\w+)/", stacks))
     ours = re.findall(r"(\d+)  (0x\w+) -> (0x\w+)", run(build / "examples/replay", path).stdout)
+    assert len(ours) == 10
     assert [int(count) for count, _, _ in ours] == [count for _, count in theirs.most_common(10)]
     assert all(theirs[source, target] == int(count) for count, source, target in ours)
 

@@ -35,7 +35,7 @@ def stand_in(build):
 
 
 def test_the_report_covers_every_unit_and_names_nobody(selftest, run):
-    result = run(selftest, status=None)
+    result = run(selftest, status=(0, 1))
     found = verdicts(result.stdout)
     assert list(dict.fromkeys(name.split(".")[0] for name in found)) == UNITS
     totals = [
@@ -54,7 +54,7 @@ def test_the_report_covers_every_unit_and_names_nobody(selftest, run):
 def test_a_missing_unit_has_the_doctors_cause(selftest, build, run):
     unit = "ibs" if os.uname().machine.startswith("ppc") else "24x7"
     line = re.search(rf"^{unit} +unavailable +\w+: (.+)", run(selftest, unit.upper()).stdout, re.M)
-    assert line[1] in run(build / "examples/doctor", status=None).stdout
+    assert line[1] in run(build / "examples/doctor").stdout
 
 
 def test_the_timer_passes(selftest, run, perf_events):
@@ -82,23 +82,10 @@ def test_the_timer_and_the_core_are_judged(selftest, run, stand_in, perf_events,
 
 
 @pytest.fixture
-def resctrl(build, tmp_path):
-    """Mounts the model; gives its root, and a function that sends it commands."""
-    program = build / "tests/support/resctrl_model/resctrl-model"
-    if not program.exists():
-        pytest.skip("the resctrl model needs libfuse3")
+def resctrl(resctrl_model, tmp_path):
+    """The model's root, and a function that sends it a command."""
     root = tmp_path / "alice smith"
-    with subprocess.Popen([program, root], **PIPES) as model:
-        if model.stdout.readline() != "ready\n":
-            assert model.wait() == 77
-            pytest.skip("this user may not mount FUSE filesystems")
-
-        def send(*commands):
-            for command in commands:
-                print(command, file=model.stdin)
-                assert model.stdout.readline().startswith("ok"), command
-
-        yield root, send
+    return root, resctrl_model(root)
 
 
 def step_through_cqm(selftest, resctrl, script, env=None):
@@ -122,12 +109,14 @@ def step_through_cqm(selftest, resctrl, script, env=None):
             print(file=tool.stdin)
             for line in tool.stderr:
                 if step := re.match(r"step cqm\.(\w+) (\d+)", line):
-                    send(*script(step[1], tool.pid, int(step[2])))
+                    for order in script(step[1], tool.pid, int(step[2])):
+                        send(order)
                     print(file=tool.stdin)
         except BaseException:
             tool.kill()
             raise
         report = tool.stdout.read()
+    assert tool.returncode == ("FAIL" in verdicts(report).values()), report
     assert os.listdir(root / "sys/fs/resctrl/mon_groups") == []
     return report
 
@@ -165,7 +154,7 @@ def test_a_cause_loses_its_paths(selftest, run, tmp_path):
     info.mkdir(parents=True)
     (info / "mon_features").write_text("llc_occupancy\n")
     (info / "num_rmids").write_text("many\n")
-    report = run(selftest, "--root", root, "cqm", status=None).stdout
+    report = run(selftest, "--root", root, "cqm").stdout
     assert "<path>" in report
     assert "alice" not in report and "smith" not in report
 

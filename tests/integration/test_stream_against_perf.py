@@ -49,12 +49,8 @@ def work(tool):
 
 
 @pytest.fixture
-def readable(data):
-    """The recordings that the manifest says perf reads."""
-    rows = [
-        line.split("\t") for line in (data / "recordings/MANIFEST.tsv").read_text().splitlines()
-    ]
-    paths = [data / "recordings" / row[0] for row in rows if row[12] == "yes"]
+def readable(manifest):
+    paths = [path for path, row in manifest.items() if row["whether perf 6.1 reads it"] == "yes"]
     assert len(paths) >= 25
     return paths
 
@@ -85,6 +81,7 @@ def script_rows(perf, path, samples):
         (s["time"], s["pid"], s["tid"], s["ip"], s["event"].split(":")[0], *(s[f] for f in shared))
         for s in samples
     ]
+    assert theirs
     return sorted(theirs), sorted(ours)
 
 
@@ -101,6 +98,7 @@ def dumped_parts(perf, path):
             *(int(found[1], 0) if found else None for found in numbers),
         )
         parts[key] += 1
+    assert parts
     return parts
 
 
@@ -136,7 +134,7 @@ def test_mappings_and_the_header_agree_with_perf(dump, perf, data):
     atom = next(p["caps"] for p in ours["pmu"] if p["name"] == "cpu_atom")
     assert f"cpu_atom pmu capabilities: {atom.replace(',', ', ')}\n" in header
     listed = {line.split()[0] for line in perf("buildid-list", path).splitlines()}
-    assert {binary["id"] for binary in ours["binary"]} == listed
+    assert {binary["id"] for binary in ours["binary"]} == listed != set()
     text = perf("script", path, "--show-mmap-events", "-F", "tid")
     mapped = re.findall(r"MMAP2? \S+ \[(\w+)\((\w+)\) @ (\w+).*\]: \S+ (\S+)", text)
     assert len(mapped) == 107
@@ -155,10 +153,9 @@ def test_mappings_and_the_header_agree_with_perf(dump, perf, data):
         ["-e", "task-clock/period=100000/u", "--sample-identifier"],
     ],
 )
-def test_fields_agree_on_a_fresh_recording(dump, perf, perf_events, run, tmp_path, work, options):
+def test_fields_agree_on_a_fresh_recording(dump, perf, perf_record, tmp_path, work, options):
     path = tmp_path / "fresh.data"
-    record = ["perf", "record", "-q", "-N", "--no-bpf-event", "-o", path]
-    run(*record, "-e", "page-faults/period=1/u", *options, *work)
+    perf_record(path, "-e", "page-faults/period=1/u", *options, *work)
     samples = dump(path)["sample"]
     theirs, ours = script_rows(perf, path, samples)
     assert len(ours) > 1000
@@ -170,15 +167,14 @@ def test_a_pipe_from_a_running_perf_is_read(dump, perf_events, work):
     record = ["perf", "record", "-q", "--no-bpf-event", "-c", "1", "-e", "page-faults:u", "-o", "-"]
     with subprocess.Popen([*record, *work], stdout=subprocess.PIPE) as recorder:
         summary = dump("-", stdin=recorder.stdout)["summary"][0]
+    assert recorder.returncode == 0
     assert summary["samples"] + summary["lost"] > 4000
 
 
-def test_the_losses_of_a_fresh_recording_are_counted_once(
-    dump, perf, perf_events, run, tmp_path, work
-):
+def test_the_losses_of_a_fresh_recording_are_counted_once(dump, perf, perf_record, tmp_path, work):
     path = tmp_path / "lossy.data"
-    record = ["perf", "record", "-q", "-N", "--no-bpf-event", "-m", "4", "-c", "1", "-o", path]
-    run(*record, "--call-graph", "dwarf,8192", "--user-callchains", "-e", "page-faults:u", *work)
+    stacks = ["--call-graph", "dwarf,8192", "--user-callchains"]
+    perf_record(path, "-m", "4", "-c", "1", *stacks, "-e", "page-faults:u", *work)
     lost = re.search(r"Total Lost Samples: (\d+)", perf("report", path, "--stdio", "-g", "none"))
     assert dump(path)["summary"][0]["lost"] == int(lost[1]) > 0
 

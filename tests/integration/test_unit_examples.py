@@ -51,12 +51,14 @@ def test_recording_without_the_data_is_an_error(example, build, data, run):
 def test_live_run_works_or_says_what_the_doctor_says(example, feature, build, run):
     report = run(build / "examples/doctor").stdout
     refusal = re.search(rf"^{feature} +no +(.*) \[\w+\]\n(?: +-> (.*))?", report, re.MULTILINE)
-    result = run(build / "examples" / example, status=None)
+    result = run(build / "examples" / example, status=(0, 1))
 
     assert re.findall(r"^(\w+) +(?:yes|no) ", report, re.MULTILINE) == FEATURES
     if refusal:
         assert result.returncode == 1
         assert result.stderr.splitlines() == [text for text in refusal.groups() if text]
-    else:
+    elif result.returncode:
         # Zen 3's records don't tell their prediction.
-        assert "sampled" in result.stdout or "prediction" in result.stderr
+        assert "prediction" in result.stderr
+    else:
+        assert "sampled" in result.stdout

@@ -1,6 +1,5 @@
 """Imports the package from the build tree, here and in child processes."""
 
-import csv
 import os
 import sys
 from pathlib import Path
@@ -22,14 +21,6 @@ def live():
     (timer,) = hwpmu.doctor("timer")
     if not timer.available:
         pytest.skip(timer.message)
-
-
-@pytest.fixture(scope="session")
-def manifest(data):
-    """The expected counts of each real recording, by its path."""
-    with (data / "recordings/MANIFEST.tsv").open() as file:
-        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return {data / "recordings" / r["file"]: r for r in rows if r["file"].endswith(".data")}
 
 
 @pytest.fixture(scope="session")

@@ -214,10 +214,12 @@ def test_profile_ranks_the_processes_of_a_pipeline(hwpmu):
 
 @pytest.mark.parametrize(("flag", "feature"), [("--branches", "lbr"), ("--memory", "memory")])
 def test_hardware_sources_work_or_fail_as_the_doctor_says(hwpmu, flag, feature):
-    (finding,) = json.loads(hwpmu("doctor", "--json", feature, status=None).stdout)["features"]
-    result = json.loads(
-        hwpmu("profile", flag, "--json", *python("sum(range(10**7))"), status=None).stdout
-    )
+    doctor = hwpmu("doctor", "--json", feature, status=(0, 1))
+    (finding,) = json.loads(doctor.stdout)["features"]
+    assert doctor.returncode == (not finding["available"])
+    status = 0 if finding["available"] else 125
+    profile = hwpmu("profile", flag, "--json", *python("sum(range(10**7))"), status=status)
+    result = json.loads(profile.stdout)
     if finding["available"]:
         assert result["summary"]["samples"] > 0
     else:

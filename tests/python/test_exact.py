@@ -47,6 +47,7 @@ def privileged(request, ordinary_user, run, tool):
 @pytest.mark.parametrize("way", WAYS_TO_RUN)
 def test_a_program_that_the_kernel_stops_counting_is_partial(ordinary_user, privileged, way):
     totals, result = stat(ordinary_user, "task-clock,page-faults", *WAYS_TO_RUN[way](privileged))
+    assert len(totals) == 2
     for value in totals.values():
         assert value["status"] == "partial" and "stopped counting" in value["cause"]
     assert "setuid" in result["notes"][0] and "scheduler's accounts" in result["notes"][1]

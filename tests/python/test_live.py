@@ -113,7 +113,7 @@ def test_a_waiting_command_is_measured_from_its_exec(kind, script):
             os.write(opener, b"x")
             if sys.argv[1] == "stream":
                 print(sum(1 for _ in measured) + measured.stats().lost)
-            os.waitpid(pid, 0)
+            assert os.waitpid(pid, 0)[1] == 0
         if sys.argv[1] == "counters":
             print(measured["page-faults"].value)
         if sys.argv[1] == "profile":

@@ -46,7 +46,7 @@ def blocks():
 def check(code, run, python, data, folder):
     shutil.copyfile(data / "recordings/plain-skylakex-5.6.data", folder / "perf.data")
     imports = "".join(f"import {name}\n" for name in LIBRARIES.findall(code))
-    result = run(python, "-c", imports + SETTING + code, cwd=folder, status=None)
+    result = run(python, "-c", imports + SETTING + code, cwd=folder, status=(0, 1))
     refused = NEEDS_A_UNIT.search(code) and re.search(r"^hwpmu\.\S*Error: ", result.stderr, re.M)
     assert result.returncode == 0 or refused, result.stderr
 

@@ -108,9 +108,10 @@ def test_a_program_that_copies_its_text(before, layout, compile_as):
 
 
 @either_id
-def test_a_recording_of_a_program_that_copied_its_text(compile_as, run, build, tmp_path):
-    record = ["perf", "record", "-qN", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data"]
-    run(*record, compile_as("app"), "once", cwd=tmp_path)
+def test_a_recording_of_a_program_that_copied_its_text(
+    compile_as, perf_record, run, build, tmp_path
+):
+    perf_record("perf.data", "-e", "cpu-clock:u", compile_as("app"), "once", cwd=tmp_path)
     frames = run(build / "tests/integration/name_samples", tmp_path / "perf.data", 0).stdout
     assert frames.count("\tbusy\n") > frames.count("\n\n") / 2
 

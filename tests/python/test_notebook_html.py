@@ -140,6 +140,7 @@ def test_a_long_table_says_that_it_is_cut_and_absent_is_no_zero(tmp_path):
 
 def test_the_doctor_gives_remedies():
     findings = hwpmu.doctor()
+    assert {"timer", "ibs"} <= {finding.feature for finding in findings}
     for finding, record in zip(findings, page(findings).records(), strict=True):
         assert record["works"].startswith("yes" if finding.available else "no")
         assert record["details"] == finding.message + finding.remedy
@@ -147,7 +148,7 @@ def test_the_doctor_gives_remedies():
 
 def test_a_catalog_shows_its_events(data):
     catalog = hwpmu.catalog_24x7(data / "catalogs/power8-2015-08-rebuilt.bin")
-    assert page(catalog).records()[0]["name"] == next(iter(catalog)).name
+    assert page(catalog).records()[0]["name"] == "HPM_0THRD_NON_IDLE_CCYC"
 
 
 @pytest.mark.parametrize("result", [hwpmu.Rows(), hwpmu.Series()])

@@ -59,7 +59,8 @@ def test_a_cell_that_raises_keeps_its_profile(shell, cell, exception):
 @pytest.mark.parametrize(("flag", "is_seen"), [("", True), ("--no-children", False)])
 def test_a_profile_covers_workers_unless_told(shell, cell, flag, is_seen):
     options = f"profile -e page-faults -c 1 --native --frame-pointers --into p {flag}"
-    cell(f"%%hwpmu {options}\nimport subprocess; subprocess.run('true')")
+    result, _ = cell(f"%%hwpmu {options}\nimport subprocess; subprocess.run('true', check=True)")
+    assert result.success
     assert ("true" in {row.symbol for row in shell.user_ns["p"].processes()}) == is_seen
 
 

@@ -1,6 +1,5 @@
 """Plots, checked by the data that they draw."""
 
-import subprocess
 from math import nan
 
 import hwpmu
@@ -68,29 +67,11 @@ def test_too_many_lines_are_cut_to_the_highest_and_the_title_says_so():
     assert "the highest 10 of 12" in axes.get_title("left")
 
 
-@pytest.fixture
-def model(build, tmp_path):
-    """The model of resctrl: its root, and a function that gives it a command."""
-    command = [build / "tests/support/resctrl_model/resctrl-model", tmp_path]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as process:
-        if process.stdout.readline() != "ready\n":
-            pytest.skip("this user may not mount FUSE filesystems")
-
-        def order(line):
-            print(line, file=process.stdin, flush=True)
-            answer = process.stdout.readline().split()
-            assert answer[0] == "ok"
-            return answer[1:]
-
-        yield tmp_path, order
-
-
-def test_a_cache_series_shows_the_models_truth_and_its_outage(model):
-    root, order = model
+def test_a_cache_series_shows_the_models_truth_and_its_outage(resctrl_model, tmp_path):
+    order = resctrl_model(tmp_path)
     order("spawn 100 100 db")
     order("work 100 0 12M 2G")
-    monitor, series = hwpmu.Context(root).cqm_monitor(), hwpmu.Series()
+    monitor, series = hwpmu.Context(tmp_path).cqm_monitor(), hwpmu.Series()
     with monitor, monitor.group(cgroup="db") as group:
         for online in 1, 0, 1:
             order(f"online 0 {online}")

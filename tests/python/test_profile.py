@@ -101,6 +101,7 @@ def test_a_forked_worker_gets_neither_our_regions_nor_our_objects(live):
     with p, p.region("ours"):
         worker.start()
         worker.join()
+    assert worker.exitcode == 0
     assert sum(row.samples for row in p.processes() if row.pid == worker.pid) >= 300
     assert {row.pid for row in p.processes(region="ours")} == {os.getpid()}
     assert "pages" not in {row.object for row in p.objects()}

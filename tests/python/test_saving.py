@@ -19,10 +19,12 @@ from command import HWPMU, PATIENCE, python, touching
 pytestmark = pytest.mark.usefixtures("live")
 
 RECORD_TO_STDOUT = """
-import hwpmu, mmap, sys, threading, time
+import hwpmu, mmap, sys, threading
+
+is_attached = threading.Event()
 
 def touch():
-    time.sleep(0.3)
+    is_attached.wait()
     area = mmap.mmap(-1, 300 * mmap.PAGESIZE)
     area.madvise(mmap.MADV_NOHUGEPAGE)
     for at in range(0, len(area), mmap.PAGESIZE):
@@ -35,6 +37,8 @@ with hwpmu.open_sampler("faults", **options) as stream, stream.saving("/dev/stdo
     stream.poll(samples.append)
     latecomer = threading.Thread(target=touch)
     latecomer.start()
+    stream.poll(samples.append)
+    is_attached.set()
     while latecomer.is_alive():
         stream.poll(samples.append, 0.02)
     stream.stop()
@@ -118,7 +122,7 @@ def test_a_handler_that_raises_nothing_does_not_end_the_open(fifo, piped_recordi
                 while not is_waiting_for_a_pipe(os.getpid()):
                     time.sleep(0.01)
                 signal.pthread_kill(main, signal.SIGUSR1)
-                handled.acquire(timeout=PATIENCE)
+                assert handled.acquire(timeout=PATIENCE)
             out.write(piped_recording[60:])
 
     usual = signal.signal(signal.SIGUSR1, lambda *_: handled.release())
@@ -222,4 +226,5 @@ def test_a_program_that_was_rebuilt_in_place_gives_a_recording_no_names(tool, ru
     run(tool("perf"), "record", "-q", "-B", "-e", "cpu-clock:u", "-o", recording, program)
     assert "first_name" in report()
     build_with("other_name")
-    assert "other_name" not in report()
+    after = report()
+    assert "[unknown]" in after and "other_name" not in after

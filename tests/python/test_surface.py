@@ -44,7 +44,9 @@ def test_every_c_function_is_bound_or_says_why_not(source, build, tool, run):
 
 
 def test_every_c_name_in_the_package_exists(source):
-    assert [name for name in used_from_python(source) if not hasattr(_native, name)] == []
+    used = used_from_python(source)
+    assert "hwpmu_open_sampler" in used
+    assert [name for name in used if not hasattr(_native, name)] == []
 
 
 def test_the_calls_that_release_the_gil_exist_and_include_a_monitors(source):

@@ -26,7 +26,7 @@ def test_columns_agree_with_samples(manifest, tmp_path):
     small = [path for path, row in manifest.items() if int(row["samples"]) < 600]
     for path in [*small, workloads.ibs_ops(tmp_path / "ibs")]:
         table, samples = hwpmu.replay(path).table(), list(hwpmu.replay(path))
-        assert len(table) == len(samples)
+        assert len(table) == len(samples) > 0
         for name in set(table.columns) - {"event"}:
             absent = [] if name in ("callchain", "branches") else None
             found = [absent if value is None else value for value in table[name]]
@@ -90,13 +90,12 @@ def test_pyarrow_validates_every_column_of_every_recording(manifest, tmp_path):
     from hwpmu._sample_table import COLUMNS
 
     empty = workloads.write_recording(tmp_path / "empty", [workloads.record(68, b"")])
-    for path in [*manifest, workloads.ibs_ops(tmp_path / "ibs"), empty]:
+    counts = {path: int(row["samples"]) for path, row in manifest.items()}
+    for path, count in (counts | {workloads.ibs_ops(tmp_path / "ibs"): 3, empty: 0}).items():
         table = hwpmu.replay(path).table(COLUMNS)
         arrow = pyarrow.table(table)
         arrow.validate(full=True)
-        assert arrow.num_rows == (
-            int(manifest[path]["samples"]) if path in manifest else len(table)
-        )
+        assert arrow.num_rows == count
         assert arrow.schema.metadata[b"hwpmu.lost"] == str(table.metadata["lost"]).encode()
         for name in COLUMNS:
             assert arrow[name][:20].to_pylist() == table[name][:20], (path, name)

@@ -3,8 +3,6 @@
 import csv
 import errno
 import os
-import subprocess
-import tarfile
 from itertools import takewhile
 
 import hwpmu
@@ -16,34 +14,17 @@ CATALOG = "catalogs/power8-2015-08-rebuilt"
 
 
 @pytest.fixture
-def machine(data, tmp_path):
-    def unpack(name):
-        with tarfile.open(data / f"sysfs/{name}.tar.gz") as archive:
-            archive.extraction_filter = getattr(tarfile, "tar_filter", None)
-            archive.extractall(tmp_path)
-        return hwpmu.Context(root=tmp_path)
-
-    return unpack
+def machine(real_machine):
+    return lambda name: hwpmu.Context(root=real_machine(name))
 
 
 @pytest.fixture
-def resctrl(build, source, tmp_path):
+def resctrl(resctrl_model, source, tmp_path):
     """A context on four scripted services, and a function that commands the model."""
     script = source / "tests/support/resctrl_model/noisy-neighbour.script"
-    program = build / "tests/support/resctrl_model/resctrl-model"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with subprocess.Popen([program, "--script", script, tmp_path], **pipes) as model:
-        if model.stdout.readline() != "ready\n":
-            pytest.skip("this user may not mount FUSE filesystems")
-
-        def command(line):
-            print(line, file=model.stdin)
-            status, *words = model.stdout.readline().split()
-            assert status == "ok"
-            return words
-
-        with hwpmu.Context(root=tmp_path) as context:
-            yield context, command
+    command = resctrl_model(tmp_path, "--script", script)
+    with hwpmu.Context(root=tmp_path) as context:
+        yield context, command
 
 
 def test_the_doctor_explains_what_is_missing(tmp_path):
@@ -148,6 +129,7 @@ def test_a_catalog_gives_ibms_events(data):
     usable = [(int(r["domain"]), int(r["offset"], 16)) for r in rows if r["status"] == "ok"]
     catalog = hwpmu.catalog_24x7(data / f"{CATALOG}.bin")
     catalog.check()
+    assert len(usable) == 337
     assert set(usable) <= {(event.domain, event.offset) for event in catalog}
     assert len(catalog.events(skipped=True)) == len(rows)
     event = catalog[rows[0]["name"].lower()]
@@ -155,7 +137,7 @@ def test_a_catalog_gives_ibms_events(data):
     assert event in map(catalog.event_at, catalog.groups()[event.group].events)
     assert [each.domain for each in catalog.expand(event.name)] == [2, 3, 4, 5, 6]
     assert "NO_SUCH_EVENT" not in catalog
-    assert len(catalog.formulas()) == catalog.header.formula_count
+    assert len(catalog.formulas()) == catalog.header.formula_count == 36
     assert catalog.schemas()[0].fields
     assert catalog.evaluate("reads * 128 / time", {"reads": 3, "time": 2}) == 192
 

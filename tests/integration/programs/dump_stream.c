@@ -147,6 +147,7 @@ int main(int argc, char **argv)
 	struct hwpmu_error err;
 	int at = 1, gate = -1;
 	int64_t rc;
+	int status;
 
 	if (at < argc && strcmp(argv[at], "--arrival") == 0 && ++at)
 		opts.order = HWPMU_ORDER_ARRIVAL;
@@ -173,6 +174,5 @@ int main(int argc, char **argv)
 	if (rc < 0)
 		fprintf(stderr, "%s: %s\n", hwpmu_reason_name(err.reason), err.message);
 	hwpmu_stream_close(stream);
-	wait(NULL);
-	return rc < 0;
+	return (wait(&status) > 0 && status != 0) || rc < 0;
 }
