@@ -39,11 +39,8 @@ uint64_t hwp_counters_extend_trust(struct hwpmu_counters *counters)
 
 	counters->streak = is_close ? HWP_MIN(counters->streak + 1, LONGEST_STREAK)
 				    : counters->streak - counters->streak / 4;
-	if (is_close && counters->streak >= STREAK_FOR_TRUST) {
+	if (is_close && counters->streak >= STREAK_FOR_TRUST)
 		span = LONGEST_TRUST_NS >> 2 * (LONGEST_STREAK - counters->streak);
-		/* Then an event that takes our descriptor's number meanwhile has less time. */
-		span = HWP_MIN(span, counters->read_at - counters->since[HWP_SINCE_START]);
-	}
 	counters->may_rdpmc = counters->has_mapped && span >= WORTH_RDPMC_NS &&
 			      is_opener(counters) && hwp_rdpmc_is_on(counters);
 	counters->trusted_until = hwp_sys_now() + span;

@@ -125,7 +125,8 @@ static struct hwp_attr counting_attr(const struct hwpmu_counters *counters,
 	struct hwp_attr attr = count->event->attr;
 
 	attr.sample_period = attr.freq = 0;
-	attr.read_format = HWP_FORMAT_GROUP | HWP_FORMAT_TIME_ENABLED | HWP_FORMAT_TIME_RUNNING;
+	attr.read_format = HWP_FORMAT_GROUP | HWP_FORMAT_ID | HWP_FORMAT_TIME_ENABLED |
+			   HWP_FORMAT_TIME_RUNNING;
 	attr.disabled = leads;
 	attr.enable_on_exec = leads && count->on_exec;
 	attr.inherit = count->inherit;
@@ -272,7 +273,7 @@ static int complete(struct hwpmu_counters *counters, struct hwpmu_error *err)
 	}
 	for (size_t i = 0; i < counters->groups.count; i++)
 		longest = HWP_MAX(longest, counters->groups.items[i].length);
-	counters->buffer = hwp_calloc(1, sizeof(*counters->buffer) + longest * sizeof(uint64_t));
+	counters->buffer = hwp_calloc(1, hwp_group_counts_size(longest));
 	return counters->buffer ? 0 : hwp_fail_memory(err);
 }
 

@@ -47,10 +47,9 @@ static void allow_direct_reads(struct hwpmu_counters *counters, uint64_t nanosec
 	if (!counters->is_plain || !counters->owner.mark || !nanoseconds || !group->has_high_fd)
 		return;
 	counters->direct.length = group->length;
-	counters->direct.bytes = sizeof(*counters->buffer) + group->length * sizeof(uint64_t);
+	counters->direct.bytes = hwp_group_counts_size(group->length);
 	counters->direct.fd = counters->members.items[0].event.fd;
 	counters->direct.waited = group->kernel_enabled - group->kernel_running;
-	counters->direct.enabled = group->kernel_enabled;
 	until = (uint64_t *)(void *)counters->owner.mark + 1;
 	*until = hwp_hot_ticks() + nanoseconds;
 	counters->direct.until = until;
@@ -250,11 +249,11 @@ HWP_INLINE int read_directly(struct hwpmu_counters *counters, struct hwpmu_value
 
 	if (HWP_UNLIKELY((size_t)got != counters->direct.bytes ||
 			 read->enabled - read->running != counters->direct.waited ||
-			 read->enabled < counters->direct.enabled))
+			 read->members[0].id != members->event.identity))
 		return read_again(counters, values, err);
 #pragma GCC unroll 8
 	for (size_t i = 0; i < HWP_MAX_DIRECT; i++) {
-		if (!give_count(&members[i], read->counts[i], &values[i], &alike))
+		if (!give_count(&members[i], read->members[i].count, &values[i], &alike))
 			return read_again(counters, values, err);
 		if (i + 1 == length)
 			break;

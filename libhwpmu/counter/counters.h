@@ -33,8 +33,18 @@ struct hwp_group_counts {
 	uint64_t length;
 	uint64_t enabled;
 	uint64_t running;
-	uint64_t counts[];
+	struct {
+		uint64_t count;
+		uint64_t id; /* which no other event has, so it shows whose bytes these are */
+	} members[];
 };
+
+static inline size_t hwp_group_counts_size(size_t length)
+{
+	const struct hwp_group_counts *counts;
+
+	return sizeof(*counts) + length * sizeof(*counts->members);
+}
 
 /* Events that the kernel schedules together. Its members lie side by side, the leader first. */
 struct hwp_group {
@@ -137,7 +147,6 @@ struct hwpmu_counters {
 		size_t bytes;
 		int fd;
 		uint64_t waited; /* the group's enabled less its running time, at the start */
-		uint64_t enabled; /* at the last check */
 	} direct;
 	struct hwp_owner owner;
 	struct hwp_group_counts *buffer;

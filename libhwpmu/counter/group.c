@@ -76,8 +76,8 @@ static void take_counts(struct hwpmu_counters *counters, struct hwp_group *group
 		struct hwp_member *member = &counters->members.items[group->first + i];
 
 		if (!member->is_level)
-			take_count(member, read->counts[i], most);
-		member->raw = read->counts[i];
+			take_count(member, read->members[i].count, most);
+		member->raw = read->members[i].count;
 		if (member->gaps || member->has_fallen)
 			hwp_forbid_direct_reads(counters);
 	}
@@ -91,22 +91,15 @@ static bool owns_members(const struct hwpmu_counters *counters, const struct hwp
 	return true;
 }
 
-static bool follows_last_read(const struct hwp_group *group, const struct hwp_group_counts *read)
-{
-	return read->length == group->length && read->running <= read->enabled &&
-	       read->enabled >= group->kernel_enabled;
-}
-
 int hwp_group_fetch(struct hwpmu_counters *counters, struct hwp_group *group)
 {
-	size_t size = sizeof(*counters->buffer) + group->length * sizeof(uint64_t);
-	int fd = leader_of(counters, group)->fd;
-	ssize_t got = hwp_sys_read_counts(fd, counters->buffer, size);
+	size_t size = hwp_group_counts_size(group->length);
+	const struct hwp_held *leader = leader_of(counters, group);
+	ssize_t got = hwp_sys_read_counts(leader->fd, counters->buffer, size);
 
 	for (int try = 0; got == -ECHILD && hwp_await_whole_group(try); try++)
-		got = hwp_sys_read_counts(fd, counters->buffer, size);
-	if (((size_t)got != size ||
-	     (counters->is_trusted && !follows_last_read(group, counters->buffer))) &&
+		got = hwp_sys_read_counts(leader->fd, counters->buffer, size);
+	if (((size_t)got != size || counters->buffer->members[0].id != leader->identity) &&
 	    !owns_members(counters, group))
 		return -EBADF;
 	if (got < 0)

@@ -87,8 +87,8 @@ static bool read_once(const struct hwp_member *member, size_t at, struct hwp_gro
 		out->running = page->time_running + since;
 	}
 	sign = HWP_BIT(width - 1);
-	out->counts[at] = ((hwp_sys_rdpmc(index - 1) & (sign | (sign - 1))) ^ sign) - sign +
-			  (uint64_t)page->offset;
+	out->members[at].count = ((hwp_sys_rdpmc(index - 1) & (sign | (sign - 1))) ^ sign) - sign +
+				 (uint64_t)page->offset;
 	return true;
 }
 

@@ -8,6 +8,8 @@
 
 #if defined(__x86_64__) && defined(__LP64__) && !defined(__clang_analyzer__)
 
+#define HWP_HAVE_HOT_READ 1
+
 /* A clock that ticks at least once a nanosecond. */
 HWP_INLINE uint64_t hwp_hot_ticks(void)
 {
@@ -27,6 +29,7 @@ HWP_INLINE ssize_t hwp_hot_read(int fd, void *buffer, size_t size)
 
 #else
 
+#define HWP_HAVE_HOT_READ 0
 #define hwp_hot_ticks hwp_sys_now
 #define hwp_hot_read hwp_sys_read_counts
 

@@ -28,6 +28,7 @@
 
 #include "core/cancel.h"
 #include "core/map.h"
+#include "os/hot_read.h"
 #include "os/own_threads.h"
 
 #define FIRST_PRIVATE_FD 3
@@ -482,14 +483,8 @@ bool hwp_sys_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 
 ssize_t hwp_sys_read_counts(int fd, void *buffer, size_t size)
 {
-#if defined(__x86_64__) && defined(__LP64__) && !defined(__clang_analyzer__)
-	ssize_t result = SYS_read;
-
-	__asm__ volatile("syscall"
-			 : "+a"(result)
-			 : "D"(fd), "S"(buffer), "d"(size)
-			 : "rcx", "r11", "memory");
-	return result;
+#if HWP_HAVE_HOT_READ
+	return hwp_hot_read(fd, buffer, size);
 #else
 	return checked_size(syscall(SYS_read, fd, buffer, size));
 #endif

@@ -119,20 +119,22 @@ static ssize_t read_counts(int fd, void *buffer, size_t size)
 
 	if (!leader)
 		return real_sys.read_counts(fd, buffer, size);
-	ck_assert_uint_eq(leader->attr.read_format,
-			  HWP_FORMAT_GROUP | HWP_FORMAT_TIME_ENABLED | HWP_FORMAT_TIME_RUNNING);
+	ck_assert_uint_eq(leader->attr.read_format, HWP_FORMAT_GROUP | HWP_FORMAT_ID |
+							    HWP_FORMAT_TIME_ENABLED |
+							    HWP_FORMAT_TIME_RUNNING);
 	fake_perf.reads++;
 	if (leader->reads_nothing)
 		return 0;
 	for (struct fake_event *event = first_open(); event; event = next_open(event + 1)) {
 		if (event->leader != leader)
 			continue;
-		if ((used + 1) * sizeof(*words) > size)
+		if ((used + 2) * sizeof(*words) > size)
 			return -ENOSPC;
 		collect(event, false);
 		words[used++] = event->count;
+		words[used++] = hwp_sys_event_id(event->fd);
 	}
-	words[0] = used - 3;
+	words[0] = (used - 3) / 2;
 	words[1] = leader->enabled;
 	words[2] = leader->running;
 	return (ssize_t)(used * sizeof(*words));

@@ -109,6 +109,32 @@ TEST_EACH(a_pipe_on_the_counters_numbers_keeps_its_bytes, 4)
 	close(ends[1]);
 }
 
+/* Before the next check: loop 0 gives bytes that pass for counts, and loop 1 other counters'. */
+TEST_EACH(what_takes_the_number_in_a_loop_of_reads_is_never_a_count, 2)
+{
+	const uint64_t sent[] = { 2, 1ull << 40, 1ull << 40, 1ull << 40, 0, 1ull << 40, 0 };
+	struct hwpmu_counters *other = start(HWPMU_SCOPE_THREAD), *counters;
+	int ends[2], others = LAST_FD, ours = LAST_FD;
+	struct hwpmu_value values[2];
+
+	while (!is_event(--others))
+		;
+	work_fault_pages(PAGES);
+	counters = start(HWPMU_SCOPE_THREAD);
+	while (!is_event(--ours))
+		;
+	ck_assert_int_ne(ours, others);
+	ck_assert_int_eq(pipe2(ends, O_NONBLOCK), 0);
+	ck_assert_int_eq(write(ends[1], sent, sizeof(sent)), sizeof(sent));
+	for (int i = 0; i < 5000; i++)
+		hwpmu_counters_read(counters, values, 2, NULL);
+	dup2(_i ? others : ends[0], ours);
+	ASSERT_FAILS(hwpmu_counters_read(counters, values, 2, &err), HWPMU_REASON_CHANGED,
+		     "closed");
+	hwpmu_counters_close(counters);
+	hwpmu_counters_close(other);
+}
+
 static void take_numbers(int file, int from, int to)
 {
 	for (int fd = from; fd < to; fd++)

@@ -90,7 +90,7 @@ static int switch_group(int fd, unsigned long request, uintptr_t argument)
 static ssize_t read_group(int fd, void *to, size_t size)
 {
 	const struct stock_event *leader = event_of(fd);
-	uint64_t words[3 + STOCK_MAX_EVENTS] = { 0 };
+	uint64_t words[3 + 2 * STOCK_MAX_EVENTS] = { 0 };
 	size_t length;
 
 	if (!leader)
@@ -103,12 +103,12 @@ static ssize_t read_group(int fd, void *to, size_t size)
 			continue;
 		if (event->enabled)
 			event->count = event->hypervisor;
-		words[3 + words[0]++] = event->count;
+		words[3 + 2 * words[0]++] = event->count;
 	}
 	/* One call answers for the whole group: 56 bytes a core of eight threads, in 4,064. */
 	if (words[0] > 72)
 		return -EIO;
-	length = (3 + words[0]) * sizeof(uint64_t);
+	length = (3 + 2 * words[0]) * sizeof(uint64_t);
 	ck_assert_uint_le(length, size);
 	memcpy(to, words, length);
 	return (ssize_t)length;
