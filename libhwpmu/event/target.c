@@ -181,6 +181,16 @@ int hwp_target_processes(const struct hwpmu_context *ctx, struct hwp_target *tar
 	return rc;
 }
 
+static void leave_out(struct hwp_ids *threads, int tid)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < threads->count; i++)
+		if (threads->items[i] != tid)
+			threads->items[kept++] = threads->items[i];
+	threads->count = kept;
+}
+
 int hwp_target_threads(const struct hwpmu_context *ctx, struct hwp_target *target,
 		       struct hwp_ids *out, struct hwpmu_error *err)
 {
@@ -196,6 +206,8 @@ int hwp_target_threads(const struct hwpmu_context *ctx, struct hwp_target *targe
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't list the threads of process %d",
 				       target->pid);
+	if (target->waiting_tid)
+		leave_out(out, hwp_sys_gettid());
 	/* Those whose threads /proc hides. */
 	target->forbidden += (size_t)rc;
 	return (int)count;
@@ -222,9 +234,11 @@ static HWP_NOINLINE int list_after_clones(const struct hwpmu_context *ctx,
 	return rc ? hwp_target_threads(ctx, target, after, err) : 0;
 }
 
-static bool is_caller_alone(const struct hwp_ids *threads)
+static bool is_caller_alone(const struct hwp_target *target, const struct hwp_ids *threads)
 {
-	return threads->count == 1 && threads->items[0] == hwp_sys_gettid();
+	int caller = target->waiting_tid ? target->waiting_tid : hwp_sys_gettid();
+
+	return threads->count == 1 && threads->items[0] == caller;
 }
 
 int hwp_attach_threads(const struct hwpmu_context *ctx, struct hwp_target *target,
@@ -247,7 +261,8 @@ int hwp_attach_threads(const struct hwpmu_context *ctx, struct hwp_target *targe
 		if (rc == 0)
 			rc = hwp_target_threads(ctx, target, &after, err);
 		settled = !has_newcomer(&before, &after);
-		if (rc < 0 || !settled || !attacher->awaits_clones || is_caller_alone(&before))
+		if (rc < 0 || !settled || !attacher->awaits_clones ||
+		    is_caller_alone(target, &before))
 			continue;
 		rc = list_after_clones(ctx, target, &before, &after, err);
 		settled = rc > 0 && !has_newcomer(&before, &after);

@@ -12,6 +12,8 @@ struct hwp_target {
 	uint32_t flags;
 	int pid; /* thread and process scopes */
 	int tid; /* thread scope */
+	int waiting_tid; /* if set, the calling thread only attaches for that one, and is left out
+			  */
 	bool skips_descendants; /* those that exist already, since they are too many */
 	size_t forbidden; /* the descendants that were left out of the last list of threads */
 	int cgroup_fd; /* cgroup scope, else -1 */

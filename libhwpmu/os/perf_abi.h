@@ -108,6 +108,7 @@ enum {
 #define HWP_IOC_ENABLE _IO('$', 0)
 #define HWP_IOC_DISABLE _IO('$', 1)
 #define HWP_IOC_RESET _IO('$', 3)
+#define HWP_IOC_PERIOD _IOW('$', 4, uint64_t)
 #define HWP_IOC_SET_OUTPUT _IO('$', 5)
 #define HWP_IOC_ID _IOR('$', 7, uint64_t *)
 #define HWP_IOC_FLAG_GROUP 1

@@ -19,6 +19,14 @@
 				      .regs_mask = (opts)->regs_mask,             \
 				      .target = (opts)->target })
 
+/* What a profile asks of its own stream. */
+enum hwp_live_extra {
+	/* Sample faster while tasks are short. Only for the default rate, and without groups. */
+	HWP_LIVE_ADAPTS_RATE = 1 << 0,
+	/* Use a thread for the open, so that the host's prctl() can't switch the events. */
+	HWP_LIVE_HAS_NO_OWNER = 1 << 1,
+};
+
 /*
  * An event's own period and sample_type add to the options; its branch_sample_type and precise_ip
  * are kept. Unless its privilege is given, it gets the exclude bits of the flags; with no such flag
@@ -32,8 +40,7 @@ struct hwp_live_request {
 	bool filter_by_task;
 	/* For a unit with no counting mode: estimate what was not observed from CPU time. */
 	bool cannot_count;
-	/* Sample faster while tasks are short. Only for the default rate, and without groups. */
-	bool adapts_rate;
+	uint32_t extras; /* hwp_live_extra bits */
 	/* What the unit adjusted before it asked. */
 	bool narrowed;
 	const char *const *notes;
@@ -43,8 +50,8 @@ struct hwp_live_request {
 int hwp_live_open(struct hwpmu_context *ctx, const struct hwp_live_request *request,
 		  struct hwpmu_stream **out, struct hwpmu_error *err);
 
-/* hwpmu_open_sampler(), with that option of the request. */
+/* hwpmu_open_sampler(), with hwp_live_extra bits. */
 int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,
-		     bool adapts_rate, struct hwpmu_stream **out, struct hwpmu_error *err);
+		     uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err);
 
 #endif

@@ -45,6 +45,7 @@ int hwp_stream_add_note(struct hwpmu_stream *stream, uint32_t flags, struct hwpm
 /* How much of a live target the samples cover, as of the last hwpmu_stream_get_stats(). */
 struct hwp_coverage {
 	uint64_t cpu_ns; /* that the target used while it was sampled; or HWP_UNKNOWN_TIME */
+	uint64_t switched_off_ns; /* what it used beyond that, since prctl() stopped the events */
 	uint64_t within_a_period; /* of the unobserved samples: their tasks stopped too soon */
 };
 

@@ -15,10 +15,11 @@ PROGRAMS = Path(__file__).parent / "ordinary"
 def programs(run, tool, source, public_folder):
     shop = [tool("g++"), "-O2", "-g", PROGRAMS / "shop.cc", "-lsqlite3", "-lz"]
     library = ["-DSELF_PROFILE", f"-I{source}/include", public_folder / "libhwpmu.so.1"]
-    requests = [tool("gcc"), "-O2", "-g", "-pthread", PROGRAMS / "thread_per_request.c"]
+    threaded = [tool("gcc"), "-O2", "-g", "-pthread"]
     run(*shop, "-o", public_folder / "shop")
     run(*shop, *library, "-o", public_folder / "self-profiling-shop")
-    run(*requests, "-o", public_folder / "requests")
+    run(*threaded, PROGRAMS / "thread_per_request.c", "-o", public_folder / "requests")
+    run(*threaded, PROGRAMS / "request_steps.c", "-o", public_folder / "request-steps")
 
 
 def seconds_in(output):
@@ -81,6 +82,23 @@ def test_short_threads_leave_the_other_shares_true_and_are_mostly_named(programs
     assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)
     assert answering / 2 < totals["answer"] < answering + 0.05
     assert totals["answer"] + totals["[not sampled]"] > answering - 0.05
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("cpus_are_idle", [True, False])
+def test_a_step_of_identical_short_threads_is_not_taken_for_its_neighbour(
+    cpus_are_idle, programs, each_user
+):
+    words = ["./request-steps", "idle"] if cpus_are_idle else ["./request-steps"]
+    result, totals, seconds = profile_command(each_user, *words)
+    whole = seconds.pop("all")
+    found = [totals.get(step, 0) / (part / whole) for step, part in seconds.items()]
+    if any("shown as its neighbour" in note for note in result["notes"]):
+        assert not cpus_are_idle
+    else:
+        # One period would give every other step twice its share, and the rest none.
+        assert max(found) < 1.6, found
+        assert min(found[2:]) > 0.3, found
 
 
 @pytest.mark.full

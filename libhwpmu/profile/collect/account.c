@@ -130,6 +130,7 @@ int hwp_account_update(struct hwp_account *account, struct hwpmu_stream *stream,
 	now->lost_records = stats.lost_records;
 	now->within_a_period = coverage.within_a_period;
 	now->cpu_ns = coverage.cpu_ns;
+	now->switched_off_ns = coverage.switched_off_ns;
 	now->unsampled_events = dropped.events;
 	now->shortened_copies = dropped.shortened;
 	for (size_t i = 0; i < source->roles.count; i++)
@@ -140,10 +141,28 @@ int hwp_account_update(struct hwp_account *account, struct hwpmu_stream *stream,
 	return 0;
 }
 
+static bool is_of_time(const struct hwpmu_profile_summary *summary)
+{
+	return strcmp(summary->unit, "nanoseconds") == 0;
+}
+
+/* Other events than time are taken to have gone on at the same rate. */
+static uint64_t missed_while_off(const struct hwp_account *account,
+				 const struct hwpmu_profile_summary *summary)
+{
+	uint64_t off = SINCE_RESET(account, switched_off_ns), on = SINCE_RESET(account, cpu_ns);
+	uint64_t events = summary->events + SINCE_RESET(account, unsampled_events);
+
+	if (!off || is_of_time(summary))
+		return off;
+	return HWP_MAX((uint64_t)((double)events * (double)off / (double)HWP_MAX(on, MILLISECOND)),
+		       1);
+}
+
 static bool is_negligible(uint64_t unsampled, const struct hwpmu_profile_summary *summary)
 {
 	/* With no sample to show a period, a clock has the default's. */
-	uint64_t period = strcmp(summary->unit, "nanoseconds") == 0 ? MILLISECOND : 0;
+	uint64_t period = is_of_time(summary) ? MILLISECOND : 0;
 
 	if (summary->samples)
 		period = summary->events / summary->samples;
@@ -152,7 +171,8 @@ static bool is_negligible(uint64_t unsampled, const struct hwpmu_profile_summary
 
 void hwp_account_summarize(const struct hwp_account *account, struct hwpmu_profile_summary *summary)
 {
-	uint64_t unsampled = SINCE_RESET(account, unsampled_events);
+	uint64_t unsampled =
+		SINCE_RESET(account, unsampled_events) + missed_while_off(account, summary);
 
 	summary->flags |= account->may_lose_more ? HWPMU_SUMMARY_LOST_AT_LEAST : 0;
 	summary->lost = SINCE_RESET(account, lost);
@@ -174,10 +194,10 @@ static bool add_note(struct hwp_report *report, struct hwp_text *note)
 static bool note_unsampled(const struct hwp_account *account, struct hwp_report *report)
 {
 	const struct hwpmu_profile_summary *summary = &report->tally.summary;
-	bool is_time = strcmp(summary->unit, "nanoseconds") == 0;
+	bool is_time = is_of_time(summary);
 	double unsampled = (double)summary->unsampled_events;
 	double percent = 100 * unsampled / HWP_MAX(unsampled + (double)summary->events, 1);
-	const char *causes[3];
+	const char *causes[4];
 	size_t count = 0;
 	struct hwp_text note = { 0 };
 
@@ -185,6 +205,8 @@ static bool note_unsampled(const struct hwp_account *account, struct hwp_report 
 		return true;
 	if (account->lacks_kernel && is_time)
 		causes[count++] = "time in the kernel, which this user may not sample";
+	if (SINCE_RESET(account, switched_off_ns))
+		causes[count++] = "time for which prctl() had switched the events off";
 	if (summary->lost)
 		causes[count++] = "samples that were lost";
 	if (SINCE_RESET(account, within_a_period) || !count)
@@ -248,7 +270,8 @@ static bool note_shortened(const struct hwp_account *account, struct hwp_report 
 
 static bool note_idleness(const struct hwp_account *account, struct hwp_report *report)
 {
-	uint64_t duration = SINCE_RESET(account, duration_ns), time = SINCE_RESET(account, cpu_ns);
+	uint64_t duration = SINCE_RESET(account, duration_ns);
+	uint64_t time = SINCE_RESET(account, cpu_ns) + SINCE_RESET(account, switched_off_ns);
 	struct hwp_text note = { 0 };
 
 	if (account->now.cpu_ns == HWP_UNKNOWN_TIME || duration < SHORTEST_IDLE_NS ||

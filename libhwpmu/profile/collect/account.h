@@ -12,7 +12,7 @@ struct hwp_account_totals {
 	uint64_t lost, throttles, lost_records;
 	uint64_t within_a_period; /* samples that tasks stopped too soon for */
 	uint64_t unsampled_events, shortened_copies;
-	uint64_t cpu_ns, children_cpu_ns, duration_ns;
+	uint64_t cpu_ns, switched_off_ns, children_cpu_ns, duration_ns;
 };
 
 struct hwp_account {

@@ -41,7 +41,9 @@ static bool is_final(int rc)
 static int open_best(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *sampler,
 		     struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	return hwp_open_sampler(ctx, sampler, !sampler->period && !sampler->frequency, out, err);
+	uint32_t pace = sampler->period || sampler->frequency ? 0 : HWP_LIVE_ADAPTS_RATE;
+
+	return hwp_open_sampler(ctx, sampler, pace | HWP_LIVE_HAS_NO_OWNER, out, err);
 }
 
 static int open_fallback(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *sampler,
@@ -115,7 +117,7 @@ static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opt
 		return open_best_for_code(ctx, sampler, out, err);
 	if (opts->objects)
 		sampler.fields |= HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_WEIGHT;
-	return hwpmu_open_sampler(ctx, &sampler, out, err);
+	return hwp_open_sampler(ctx, &sampler, HWP_LIVE_HAS_NO_OWNER, out, err);
 }
 
 bool hwp_source_copies_stacks(const struct hwpmu_stream *stream)

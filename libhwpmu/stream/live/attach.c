@@ -90,6 +90,21 @@ static int open_on_each_cpu(const struct hwp_ids *threads, void *user, struct hw
 	return rc;
 }
 
+static int open_each_thread(struct hwp_live *live, const struct hwp_ids *threads,
+			    struct hwpmu_error *err)
+{
+	for (size_t i = 0; i < threads->count; i++) {
+		struct hwpmu_error why;
+
+		if (open_thread_attachment(live, threads->items[i], -1, &why) == 0)
+			continue;
+		if (live->takes_what_fits && live->ring_was_refused && live->attachments.count)
+			return hwp_live_postpone_thread(live, &why, err);
+		return hwp_error_copy(err, &why);
+	}
+	return 0;
+}
+
 static int attach_per_thread(struct hwp_live *live, struct hwpmu_error *err)
 {
 	const struct hwp_thread_attacher tallies = { open_tallies, close_tallies, live,
@@ -97,9 +112,8 @@ static int attach_per_thread(struct hwp_live *live, struct hwpmu_error *err)
 	struct hwp_ids threads = { 0 };
 	int rc = hwp_target_threads(live->stream->ctx, &live->target, &threads, err);
 
-	rc = HWP_MIN(rc, 0);
-	for (size_t i = 0; rc == 0 && i < threads.count; i++)
-		rc = open_thread_attachment(live, threads.items[i], -1, err);
+	if (rc >= 0)
+		rc = open_each_thread(live, &threads, err);
 	HWP_ARRAY_FREE(&threads);
 	/* After the attachments, which settle the privilege that the tallies must match. */
 	if (rc == 0)
@@ -186,13 +200,24 @@ static int check_each_event_opened(const struct hwp_live *live, struct hwpmu_err
 	return 0;
 }
 
+/* After a refused ring; false if nothing is left to give up. */
+static bool ask_for_less(struct hwp_live *live)
+{
+	if (!live->ring_was_refused || live->takes_what_fits)
+		return false;
+	if (hwp_live_shrink_rings(live) || hwp_live_drop_copier(live))
+		return true;
+	live->takes_what_fits = live->attach == HWPMU_ATTACH_PER_THREAD;
+	return live->takes_what_fits;
+}
+
 int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err)
 {
 	struct hwpmu_error failure;
 	int rc;
 
 	hwp_live_fit_attrs(live);
-	while ((rc = attach_once(live, &failure)) < 0 && hwp_live_shrink_rings(live))
+	while ((rc = attach_once(live, &failure)) < 0 && ask_for_less(live))
 		hwp_live_detach(live, false);
 	if (rc < 0)
 		return hwp_error_copy(err, &failure);

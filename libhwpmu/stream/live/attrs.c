@@ -296,7 +296,7 @@ int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request
 	}
 	fields = live->opts.fields;
 	live->adapts_rate =
-		request->adapts_rate &&
+		(request->extras & HWP_LIVE_ADAPTS_RATE) &&
 		highest_frequency(live) >= (uint64_t)2 * HWP_FASTER_BY * HWP_DEFAULT_FREQUENCY;
 	live->events = hwp_calloc(2 * request->event_count + 1, sizeof(*live->events));
 	if (!live->events)

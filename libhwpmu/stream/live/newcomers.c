@@ -28,15 +28,14 @@ static int start_newcomer(struct hwp_live *live, bool is_new, struct hwpmu_error
 	return rc < 0 ? hwp_fail_system(err, rc, "can't start sampling") : 0;
 }
 
-/* No failure: the tallies count what is missed, and the next pass tries again. */
-static int tell_of_missed_threads(struct hwp_live *live, const struct hwpmu_error *why,
-				  struct hwpmu_error *err)
+int hwp_live_postpone_thread(struct hwp_live *live, const struct hwpmu_error *why,
+			     struct hwpmu_error *err)
 {
 	live->listed_at = 0;
 	if (live->told_of_missed_thread)
 		return 0;
 	live->told_of_missed_thread = true;
-	return hwp_stream_add_note(live->stream, 0, err, "some new threads go unobserved: %s",
+	return hwp_stream_add_note(live->stream, 0, err, "some threads go unobserved: %s",
 				   why->message);
 }
 
@@ -56,7 +55,7 @@ static int attach_newcomer(struct hwp_live *live, int tid, struct hwpmu_error *e
 		hwp_attachment_close(live, live->attachments.count - 1, false);
 	if (rc == 0)
 		return hwp_live_report_rings(live, err);
-	return rc == -ESRCH ? 0 : tell_of_missed_threads(live, &why, err);
+	return rc == -ESRCH ? 0 : hwp_live_postpone_thread(live, &why, err);
 }
 
 /* If that fails, the thread keeps its small ring, or is attached anew at the next listing. */
@@ -168,7 +167,7 @@ int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err)
 	} else {
 		hwp_error_set_system(&why, rc, "can't list the threads of process %d",
 				     live->target.pid);
-		rc = rc == -EMFILE || rc == -ENFILE ? tell_of_missed_threads(live, &why, err)
+		rc = rc == -EMFILE || rc == -ENFILE ? hwp_live_postpone_thread(live, &why, err)
 						    : hwp_error_copy(err, &why);
 	}
 	HWP_ARRAY_FREE(&threads);

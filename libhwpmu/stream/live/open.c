@@ -21,6 +21,7 @@ static int add_source(struct hwpmu_stream *stream, const struct hwp_live_request
 	live->opts = request->opts;
 	live->target.cgroup_fd = -1;
 	live->cannot_count = request->cannot_count;
+	live->has_no_owner = request->extras & HWP_LIVE_HAS_NO_OWNER;
 	stream->source = &live->base;
 	stream->info.descriptors = OWN_DESCRIPTORS;
 	*out = live;
@@ -43,7 +44,8 @@ static int attach(struct hwp_live *live, const struct hwp_live_request *request,
 	if (rc == 0)
 		rc = hwp_live_plan(live, err);
 	if (rc == 0)
-		rc = hwp_live_attach(live, err);
+		rc = live->has_no_owner ? hwp_live_attach_by_proxy(live, err)
+					: hwp_live_attach(live, err);
 	hwp_target_release(&live->target);
 	if (rc == 0 && clock_rc < 0)
 		return hwp_fail_system(err, clock_rc,
@@ -109,9 +111,9 @@ int hwp_live_open(struct hwpmu_context *ctx, const struct hwp_live_request *requ
 }
 
 int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,
-		     bool adapts_rate, struct hwpmu_stream **out, struct hwpmu_error *err)
+		     uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	struct hwp_live_request request = { .adapts_rate = adapts_rate };
+	struct hwp_live_request request = { .extras = extras };
 	struct hwp_events events = { 0 };
 	int rc;
 
@@ -141,5 +143,5 @@ int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts 
 int hwpmu_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,
 		       struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	return hwp_open_sampler(ctx, opts, false, out, err);
+	return hwp_open_sampler(ctx, opts, 0, out, err);
 }

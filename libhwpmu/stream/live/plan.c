@@ -116,6 +116,15 @@ static void use_companions(struct hwp_live *live, enum hwp_companion kind)
 	}
 }
 
+bool hwp_live_drop_copier(struct hwp_live *live)
+{
+	bool had_copier = live->events[0].copier;
+
+	if (had_copier)
+		use_companions(live, HWP_COMPANION_NONE);
+	return had_copier;
+}
+
 static bool faster_fits_rings(const struct hwp_live *live)
 {
 	const struct hwp_live_event *faster = live->events[0].faster;

@@ -221,12 +221,14 @@ static int live_enable(struct hwp_source *source, bool on, struct hwpmu_error *e
 	atomic_store(&live->stream->is_sampling, on);
 	live->enabled |= on;
 	live->pass_is_last &= !on;
+	hwp_live_follow_task_clock(live, false);
 	rc = switch_events(live, on, err);
 	/* A thread that was born meanwhile may have copied the old state. */
 	if (rc == 0 && inherits)
 		rc = switch_events(live, on, err);
 	if (rc < 0)
 		return rc;
+	hwp_live_follow_task_clock(live, on);
 	live->must_switch_again = inherits;
 	live->enabled = on;
 	return 0;

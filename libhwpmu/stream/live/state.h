@@ -85,6 +85,12 @@ struct hwp_pace {
 	bool is_fast, is_unsettled;
 };
 
+/* The target's CPU time while it was meant to be sampled. */
+struct hwp_task_clock {
+	uint64_t total, last;
+	bool runs;
+};
+
 struct hwp_spawner {
 	uint32_t tid;
 	uint64_t forks;
@@ -108,9 +114,12 @@ struct hwp_live {
 	size_t event_count;
 	bool filter_by_task, cannot_count;
 	bool fits_copies; /* the size of a stack's copy is ours to choose */
+	bool has_no_owner; /* see proxy.c */
+	struct hwp_task_clock task_clock;
 	bool adapts_rate;
 	struct hwp_pace pace;
-	bool told_of_faster_copies;
+	uint64_t varied_at, variations; /* of the faster period */
+	bool told_of_faster_copies, told_of_fixed_period;
 	struct hwp_spawner spawners[16];
 	uint64_t exits; /* of the target's threads, while they were sampled */
 	uint64_t enabled_at, disabled_at;
@@ -125,6 +134,7 @@ struct hwp_live {
 	uint64_t lockable;
 	uint64_t lockable_freely; /* leaves room for the host, and for another stream */
 	bool ring_was_refused;
+	bool takes_what_fits; /* not every thread gets even the smallest rings */
 
 	HWP_ARRAY(struct hwp_attachment *) attachments;
 	HWP_ARRAY(struct hwp_channel *) rings; /* the channels that own one */
@@ -196,6 +206,9 @@ void hwp_live_fit_attrs(struct hwp_live *live);
 /* plan.c: chooses `attach` and the rings' size within the descriptors and the locked memory. */
 int hwp_live_plan(struct hwp_live *live, struct hwpmu_error *err);
 
+/* For when its rings are too much; false if there was none. */
+bool hwp_live_drop_copier(struct hwp_live *live);
+
 /* capacity.c */
 int hwp_live_find_ring_limits(struct hwp_live *live, unsigned cpus_online, struct hwpmu_error *err);
 uint64_t hwp_live_locked_bytes(const struct hwp_live *live, struct hwp_cost cost,
@@ -228,7 +241,17 @@ void hwp_attachment_hung_up(struct hwp_live *live, uint64_t tag);
 int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err);
 void hwp_live_detach(struct hwp_live *live, bool inherited);
 
+/* proxy.c */
+int hwp_live_attach_by_proxy(struct hwp_live *live, struct hwpmu_error *err);
+
+/* switched_off.c. Follow the clock after a start, before a stop, and before reading the totals. */
+void hwp_live_follow_task_clock(struct hwp_live *live, bool is_sampling);
+uint64_t hwp_live_switched_off_ns(const struct hwp_live *live, uint64_t enabled_ns);
+
 /* newcomers.c */
+/* Notes that a thread is left for a later pass. The tallies count what it does meanwhile. */
+int hwp_live_postpone_thread(struct hwp_live *live, const struct hwpmu_error *why,
+			     struct hwpmu_error *err);
 int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err);
 
 /* pace.c */

@@ -239,6 +239,7 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 	bool is_counted = !live->cannot_count && !live->stream->filter.only_pid &&
 			  (!live->tallies.count || live->tallies_count_events);
 
+	hwp_live_follow_task_clock(live, live->enabled);
 	stats.events = stats.unobserved = stats.unobserved_ns = 0;
 	stats.flags = (is_counted ? HWPMU_STATS_COUNTED : 0) |
 		      (live->kernel.lost_totals ? 0 : HWPMU_STATS_LOST_AT_LEAST);
@@ -254,6 +255,8 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 				     hwp_ring_head(&live->rings.items[i]->ring));
 	live->stream->coverage.within_a_period = 0;
 	live->stream->coverage.cpu_ns = cpu_time_of_target(live, &stats);
+	live->stream->coverage.switched_off_ns =
+		hwp_live_switched_off_ns(live, live->stream->coverage.cpu_ns);
 	for (size_t i = 0; i < live->event_count; i++) {
 		struct hwp_live_event *event = &live->events[i];
 		bool competes =
