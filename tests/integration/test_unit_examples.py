@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from test_ibs_decode import CPUS, VALID, write_recording
 
+# Later units come after these.
 FEATURES = ["timer", "core", "ibs", "lbr", "memory", "cqm", "iommu", "24x7", "module"]
 
 
@@ -53,7 +54,7 @@ def test_live_run_works_or_says_what_the_doctor_says(example, feature, build, ru
     refusal = re.search(rf"^{feature} +no +(.*) \[\w+\]\n(?: +-> (.*))?", report, re.MULTILINE)
     result = run(build / "examples" / example, status=(0, 1))
 
-    assert re.findall(r"^(\w+) +(?:yes|no) ", report, re.MULTILINE) == FEATURES
+    assert re.findall(r"^(\w+) +(?:yes|no) ", report, re.MULTILINE)[: len(FEATURES)] == FEATURES
     if refusal:
         assert result.returncode == 1
         assert result.stderr.splitlines() == [text for text in refusal.groups() if text]
