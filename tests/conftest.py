@@ -1,7 +1,9 @@
 """What the pytest files share: the build, the test data, tools, and counted skips."""
 
 import csv
+import fcntl
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -93,6 +95,7 @@ def resctrl_model(build):
 
     def finish(model):
         model.terminate()
+        model.stdin.close()  # wakes it, if the signal came just before a wait
         assert model.wait() == 0
 
     def mount(root, *options):
@@ -166,6 +169,25 @@ def perf_record(tool, run, perf_events):
     return record
 
 
+@pytest.fixture
+def maps_in_tmp(request):
+    """For tests whose programs leave perf maps in /tmp, which every run on the machine shares.
+
+    Such tests take turns, and their maps are removed afterwards. The unit tests may run meanwhile:
+    theirs are those of living processes, or of ids that no process can have.
+    """
+    lock = os.open("/tmp", os.O_RDONLY)
+    request.addfinalizer(lambda: os.close(lock))
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    before = set(Path("/tmp").glob("perf-*.map"))
+    yield
+    pid_limit = int(Path("/proc/sys/kernel/pid_max").read_text())
+    for path in set(Path("/tmp").glob("perf-*.map")) - before:
+        pid = path.stem.removeprefix("perf-")
+        if pid.isdigit() and int(pid) < pid_limit and not Path("/proc", pid).exists():
+            path.unlink(missing_ok=True)
+
+
 class User:
     """Runs programs as some user, in a folder with copies of the library and the package."""
 
@@ -199,10 +221,11 @@ def public_folder(build):
 
 @pytest.fixture(scope="session")
 def ordinary_user(run, tool, public_folder, perf_events):
-    """Whoever runs the tests, or "nobody" in place of root."""
+    """Whoever runs the tests, or a user of its own in place of root; see test_drop_privileges()."""
     prefix = []
     if os.geteuid() == 0:
-        prefix = [tool("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+        user = 61184 + random.randrange(4096)
+        prefix = [tool("setpriv"), f"--reuid={user}", f"--regid={user}", "--clear-groups"]
         if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
             pytest.skip("only root may open perf events here")
     return User(run, public_folder, prefix)

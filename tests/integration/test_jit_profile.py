@@ -16,7 +16,7 @@ def test_both_versions_keep_their_samples(build, run, perf_events):
     assert int(rows[0][3], 16) // 16 == int(rows[1][3], 16) // 16
 
 
-def test_perf_reads_our_perf_map_and_jitdump(build, run, tool, perf_events, tmp_path):
+def test_perf_reads_our_perf_map_and_jitdump(build, run, tool, perf_events, maps_in_tmp, tmp_path):
     perf = [tool("perf"), "--buildid-dir", tmp_path / "cache"]
     recording, injected = tmp_path / "perf.data", tmp_path / "injected.data"
     options = ["-q", "-N", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u", "-F", "997"]
@@ -29,7 +29,7 @@ def test_perf_reads_our_perf_map_and_jitdump(build, run, tool, perf_events, tmp_
         from_dump = run(*perf, "script", "-i", injected, "-F", "ip,sym,srcline").stdout
         ours = run(build / "tests/integration/name_samples", recording, 1).stdout
     finally:
-        for pattern in (f"perf-{pid}.map", f"jit-{pid}.dump", f"jitted-{pid}-*.so"):
+        for pattern in (f"jit-{pid}.dump", f"jitted-{pid}-*.so"):
             for path in Path("/tmp").glob(pattern):
                 path.unlink()
     theirs = Counter(re.findall(r"(loop_v\d)\s+loops\.toy:(\d+)", from_dump))

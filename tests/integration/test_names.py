@@ -36,7 +36,6 @@ SCRIPT = """function crunch(n) {
   return sum;
 }
 while (process.cpuUsage().user < 600000) crunch(1e6);
-console.log(process.pid);
 """
 
 
@@ -213,11 +212,10 @@ def test_other_machines_recordings_get_no_names_from_this_one(manifest, stacks):
 
 @pytest.mark.full
 @pytest.mark.parametrize("option", ["--perf-basic-prof", "--perf-prof"])
-def test_node_names_its_functions(option, tool, record, stacks, tmp_path):
+def test_node_names_its_functions(option, tool, record, stacks, maps_in_tmp, tmp_path):
     (tmp_path / "work.js").write_text(SCRIPT)
-    recording, pid = record("-k", "mono", tool("node"), option, "work.js")
+    recording, _ = record("-k", "mono", tool("node"), option, "work.js")
     found, _ = stacks(recording, LINES)
-    Path(f"/tmp/perf-{int(pid)}.map").unlink(missing_ok=True)
     generated = [s.frames[0] for s in found if s.frames[0].module == "[jit]"]
     hot = [
         frame for frame in generated if "crunch" in frame.function or "work.js" in frame.function

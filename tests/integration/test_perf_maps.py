@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("maps_in_tmp")
+
 SCRIPT = """function crunch(n) {
   let sum = 0;
   for (let i = 0; i < n; i++) sum = (sum * 31 + i) | 0;
@@ -49,15 +51,6 @@ class Result:
 
     def share(self, part):
         return sum(n for name, n in self.samples.items() if part in name) / self.samples.total()
-
-
-@pytest.fixture(autouse=True)
-def no_maps_stay():
-    before = set(Path("/tmp").glob("perf-*.map"))
-    yield
-    for path in set(Path("/tmp").glob("perf-*.map")) - before:
-        if not Path("/proc", path.stem.removeprefix("perf-")).exists():
-            path.unlink(missing_ok=True)
 
 
 @pytest.fixture

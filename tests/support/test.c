@@ -13,7 +13,9 @@
 
 #include "support/sanitizer.h"
 
-#define NOBODY 65534
+/* Among the ids that systemd lends to passing services. A container has them too. */
+#define FIRST_USER 61184
+#define USERS 4096
 
 char test_run_folder[] = "/tmp/hwpmu-test-XXXXXX";
 
@@ -87,9 +89,13 @@ void test_need_perf(void)
 void test_drop_privileges(void)
 {
 	if (geteuid() == 0) {
+		uint32_t user;
+
+		ck_assert_int_eq(getentropy(&user, sizeof(user)), 0);
+		user = FIRST_USER + user % USERS;
 		ck_assert_int_eq(setgroups(0, NULL), 0);
-		ck_assert_int_eq(setgid(NOBODY), 0);
-		ck_assert_int_eq(setuid(NOBODY), 0);
+		ck_assert_int_eq(setgid(user), 0);
+		ck_assert_int_eq(setuid(user), 0);
 		/* The change of user hid the process from itself in /proc. */
 		ck_assert_int_eq(prctl(PR_SET_DUMPABLE, 1), 0);
 	}

@@ -68,7 +68,10 @@ const char *test_folder(void);
 /* Skips unless this process may open software events on itself. */
 void test_need_perf(void);
 
-/* Makes this test's process "nobody", if it is root; skips where only root may open events. */
+/*
+ * Makes this test's process an ordinary user, if it is root; skips where only root may open events.
+ * The id is a random one, since all processes of a user share one allowance of memory for rings.
+ */
 void test_drop_privileges(void);
 
 /* Waits for this child, or for any if it is -1, and fails unless that exits with 0. */

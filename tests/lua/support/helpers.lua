@@ -60,9 +60,10 @@ function helpers.ordinary_script(source)
     ([[cp %s "$folder/main.lua"]]):format(helpers.quote(helpers.file(source))),
     [[cd "$folder" && chmod -R a+rwX .]],
     [[export LUA_PATH='./?.lua' LUA_CPATH='./?.so' LD_LIBRARY_PATH=$folder HOME=$folder]],
-    -- Above level 2 only root may open events.
+    -- Above level 2 only root may open events. For the id, see test_drop_privileges().
     [[if [ "$(id -u)" = 0 ] && [ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ]; then]]
-      .. [[ set -- setpriv --reuid=65534 --regid=65534 --clear-groups; fi]],
+      .. [[ user=$((61184 + $$ % 4096)) &&]]
+      .. [[ set -- setpriv --reuid=$user --regid=$user --clear-groups; fi]],
     [["$@" ]] .. lua .. " main.lua",
   }, " && ")
 end

@@ -122,10 +122,12 @@ TEST(a_sampled_group_carries_its_members_counts)
 TEST(an_oversized_ring_is_shrunk_and_reported)
 {
 	struct watched watched = watch_pages(10);
-	struct rlimit none = { 0, 0 };
+	/* Without root the user stays the same, and its other processes may hold its allowance. */
+	rlim_t own = geteuid() ? (rlim_t)sysconf(_SC_NPROCESSORS_ONLN) * 18 * getpagesize() : 0;
+	struct rlimit little = { own, own };
 	struct hwpmu_stream *stream;
 
-	ck_assert_int_eq(setrlimit(RLIMIT_MEMLOCK, &none), 0);
+	ck_assert_int_eq(setrlimit(RLIMIT_MEMLOCK, &little), 0);
 	test_drop_privileges();
 	stream = open_faults((struct hwpmu_sampler_opts){ .ring_bytes = 1 << 30 });
 	work_touch_pages(watched.first, watched.pages);
