@@ -18,20 +18,23 @@ packages_for() {
 	done | sort -u
 }
 
-is_installed() {
-	dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+# Those of these packages that are not installed. One query, since each takes a while.
+missing_among() {
+	local installed package
+	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null) || true
+	for package in "$@"; do
+		[[ $'\n'$installed$'\n' == *$'\n'"installed $package"$'\n'* ]] || echo "$package"
+	done
 }
 
 need_packages() {
-	local wanted missing=() package as_root=()
+	local wanted missing as_root=()
 	mapfile -t wanted < <(packages_for "$@")
 	if ! command -v apt-get >/dev/null; then
 		echo "This needs what Debian calls: ${wanted[*]}"
 		return
 	fi
-	for package in "${wanted[@]}"; do
-		is_installed "$package" || missing+=("$package")
-	done
+	mapfile -t missing < <(missing_among "${wanted[@]}")
 	((${#missing[@]})) || return 0
 	echo "Installing: ${missing[*]}"
 	if ((EUID)); then
@@ -68,20 +71,31 @@ configure_in() {
 	cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
 }
 
-# build_in FOLDER TARGET [CMAKE_OPTION...]: quiet unless it fails.
-build_in() {
-	local folder=$1 target=$2
-	shift 2
-	echo "Building in $folder"
-	configure_in "$folder" "$@"
-	cmake --build "$folder" --target "$target" --parallel "$(nproc)" >"$folder/build.log" 2>&1 || {
+# build_targets FOLDER TARGET...: quiet unless it fails.
+build_targets() {
+	local folder=$1
+	shift
+	cmake --build "$folder" --parallel "$(nproc)" --target "$@" >"$folder/build.log" 2>&1 || {
 		grep -v '^\[' "$folder/build.log" >&2
 		return 1
 	}
 }
 
+# build_in FOLDER TARGET [CMAKE_OPTION...]
+build_in() {
+	echo "Building in $1"
+	configure_in "$1" "${@:3}"
+	build_targets "$1" "$2"
+}
+
 # The library, its bindings, examples and tests. Call need_python_tools first.
-build_everything() {
-	build_in "$HWPMU_BUILD_DIR" all -DHWPMU_BUILD_{TESTS,PYTHON,LUA}=ON \
+configure_everything() {
+	configure_in "$HWPMU_BUILD_DIR" -DHWPMU_BUILD_{TESTS,PYTHON,LUA}=ON \
 		-DPython_EXECUTABLE="$(command -v python)" "$@"
+}
+
+build_everything() {
+	echo "Building in $HWPMU_BUILD_DIR"
+	configure_everything "$@"
+	build_targets "$HWPMU_BUILD_DIR" all
 }

@@ -1,4 +1,4 @@
-/* Runs the registered tests, or those whose name contains the argument, and counts the skips. */
+/* Runs the registered tests, or those that the arguments name, and counts the skips. */
 #include <ftw.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,6 +22,24 @@ void test_register(const TTest *test, int times, bool is_heavy)
 	tests[test_count].test = test;
 	tests[test_count].is_heavy = is_heavy;
 	tests[test_count++].times = times;
+}
+
+static bool is_whole_name(const char *word)
+{
+	for (size_t i = 0; i < test_count; i++)
+		if (strcmp(tests[i].test->name, word) == 0)
+			return true;
+	return false;
+}
+
+/* A word is the name of one test, or else a part of the names of any number. */
+static bool is_named(const char *name, char **words)
+{
+	for (; *words; words++)
+		if (is_whole_name(*words) ? strcmp(name, *words) == 0
+					  : strstr(name, *words) != NULL)
+			return true;
+	return false;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -60,7 +78,7 @@ int main(int argc, char **argv)
 	tcase_set_timeout(all, TIMEOUT_SECONDS);
 	for (size_t i = 0; i < test_count; i++)
 		if (argc < 2 ? !tests[i].is_heavy || getenv("HWPMU_TEST_HEAVY")
-			     : strstr(tests[i].test->name, argv[1]) != NULL)
+			     : is_named(tests[i].test->name, argv + 1))
 			tcase_add_loop_test(all, tests[i].test, 0, tests[i].times);
 	suite_add_tcase(suite, all);
 	srunner_run_all(runner, CK_ENV);
