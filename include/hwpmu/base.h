@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <hwpmu/mix_ups.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -29,9 +31,11 @@ extern "C" {
 
 /**
  * Declares `struct type name` with its size set, the given fields, and zero (the default)
- * elsewhere. It also declares the structs that a call fills in.
+ * elsewhere. It also declares the structs that a call fills in. It warns of a constant in the
+ * wrong field, such as `.flags = HWPMU_IBS_L3_MISS_ONLY`.
  */
-#define HWPMU_OPTS(type, name, ...) struct type name = { .size = sizeof(struct type), __VA_ARGS__ }
+#define HWPMU_OPTS(type, name, ...) \
+	struct type name = { .size = HWPMU_SIZE_(type, __VA_ARGS__), __VA_ARGS__ }
 
 /** Why a call failed. The numbers are stable; later versions may add more. */
 enum hwpmu_reason {

@@ -19,7 +19,7 @@ enum hwpmu_counters_flag {
 	/** Always read by a system call, as where a hypervisor makes rdpmc slow. */
 	HWPMU_COUNTERS_NO_RDPMC = 1 << 0,
 	/** An event that the kernel refuses is not measured. The open fails only if all are. */
-	HWPMU_COUNTERS_SKIP_REFUSED = 1 << 1,
+	HWPMU_COUNTERS_SKIP_REFUSED = 1 << 9,
 };
 
 /** Options of hwpmu_counters_open(). */

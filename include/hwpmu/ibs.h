@@ -29,23 +29,17 @@ enum hwpmu_ibs_option {
 	HWPMU_IBS_STREAMING_ONLY = 1 << 3, /**< Op: keep only streaming stores. From Zen 6. */
 };
 
-/** Options of hwpmu_open_ibs(). */
+/**
+ * Options of hwpmu_open_ibs(). The period counts cycles, ops or fetches, and is rounded to 16.
+ * Samples always have #HWPMU_FIELD_RAW.
+ */
 struct hwpmu_ibs_opts {
-	uint32_t size; /**< The size of this struct. */
-	uint32_t flags; /**< #hwpmu_live_flag bits. */
-	uint64_t period; /**< Cycles, ops or fetches between samples; rounded to 16. */
-	uint64_t frequency; /**< Samples a second; 1,000 if neither is given. */
-	uint64_t fields; /**< #hwpmu_field bits, besides IP, TID, TIME, PERIOD and RAW. */
-	uint32_t ring_bytes; /**< As in #hwpmu_sampler_opts. */
-	uint32_t max_descriptors; /**< As in #hwpmu_sampler_opts. */
-	uint32_t stack_bytes; /**< As in #hwpmu_sampler_opts. */
-	uint32_t max_callchain; /**< As in #hwpmu_sampler_opts. */
-	uint64_t regs_mask; /**< As in #hwpmu_sampler_opts. */
-	struct hwpmu_target target; /**< What to sample; the calling process by default. */
+	HWPMU_SHARED_OPTIONS
 	uint32_t units; /**< #hwpmu_ibs_unit bits; op by default. */
 	uint32_t options; /**< #hwpmu_ibs_option bits. */
 	uint32_t load_latency; /**< Keep only loads slower than this: 128 to 2,048 cycles. */
 	uint32_t fetch_latency; /**< Keep only fetches at least this slow: 128 to 1,920 cycles. */
+	HWPMU_LATER_SHARED_OPTIONS
 };
 
 /** Bits of hwpmu_ibs_op::fields: which of its numbers hold. */

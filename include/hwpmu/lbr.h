@@ -31,23 +31,17 @@ enum hwpmu_lbr_option {
 	HWPMU_LBR_NO_TYPES = 1 << 0,
 };
 
-/** Options of hwpmu_open_lbr(). The flags for user space and the kernel filter branches too. */
+/**
+ * Options of hwpmu_open_lbr(). The flags for user space and the kernel filter branches too.
+ * Samples always have #HWPMU_FIELD_BRANCHES.
+ */
 struct hwpmu_lbr_opts {
-	uint32_t size; /**< The size of this struct. */
-	uint32_t flags; /**< #hwpmu_live_flag bits. */
-	uint64_t period; /**< Events between samples. Give this or `frequency`. */
-	uint64_t frequency; /**< Samples a second; 1,000 if neither is given. */
-	uint64_t fields; /**< #hwpmu_field bits, besides IP, TID, TIME, PERIOD, BRANCHES. */
-	uint32_t ring_bytes; /**< As in #hwpmu_sampler_opts. */
-	uint32_t max_descriptors; /**< As in #hwpmu_sampler_opts. */
-	uint32_t stack_bytes; /**< As in #hwpmu_sampler_opts. */
-	uint32_t max_callchain; /**< As in #hwpmu_sampler_opts. */
-	uint64_t regs_mask; /**< As in #hwpmu_sampler_opts. */
-	struct hwpmu_target target; /**< What to sample; the calling process by default. */
+	HWPMU_SHARED_OPTIONS
 	uint32_t kinds; /**< #hwpmu_lbr_filter bits; any by default. */
 	uint32_t options; /**< #hwpmu_lbr_option bits. */
 	const char *event; /**< What triggers a sample; by default, what suits the CPU. */
 	const void *reserved; /**< NULL. */
+	HWPMU_LATER_SHARED_OPTIONS
 };
 
 /** How a branch was predicted. */

@@ -11,22 +11,12 @@
 extern "C" {
 #endif
 
-/** Options of hwpmu_open_memory(). */
+/** Options of hwpmu_open_memory(). Samples always have the fields of the access. */
 struct hwpmu_memory_opts {
-	uint32_t size; /**< The size of this struct. */
-	uint32_t flags; /**< #hwpmu_live_flag bits. */
-	uint64_t period; /**< Events between samples. Give this or `frequency`. */
-	uint64_t frequency; /**< Samples a second; 1,000 if neither is given. */
-	/** #hwpmu_field bits, besides IP, TID, TIME, PERIOD and the access's own. */
-	uint64_t fields;
-	uint32_t ring_bytes; /**< As in #hwpmu_sampler_opts. */
-	uint32_t max_descriptors; /**< As in #hwpmu_sampler_opts. */
-	uint32_t stack_bytes; /**< As in #hwpmu_sampler_opts. */
-	uint32_t max_callchain; /**< As in #hwpmu_sampler_opts. */
-	uint64_t regs_mask; /**< As in #hwpmu_sampler_opts. */
-	struct hwpmu_target target; /**< What to sample; the calling process by default. */
+	HWPMU_SHARED_OPTIONS
 	uint32_t min_latency; /**< Keep only loads slower than this many cycles; 0 for all. */
 	uint32_t reserved; /**< Zero. */
+	HWPMU_LATER_SHARED_OPTIONS
 };
 
 /** What serves an access. */

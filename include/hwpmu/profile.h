@@ -33,7 +33,7 @@ enum hwpmu_profile_flag {
 	HWPMU_PROFILE_FLAT = 1 << 2, /**< Keep no callers. */
 	HWPMU_PROFILE_UNWIND = 1 << 3, /**< Fail if stacks can't be unwound, as is the default. */
 	/** Copy no stacks, and find callers by frame pointers alone. */
-	HWPMU_PROFILE_FRAME_POINTERS = 1 << 4,
+	HWPMU_PROFILE_FRAME_POINTERS = 1 << 8,
 };
 
 /** Options of hwpmu_profile_open(). */

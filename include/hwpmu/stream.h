@@ -44,7 +44,7 @@ enum hwpmu_live_flag {
 	 * Take what whole stacks need: the call chain and, where hwpmu can unwind, the registers
 	 * and a copy of the stack. By default the copy is 32 KiB, or less if the rings are small.
 	 */
-	HWPMU_LIVE_STACKS = 1 << 7,
+	HWPMU_LIVE_STACKS = 1 << 30,
 };
 
 /** How a live stream is attached to its target. */
@@ -56,27 +56,31 @@ enum hwpmu_attach {
 	HWPMU_ATTACH_PER_CPU = 4, /**< To each CPU. */
 };
 
+/** The start of every live stream's options. */
+#define HWPMU_SHARED_OPTIONS                                                                    \
+	uint32_t size; /**< The size of this struct. */                                         \
+	uint32_t flags; /**< #hwpmu_live_flag bits, whose names start with `HWPMU_LIVE_`. */    \
+	uint64_t period; /**< Events between samples. Give this or `frequency`. */              \
+	/** Samples a second; by default 1,000, or the kernel's limit if that is lower. */      \
+	uint64_t frequency;                                                                     \
+	uint64_t fields; /**< #hwpmu_field bits, besides IP, TID, TIME, PERIOD and ID. */       \
+	/** Each ring's size, rounded up to 2^n pages; 512 KiB, or 128 KiB if per thread. */    \
+	uint32_t ring_bytes;                                                                    \
+	uint32_t max_descriptors; /**< The most to use; by default a share of the free ones. */ \
+	uint32_t stack_bytes; /**< How much #HWPMU_FIELD_USER_STACK copies; 8 KiB. */           \
+	uint32_t max_callchain; /**< The deepest call chain; the kernel's limit by default. */  \
+	uint64_t regs_mask; /**< The registers to sample; the general ones by default. */       \
+	struct hwpmu_target target; /**< What to sample; the calling process by default. */
+
+/** The end of every live stream's options, where later releases add those that all share. */
+#define HWPMU_LATER_SHARED_OPTIONS
+
 /** Options of hwpmu_open_sampler(). */
 struct hwpmu_sampler_opts {
-	uint32_t size; /**< The size of this struct. */
-	uint32_t flags; /**< #hwpmu_live_flag bits. */
-	uint64_t period; /**< Events between samples. Give this or `frequency`. */
-	/** Samples a second. If neither is given, 1,000 or the kernel's limit if that is lower. */
-	uint64_t frequency;
-	uint64_t fields; /**< #hwpmu_field bits, besides IP, TID, TIME, PERIOD and ID. */
-	/**
-	 * The size of each ring, rounded up to 2^n pages. By default 512 KiB, or 128 KiB with
-	 * #HWPMU_ATTACH_PER_THREAD.
-	 */
-	uint32_t ring_bytes;
-	/** The most to use; by default a share of the free ones. */
-	uint32_t max_descriptors;
-	uint32_t stack_bytes; /**< How much #HWPMU_FIELD_USER_STACK copies; 8 KiB. */
-	uint32_t max_callchain; /**< The deepest call chain; the kernel's limit by default. */
-	uint64_t regs_mask; /**< The registers to sample; the general ones by default. */
-	struct hwpmu_target target; /**< What to sample; the calling process by default. */
+	HWPMU_SHARED_OPTIONS
 	const char *event; /**< Events in perf's syntax, split by commas; "cpu-clock". */
 	const void *reserved; /**< NULL. */
+	HWPMU_LATER_SHARED_OPTIONS
 };
 
 /** Bits of hwpmu_replay_opts::flags. */

@@ -4,7 +4,6 @@
 
 #include <hwpmu/ibs.h>
 
-#include "core/opts.h"
 #include "diagnose/unit.h"
 #include "event/target.h"
 #include "ibs/find.h"
@@ -17,7 +16,8 @@
 #define MAX_LOAD_LATENCY 2048
 #define MAX_FETCH_LATENCY 1920
 #define MAX_NOTES 8
-#define PRIVILEGE_FLAGS (HWPMU_LIVE_USER_ONLY | HWPMU_LIVE_KERNEL_ONLY)
+#define OP_OPTIONS (HWPMU_IBS_COUNT_OPS | HWPMU_IBS_STREAMING_ONLY)
+#define ALL_OPTIONS (OP_OPTIONS | HWPMU_IBS_RANDOMIZE | HWPMU_IBS_L3_MISS_ONLY)
 
 /* A format field, which the kernel shows only where both it and the CPU have the feature. */
 struct feature {
@@ -80,15 +80,10 @@ static int check_latency(const char *name, uint32_t value, uint32_t most, struct
 
 static int check_options(const struct hwpmu_ibs_opts *opts, struct hwpmu_error *err)
 {
-	const uint32_t op_options = HWPMU_IBS_COUNT_OPS | HWPMU_IBS_STREAMING_ONLY;
-	const uint32_t all_options = op_options | HWPMU_IBS_RANDOMIZE | HWPMU_IBS_L3_MISS_ONLY;
-
-	if (hwp_check_flags("units", opts->units, HWPMU_IBS_OP | HWPMU_IBS_FETCH, err) < 0 ||
-	    hwp_check_flags("options", opts->options, all_options, err) < 0 ||
-	    check_latency("load_latency", opts->load_latency, MAX_LOAD_LATENCY, err) < 0 ||
+	if (check_latency("load_latency", opts->load_latency, MAX_LOAD_LATENCY, err) < 0 ||
 	    check_latency("fetch_latency", opts->fetch_latency, MAX_FETCH_LATENCY, err) < 0)
 		return -EINVAL;
-	if (!(opts->units & HWPMU_IBS_OP) && ((opts->options & op_options) || opts->load_latency))
+	if (!(opts->units & HWPMU_IBS_OP) && ((opts->options & OP_OPTIONS) || opts->load_latency))
 		return hwp_fail_input(err,
 				      "counting micro-ops, load_latency and the streaming-store "
 				      "filter need HWPMU_IBS_OP in units");
@@ -99,9 +94,6 @@ static int check_options(const struct hwpmu_ibs_opts *opts, struct hwpmu_error *
 	if (opts->load_latency && (opts->options & HWPMU_IBS_STREAMING_ONLY))
 		return hwp_fail_input(err, "load_latency keeps only loads, and the streaming-store "
 					   "filter only stores");
-	if ((opts->flags & PRIVILEGE_FLAGS) == PRIVILEGE_FLAGS)
-		return hwp_fail_input(err,
-				      "flags asks for user space only, and for the kernel only");
 	if (opts->fields & HWPMU_FIELD_BRANCHES)
 		return hwp_fail(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
 				"IBS samples have no branch records; hwpmu_open_lbr() gives them");
@@ -190,7 +182,7 @@ static int filter_privilege(struct plan *plan, uint32_t flag, struct hwpmu_error
 
 static int apply_privilege(struct plan *plan, struct hwpmu_error *err)
 {
-	uint32_t flag = plan->opts.flags & PRIVILEGE_FLAGS;
+	uint32_t flag = plan->opts.flags & HWP_PRIVILEGE_FLAGS;
 	int rc = flag ? filter_privilege(plan, flag, err) : 1;
 
 	if (rc)
@@ -216,7 +208,7 @@ static int make_plan(struct plan *plan, struct hwpmu_error *err)
 		note(plan, "a hardware filter drops samples unseen, so samples times the period is "
 			   "no total");
 
-	plan->request.opts = HWP_LIVE_OPTS(opts);
+	HWP_COPY_SHARED_OPTIONS(&plan->request.opts, opts);
 	plan->request.opts.fields |= HWPMU_FIELD_RAW;
 	plan->request.events = plan->events;
 	plan->request.notes = plan->notes;
@@ -233,7 +225,7 @@ static int open_on_task(struct plan *plan, struct hwpmu_stream **out, struct hwp
 {
 	int rc = hwp_live_open(plan->ctx, &plan->request, out, failure);
 
-	if (rc == -EACCES && !(plan->opts.flags & PRIVILEGE_FLAGS)) {
+	if (rc == -EACCES && !(plan->opts.flags & HWP_PRIVILEGE_FLAGS)) {
 		int filtered = filter_privilege(plan, HWPMU_LIVE_USER_ONLY, failure);
 
 		if (filtered <= 0)
@@ -256,13 +248,15 @@ int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
 		   struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct plan plan = { .ctx = ctx };
+	const struct hwp_own_mask masks[] = {
+		{ "units", &plan.opts.units, HWPMU_IBS_OP | HWPMU_IBS_FETCH },
+		{ "options", &plan.opts.options, ALL_OPTIONS },
+		{ NULL },
+	};
 	struct hwpmu_error failure;
-	int rc, scope;
+	int rc = HWP_LIVE_OPTS_READ(&plan.opts, opts, masks, out, err);
+	int scope;
 
-	if (!out)
-		return hwp_fail_input(err, "the place for the stream is NULL");
-	*out = NULL;
-	rc = HWP_OPTS_READ(&plan.opts, opts, err);
 	if (rc < 0)
 		return rc;
 	if (!plan.opts.units)

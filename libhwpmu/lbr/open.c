@@ -12,7 +12,6 @@
 /* A prime, so that it does not fall into step with a loop. */
 #define BRS_DEFAULT_PERIOD 1000003
 
-#define PRIVILEGE_FLAGS (HWPMU_LIVE_USER_ONLY | HWPMU_LIVE_KERNEL_ONLY)
 #define ALL_KINDS                                                                         \
 	(HWPMU_LBR_ANY | HWPMU_LBR_CALLS | HWPMU_LBR_RETURNS | HWPMU_LBR_INDIRECT_CALLS | \
 	 HWPMU_LBR_CONDITIONAL | HWPMU_LBR_CALL_STACK | HWPMU_LBR_INDIRECT_JUMPS |        \
@@ -33,14 +32,8 @@ struct plan {
 
 static int check_options(struct hwpmu_lbr_opts *opts, struct hwpmu_error *err)
 {
-	if (hwp_check_flags("kinds", opts->kinds, ALL_KINDS, err) < 0 ||
-	    hwp_check_flags("options", opts->options, HWPMU_LBR_NO_TYPES, err) < 0)
-		return -EINVAL;
 	if (!opts->kinds)
 		opts->kinds = HWPMU_LBR_ANY;
-	if ((opts->flags & PRIVILEGE_FLAGS) == PRIVILEGE_FLAGS)
-		return hwp_fail_input(err,
-				      "flags asks for user space only, and for the kernel only");
 	if (!(opts->kinds & HWPMU_LBR_CALL_STACK))
 		return 0;
 	if (opts->kinds != HWPMU_LBR_CALL_STACK)
@@ -188,8 +181,8 @@ static void configure(const struct plan *plan, uint32_t flags, struct hwp_event 
 
 static int try_open(struct plan *plan, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	uint32_t flags =
-		plan->request.narrowed ? HWPMU_LIVE_USER_ONLY : plan->opts.flags & PRIVILEGE_FLAGS;
+	uint32_t flags = plan->request.narrowed ? HWPMU_LIVE_USER_ONLY
+						: plan->opts.flags & HWP_PRIVILEGE_FLAGS;
 	struct hwp_event *events = hwp_calloc(plan->events.count, sizeof(*events));
 	int rc;
 
@@ -211,7 +204,7 @@ static bool fall_back(struct plan *plan, const struct hwpmu_error *failure)
 	struct hwp_live_request *request = &plan->request;
 
 	if (failure->code == -EACCES && !request->narrowed &&
-	    !(plan->opts.flags & PRIVILEGE_FLAGS)) {
+	    !(plan->opts.flags & HWP_PRIVILEGE_FLAGS)) {
 		request->narrowed = true;
 		plan->notes[request->note_count++] = "this process may not sample the kernel, so "
 						     "only branches in user space are recorded";
@@ -232,7 +225,7 @@ static int open_planned(struct plan *plan, struct hwpmu_stream **out, struct hwp
 	for (size_t i = 0; i < plan->events.count; i++)
 		if (check_event(plan, &plan->events.items[i], err) < 0)
 			return -EOPNOTSUPP;
-	plan->request.opts = HWP_LIVE_OPTS(&plan->opts);
+	HWP_COPY_SHARED_OPTIONS(&plan->request.opts, &plan->opts);
 	plan->request.event_count = plan->events.count;
 	plan->request.notes = plan->notes;
 	while (try_open(plan, out, &failure) < 0)
@@ -245,12 +238,13 @@ int hwpmu_open_lbr(struct hwpmu_context *ctx, const struct hwpmu_lbr_opts *opts,
 		   struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct plan plan = { .ctx = ctx };
-	int rc;
+	const struct hwp_own_mask masks[] = {
+		{ "kinds", &plan.opts.kinds, ALL_KINDS },
+		{ "options", &plan.opts.options, HWPMU_LBR_NO_TYPES },
+		{ NULL },
+	};
+	int rc = HWP_LIVE_OPTS_READ(&plan.opts, opts, masks, out, err);
 
-	if (!out)
-		return hwp_fail_input(err, "the place for the stream is NULL");
-	*out = NULL;
-	rc = HWP_OPTS_READ(&plan.opts, opts, err);
 	if (rc >= 0)
 		rc = hwp_check_flags("reserved", (uintptr_t)plan.opts.reserved, 0, err);
 	if (rc >= 0)

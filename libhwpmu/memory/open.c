@@ -121,17 +121,13 @@ static int add_cores(const struct hwpmu_context *ctx, struct core_events *events
 static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *opts,
 		    struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	HWPMU_OPTS(hwpmu_ibs_opts, ibs, .flags = opts->flags, .period = opts->period,
-		   .frequency = opts->frequency, .fields = opts->fields,
-		   .ring_bytes = opts->ring_bytes, .max_descriptors = opts->max_descriptors,
-		   .stack_bytes = opts->stack_bytes, .max_callchain = opts->max_callchain,
-		   .regs_mask = opts->regs_mask, .target = opts->target,
-		   .load_latency = opts->min_latency);
+	struct hwpmu_ibs_opts ibs = { .load_latency = opts->min_latency };
 	struct hwp_pmu pmu;
 	int rc = hwp_ibs_find(ctx, "ibs_op", &pmu, err);
 
 	if (rc <= 0)
 		return rc < 0 ? rc : hwp_diagnose_missing(ctx, HWP_UNIT_MEMORY, err);
+	HWP_COPY_SHARED_OPTIONS(&ibs, opts);
 	return hwpmu_open_ibs(ctx, &ibs, out, err);
 }
 
@@ -140,12 +136,8 @@ int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts 
 {
 	struct core_events events = { 0 };
 	struct hwpmu_memory_opts own;
-	int rc;
+	int rc = HWP_LIVE_OPTS_READ(&own, opts, NULL, out, err);
 
-	if (!out)
-		return hwp_fail_input(err, "the place for the stream is NULL");
-	*out = NULL;
-	rc = HWP_OPTS_READ(&own, opts, err);
 	if (rc == 0)
 		rc = hwp_check_flags("reserved", own.reserved, 0, err);
 	if (rc < 0)
@@ -156,10 +148,10 @@ int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts 
 
 	rc = add_cores(ctx, &events, err);
 	if (rc >= 0 && events.list.count) {
-		const struct hwp_live_request request = { .opts = HWP_LIVE_OPTS(&own),
-							  .events = events.list.items,
-							  .event_count = events.list.count };
+		struct hwp_live_request request = { .events = events.list.items,
+						    .event_count = events.list.count };
 
+		HWP_COPY_SHARED_OPTIONS(&request.opts, &own);
 		rc = hwp_live_open(ctx, &request, out, err);
 	} else if (rc >= 0) {
 		rc = open_ibs(ctx, &own, out, err);

@@ -2,22 +2,8 @@
 #ifndef HWP_STREAM_LIVE_H
 #define HWP_STREAM_LIVE_H
 
-#include <hwpmu/stream.h>
-
 #include "event/event.h"
-
-/* The options that every live stream shares, from a struct that has them under the same names. */
-#define HWP_LIVE_OPTS(opts)                                                       \
-	((struct hwpmu_sampler_opts){ .flags = (opts)->flags,                     \
-				      .period = (opts)->period,                   \
-				      .frequency = (opts)->frequency,             \
-				      .fields = (opts)->fields,                   \
-				      .ring_bytes = (opts)->ring_bytes,           \
-				      .max_descriptors = (opts)->max_descriptors, \
-				      .stack_bytes = (opts)->stack_bytes,         \
-				      .max_callchain = (opts)->max_callchain,     \
-				      .regs_mask = (opts)->regs_mask,             \
-				      .target = (opts)->target })
+#include "stream/options.h"
 
 /* What a profile asks of its own stream. */
 enum hwp_live_extra {
@@ -33,7 +19,7 @@ enum hwp_live_extra {
  * it is narrowed to user space, with a note, where the kernel is refused.
  */
 struct hwp_live_request {
-	struct hwpmu_sampler_opts opts; /* `size` and `event` are not used */
+	struct hwpmu_sampler_opts opts; /* only the shared ones, and already checked */
 	const struct hwp_event *events;
 	size_t event_count;
 	/* For a unit with no per-task mode: sample every CPU, and keep the target's samples. */

@@ -1,6 +1,7 @@
 """The public headers: they stand alone, leave no padding, and agree with the version script."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,15 +9,15 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = sorted(ROOT.glob("include/hwpmu/*.h"))
 TEXT = "".join(path.read_text() for path in HEADERS)
-COMMENT = r"/\*\*((?:(?!\*/).)*)\*/"
 STRICT = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic", f"-I{ROOT}/include"]
 
 
 def read_structs():
-    code = re.sub(COMMENT, "", TEXT, flags=re.S)
+    expand = ["cc", "-E", "-P", f"-I{ROOT}/include", ROOT / "include/hwpmu/hwpmu.h"]
+    code = subprocess.check_output(expand, text=True)
     return {
         name: re.findall(r"(\w+)(?:\[\d+\])?;", body)
-        for name, body in re.findall(r"^struct (\w+) \{(.*?)\};", code, re.M | re.S)
+        for name, body in re.findall(r"^struct (hwpmu_\w+) \{(.*?)\};", code, re.M | re.S)
     }
 
 

@@ -21,6 +21,7 @@ from ._inputs import (
     listed,
     make,
     path_of,
+    refuse_unknown,
     target_of,
 )
 from ._stream import Stream
@@ -32,11 +33,6 @@ __all__ = ["open_ibs", "open_lbr", "open_memory", "open_sampler", "replay"]
 
 Order = Literal["time", "arrival"]
 
-PLAIN_OPTIONS = (
-    *("period", "frequency", "ring_bytes", "max_descriptors"),
-    *("stack_bytes", "max_callchain", "regs_mask"),
-)
-PLAIN_FLAGS = ("user_only", "kernel_only", "stacks", "data_maps", "per_thread")
 BRANCH_KINDS = (
     *("any", "calls", "returns", "conditional", "call_stack"),
     *("direct_calls", "indirect_calls", "indirect_jumps"),
@@ -48,7 +44,10 @@ class HasFileno(Protocol):
 
 
 class Sampling(Target, total=False):
-    """The keywords that all live streams take."""
+    """The keywords that all live streams take.
+
+    One that has the name of a HWPMU_LIVE_ flag or of a field in C needs no other mention.
+    """
 
     period: int | None
     frequency: int | None
@@ -69,18 +68,19 @@ class Sampling(Target, total=False):
 
 
 def sampling_of(options: Mapping[str, Any]) -> dict[str, object]:
+    refuse_unknown(options, Sampling.__annotations__)
     rest = dict(options)
+    target = {name: rest.pop(name, None) for name in Target.__annotations__}
     order = choose("order", rest.pop("order", None), constants("ORDER"))
     flags = bits(
         "LIVE",
         stopped=not rest.pop("start", True),
         no_records=not rest.pop("records", True),
         time_order=order == c.HWPMU_ORDER_TIME,
-        **{n: rest.pop(n, False) for n in PLAIN_FLAGS},
     )
+    flags |= bits("LIVE", **{name: rest.pop(name, False) for name in constants("LIVE")})
     fields = choose_all("field", rest.pop("fields", ()), constants("FIELD"))
-    plain = {name: rest.pop(name, None) for name in PLAIN_OPTIONS}
-    return {"flags": flags, "fields": fields, **plain, "target": target_of(rest)}
+    return {**rest, "flags": flags, "fields": fields, "target": target_of(target)}
 
 
 class StreamCalls(Calls):

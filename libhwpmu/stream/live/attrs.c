@@ -2,16 +2,13 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "core/opts.h"
 #include "os/file.h"
 #include "stream/live/state.h"
 
 #define DEFAULT_STACK_BYTES 8192
-#define MAX_STACK_BYTES 65528
 /* The kernel's timer silently stretches a shorter one. */
 #define LEAST_CLOCK_PERIOD 10000
 
-#define FLAGS_KNOWN ((HWPMU_LIVE_STACKS << 1) - 1)
 #define FIELDS_ALWAYS                                                                   \
 	(HWPMU_FIELD_IDENTIFIER | HWPMU_FIELD_IP | HWPMU_FIELD_TID | HWPMU_FIELD_TIME | \
 	 HWPMU_FIELD_PERIOD)
@@ -37,34 +34,6 @@
 #else
 #define FIELDS_OF_COPY 0
 #endif
-
-static int check_options(const struct hwpmu_sampler_opts *opts, struct hwpmu_error *err)
-{
-	const uint32_t one_side = HWPMU_LIVE_USER_ONLY | HWPMU_LIVE_KERNEL_ONLY;
-
-	if (hwp_check_flags("the stream's flags", opts->flags, FLAGS_KNOWN, err) < 0 ||
-	    hwp_check_flags("the set of sample fields", opts->fields, HWP_FIELDS_KNOWN, err) < 0)
-		return -EINVAL;
-	if ((opts->flags & one_side) == one_side)
-		return hwp_fail_input(err, "user only and kernel only leave nothing to sample");
-	if (opts->period && opts->frequency)
-		return hwp_fail_input(err, "give a period or a frequency, and not both");
-	if (opts->period > INT64_MAX)
-		return hwp_fail_input(err, "the period %" PRIu64 " is past the largest, 2^63 - 1",
-				      opts->period);
-	if (opts->stack_bytes > MAX_STACK_BYTES)
-		return hwp_fail_input(err, "stack_bytes is %" PRIu32 ", and the most is %d",
-				      opts->stack_bytes, MAX_STACK_BYTES);
-	if (opts->max_callchain > UINT16_MAX)
-		return hwp_fail_input(err, "max_callchain is %" PRIu32 ", and the most is %d",
-				      opts->max_callchain, UINT16_MAX);
-	if ((opts->flags & HWPMU_LIVE_NO_RECORDS) && (opts->flags & HWPMU_LIVE_DATA_MAPS))
-		return hwp_fail_input(err, "data mappings are records, so they can't go with none");
-	if ((opts->flags & HWPMU_LIVE_STOPPED) && (opts->target.flags & HWPMU_TARGET_ON_EXEC))
-		return hwp_fail_input(err,
-				      "a stream can start at an exec or on request, and not both");
-	return 0;
-}
 
 /* On a dummy, so that a unit's own refusal is never taken for an old kernel's. */
 static bool kernel_accepts(const struct hwp_live *live, struct hwp_attr attr)
@@ -282,11 +251,9 @@ static void prepare_companions(struct hwp_live *live)
 int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request *request,
 			    struct hwpmu_error *err)
 {
-	int rc = check_options(&live->opts, err);
 	uint64_t fields;
+	int rc = 0;
 
-	if (rc < 0)
-		return rc;
 	if (!request->event_count || request->event_count >= HWP_MAX_LIVE_EVENTS)
 		return hwp_fail_input(err, "a stream takes from 1 to %d events, and not %zu",
 				      HWP_MAX_LIVE_EVENTS - 1, request->event_count);

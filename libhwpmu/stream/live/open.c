@@ -115,12 +115,8 @@ int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts 
 {
 	struct hwp_live_request request = { .extras = extras };
 	struct hwp_events events = { 0 };
-	int rc;
+	int rc = HWP_LIVE_OPTS_READ(&request.opts, opts, NULL, out, err);
 
-	if (!out)
-		return hwp_fail_input(err, "the pointer for the stream is NULL");
-	*out = NULL;
-	rc = HWP_OPTS_READ(&request.opts, opts, err);
 	if (rc == 0)
 		rc = hwp_check_flags("reserved", (uintptr_t)request.opts.reserved, 0, err);
 	if (rc < 0)

@@ -283,8 +283,8 @@ static const struct {
 	const char *message;
 } refusals[] = {
 	{ { .period = 1, .frequency = 1 }, HWPMU_REASON_BAD_INPUT, "not both" },
-	{ { .flags = 1U << 30 }, HWPMU_REASON_BAD_INPUT, "0x40000000" },
-	{ { .fields = 1U << 30 }, HWPMU_REASON_BAD_INPUT, "sample fields" },
+	{ { .flags = 1U << 31 }, HWPMU_REASON_BAD_INPUT, "0x80000000" },
+	{ { .fields = 1U << 30 }, HWPMU_REASON_BAD_INPUT, "fields has the unknown" },
 	{ { .flags = HWPMU_LIVE_USER_ONLY | HWPMU_LIVE_KERNEL_ONLY },
 	  HWPMU_REASON_BAD_INPUT,
 	  "nothing to sample" },
