@@ -110,6 +110,7 @@ HWPMU_WRITABLE(hwpmu_branch)
 HWPMU_WRITABLE(hwpmu_jit_line)
 HWPMU_WRITABLE(hwpmu_object_field)
 HWPMU_WRITABLE(hwpmu_target)
+HWPMU_WRITABLE(hwpmu_value)
 
 HWPMU_HANDLE(hwpmu_24x7_catalog)
 HWPMU_HANDLE(hwpmu_context)

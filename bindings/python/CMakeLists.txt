@@ -5,10 +5,11 @@ if(NOT Python_FOUND)
     "(Debian's name).")
 endif()
 
-hwpmu_swig(OUTPUT native_wrap.c INTERFACE native.i FLAGS -python -builtin DEPENDS waits.i)
+hwpmu_swig(OUTPUT native_wrap.c INTERFACE native.i FLAGS -python -builtin
+  DEPENDS waits.i presenting.i ${PROJECT_SOURCE_DIR}/libhwpmu/profile/export/flame.h)
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 Python_add_library(hwpmu_python MODULE WITH_SOABI native_wrap.c ${sources})
-target_include_directories(hwpmu_python PRIVATE native)
+target_include_directories(hwpmu_python PRIVATE native ${PROJECT_SOURCE_DIR}/libhwpmu)
 target_link_libraries(hwpmu_python PRIVATE hwpmu_static)
 # The library inside stays private, in a process that may load libhwpmu.so as well.
 target_link_options(hwpmu_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -140,6 +140,7 @@ static int call_##FN(const struct NAME *record, void *user)
 
 %include "waits.i"
 %include "hwpmu.i"
+%include "presenting.i"
 
 %inline %{
 static const struct hwpmu_origin *hwpmu_origin_of(const struct hwpmu_sample *sample)

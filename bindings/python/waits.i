@@ -81,4 +81,3 @@ WAITS(hwp_check_savable)
 WAITS(hwp_save)
 int hwp_check_savable(const char *path, struct hwpmu_error *err);
 int hwp_save(const char *path, const void *bytes, size_t size, struct hwpmu_error *err);
-%clear (const void *bytes, size_t size);

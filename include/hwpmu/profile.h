@@ -128,6 +128,23 @@ enum hwpmu_table_order {
 	HWPMU_BY_CYCLES = 6, /**< Ranges: the sum of cycles. */
 };
 
+/** The struct that a table's rows are. */
+enum hwpmu_row_type {
+	HWPMU_ROWS_CODE = 0, /**< Read with hwpmu_profile_table_code(). */
+	HWPMU_ROWS_DATA = 1, /**< Read with hwpmu_profile_table_data(). */
+	HWPMU_ROWS_BRANCH = 2, /**< Read with hwpmu_profile_table_branch(). */
+};
+
+/** A kind of table, from hwpmu_profile_table_kind_at(). */
+struct hwpmu_table_info {
+	uint32_t kind; /**< Its #hwpmu_table_kind. */
+	uint32_t row_type; /**< An #hwpmu_row_type. */
+	uint32_t orders; /**< Has the bit `1 << order` for each #hwpmu_table_order that it takes. */
+	uint32_t needs_labels; /**< 1 if the program must name what it ranks, as for regions. */
+	const char *name; /**< Such as "functions". */
+	const char *description; /**< A sentence for help texts. */
+};
+
 /** Options of hwpmu_profile_table_open(). */
 struct hwpmu_profile_table_opts {
 	uint32_t size; /**< The size of this struct. */
@@ -208,8 +225,7 @@ struct hwpmu_branch_row {
 
 /** The formats of an export. */
 enum hwpmu_profile_format {
-	/** By the file's name: .pb.gz, .pprof, .folded, .svg, .txt, .preagg, .fdata or .profgen. */
-	HWPMU_FORMAT_DEFAULT = 0,
+	HWPMU_FORMAT_DEFAULT = 0, /**< By the file's name: see hwpmu_format_info::suffixes. */
 	HWPMU_FORMAT_TEXT = 1, /**< The table of functions; the default in memory. */
 	HWPMU_FORMAT_PPROF = 2, /**< Gzipped pprof. */
 	HWPMU_FORMAT_FOLDED = 3, /**< A line for each stack, as flame graph tools read it. */
@@ -217,6 +233,15 @@ enum hwpmu_profile_format {
 	HWPMU_FORMAT_BOLT = 5, /**< Branches and ranges, for `perf2bolt --pa`. */
 	HWPMU_FORMAT_BOLT_NO_BRANCHES = 6, /**< Sampled addresses, for `llvm-bolt --data`. */
 	HWPMU_FORMAT_AUTOFDO = 7, /**< For `llvm-profgen --unsymbolized-profile`. */
+};
+
+/** A format of export, from hwpmu_profile_format_at(). */
+struct hwpmu_format_info {
+	uint32_t format; /**< Its #hwpmu_profile_format. */
+	uint32_t reserved; /**< Zero. */
+	const char *name; /**< Such as "pprof". */
+	const char *suffixes; /**< Those that choose it, split by spaces: ".pb.gz .pprof". */
+	const char *description; /**< A few words for help texts. */
 };
 
 /** What the stacks of a flame graph or folded export weigh. */
@@ -339,8 +364,14 @@ HWPMU_API int hwpmu_profile_export(struct hwpmu_profile *profile,
 				   const struct hwpmu_export_opts *opts, char **out, size_t *size,
 				   struct hwpmu_error *err);
 
+/** Each format of export in turn; NULL past the last. It is static. */
+HWPMU_API const struct hwpmu_format_info *hwpmu_profile_format_at(size_t index);
+
 /** Stops and frees a profile, or nothing for NULL. Region calls too must have ended. */
 HWPMU_API void hwpmu_profile_close(struct hwpmu_profile *profile);
+
+/** Each kind of table in turn; NULL past the last. It is static. */
+HWPMU_API const struct hwpmu_table_info *hwpmu_profile_table_kind_at(size_t index);
 
 /**
  * Ranks code, data or branches. A table of code has no rows if the target did nothing.

@@ -118,6 +118,18 @@ HWPMU_API void hwpmu_reading_close(struct hwpmu_reading *reading);
 HWPMU_API const char *hwpmu_status_name(uint32_t status);
 
 /**
+ * Words how far a value can be trusted, as in "estimated from 25.0% of the time, process,
+ * simulated". A coverage below 1 never reads as 100%. The scope is left out if it is zero, and
+ * hwpmu_value_cause() has the cause.
+ * @param value The value.
+ * @param[out] out The text, to be freed with hwpmu_free(); NULL on failure.
+ * @param[out] err Optional.
+ * @return 0, -EINVAL or -ENOMEM.
+ */
+HWPMU_API int hwpmu_status_text(const struct hwpmu_value *value, char **out,
+				struct hwpmu_error *err);
+
+/**
  * Why a value with these #hwpmu_value_flag bits is not exact, as static text; NULL if they name no
  * cause.
  */

@@ -1,5 +1,5 @@
 /* The stable names of the enumerations that every part shares. */
-#include <hwpmu/reading.h>
+#include <hwpmu/base.h>
 
 #include "core/compiler.h"
 
@@ -60,15 +60,4 @@ const char *hwpmu_scope_name(uint32_t scope)
 	};
 
 	return NAME_IN(names, scope);
-}
-
-const char *hwpmu_status_name(uint32_t status)
-{
-	static const char *const names[] = {
-		[HWPMU_STATUS_NOT_MEASURED] = "not_measured", [HWPMU_STATUS_EXACT] = "exact",
-		[HWPMU_STATUS_ESTIMATED] = "estimated",	      [HWPMU_STATUS_PARTIAL] = "partial",
-		[HWPMU_STATUS_WARMING_UP] = "warming_up",     [HWPMU_STATUS_STALE] = "stale",
-	};
-
-	return NAME_IN(names, status);
 }

@@ -9,6 +9,7 @@
 #include "core/array.h"
 #include "core/parse.h"
 #include "counter/render.h"
+#include "text/utf8.h"
 
 enum quantity {
 	PLAIN,
@@ -73,13 +74,14 @@ static void add_label(struct hwp_text *text, const char *name, const char *value
 {
 	hwp_text_printf(text, "%s%s=\"", text->length ? "," : "", name);
 	while (*value) {
-		size_t length = hwp_utf8_length(value);
+		uint32_t code;
+		size_t length = hwp_utf8_decode(value, &code);
 
 		if (!length)
 			hwp_text_printf(text, "\\\\x%02x", (unsigned char)*value);
-		else if (*value == '\n')
+		else if (code == '\n')
 			hwp_text_puts(text, "\\n");
-		else if (*value == '"' || *value == '\\')
+		else if (code == '"' || code == '\\')
 			hwp_text_printf(text, "\\%c", *value);
 		else
 			hwp_text_add(text, value, length);

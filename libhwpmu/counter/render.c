@@ -2,27 +2,6 @@
 
 #include "core/array.h"
 
-size_t hwp_utf8_length(const char *text)
-{
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const unsigned char *bytes = (const unsigned char *)text;
-	size_t length;
-	uint32_t point;
-
-	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-		return bytes[0] < 0x80;
-	length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-	point = bytes[0] & (0x7fu >> length);
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		point = point << 6 | (bytes[i] & 0x3f);
-	}
-	if (point < least[length] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000))
-		return 0;
-	return length;
-}
-
 static int collect_rows(struct hwpmu_reading *const *readings, size_t count, struct hwp_rows *out,
 			struct hwpmu_error *err)
 {

@@ -16,7 +16,4 @@ void hwp_render_table(const struct hwp_rows *rows, struct hwp_text *text);
 int hwp_render_prometheus(const struct hwp_rows *rows, struct hwp_text *text,
 			  struct hwpmu_error *err);
 
-/* The length of the well-formed UTF-8 character at `text`, or 0. */
-size_t hwp_utf8_length(const char *text);
-
 #endif

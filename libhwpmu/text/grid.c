@@ -3,26 +3,18 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/alloc.h"
 #include "text/print.h"
-
-/* A longer name pushes its own row out of line, and not every row. */
-#define MAX_ALIGNED_WIDTH 48
 
 void hwp_grid_end_cell(struct hwp_grid *grid)
 {
 	hwp_text_add(&grid->cells, "", 1);
 }
 
-void hwp_grid_number_column(struct hwp_grid *grid, const char *heading)
+void hwp_grid_column(struct hwp_grid *grid, enum hwp_column column, const char *heading)
 {
-	grid->column_count++;
+	hwp_text_add(&grid->columns, &(char){ (char)column }, 1);
 	hwp_grid_text(grid, "%s", heading);
-}
-
-void hwp_grid_name_column(struct hwp_grid *grid, const char *heading)
-{
-	grid->is_left_aligned[grid->column_count] = true;
-	hwp_grid_number_column(grid, heading);
 }
 
 void hwp_grid_text(struct hwp_grid *grid, const char *format, ...)
@@ -61,6 +53,19 @@ void hwp_grid_number(struct hwp_grid *grid, double number, int decimals)
 	hwp_grid_end_cell(grid);
 }
 
+static void measure_columns(const struct hwp_grid *grid, size_t *widths)
+{
+	size_t widest = grid->widest_column ? grid->widest_column : SIZE_MAX;
+	size_t column = 0;
+
+	for (size_t at = 0; at < grid->cells.length; at += strlen(grid->cells.data + at) + 1) {
+		size_t width = hwp_name_width(grid->cells.data + at);
+
+		widths[column] = HWP_MAX(widths[column], HWP_MIN(width, widest));
+		column = (column + 1) % grid->columns.length;
+	}
+}
+
 static void print_cells(const struct hwp_grid *grid, const size_t *widths, struct hwp_text *out)
 {
 	size_t column = 0;
@@ -68,18 +73,20 @@ static void print_cells(const struct hwp_grid *grid, const size_t *widths, struc
 
 	for (size_t at = 0; at < grid->cells.length; at += strlen(grid->cells.data + at) + 1) {
 		const char *cell = grid->cells.data + at;
+		bool is_number = grid->columns.data[column] == HWP_COLUMN_NUMBER;
 		size_t width = hwp_name_width(cell);
 		size_t padding = widths[column] - HWP_MIN(width, widths[column]);
 
-		if (!grid->is_left_aligned[column])
-			spaces += padding;
+		if (column && widths[column])
+			spaces += grid->columns.data[column] == HWP_COLUMN_UNIT ? 1 : 2;
+		spaces += is_number ? padding : 0;
 		if (width) {
 			hwp_text_printf(out, "%*s", (int)spaces, "");
 			hwp_print_name(out, cell, HWP_SYNTAX_PLAIN);
 			spaces = 0;
 		}
-		spaces += 2 + (grid->is_left_aligned[column] ? padding : 0);
-		if (++column == grid->column_count) {
+		spaces += is_number ? 0 : padding;
+		if (++column == grid->columns.length) {
 			hwp_text_puts(out, "\n");
 			column = spaces = 0;
 		}
@@ -88,19 +95,15 @@ static void print_cells(const struct hwp_grid *grid, const size_t *widths, struc
 
 void hwp_grid_finish(struct hwp_grid *grid, struct hwp_text *out)
 {
-	size_t widths[HWP_GRID_MAX_COLUMNS] = { 0 };
-	size_t column = 0;
+	size_t *widths = hwp_calloc(grid->columns.length + 1, sizeof(*widths));
 
-	if (grid->cells.failed) {
+	if (!widths || grid->columns.failed || grid->cells.failed) {
 		out->failed = true;
-		grid->cells.length = 0;
+	} else if (grid->columns.length) {
+		measure_columns(grid, widths);
+		print_cells(grid, widths, out);
 	}
-	for (size_t at = 0; at < grid->cells.length; at += strlen(grid->cells.data + at) + 1) {
-		size_t width = hwp_name_width(grid->cells.data + at);
-
-		widths[column] = HWP_MAX(widths[column], HWP_MIN(width, MAX_ALIGNED_WIDTH));
-		column = (column + 1) % grid->column_count;
-	}
-	print_cells(grid, widths, out);
+	hwp_free(widths);
+	hwp_text_free(&grid->columns);
 	hwp_text_free(&grid->cells);
 }

@@ -4,18 +4,22 @@
 
 #include "core/text.h"
 
-#define HWP_GRID_MAX_COLUMNS 16
+enum hwp_column {
+	HWP_COLUMN_NAME, /* aligned to the left */
+	HWP_COLUMN_NUMBER, /* to the right */
+	HWP_COLUMN_UNIT, /* to the left, one space after its number */
+};
 
 /* A zeroed one is empty. Cells are added row by row, after all the columns. */
 struct hwp_grid {
+	struct hwp_text columns; /* a byte for each: its hwp_column */
 	struct hwp_text cells; /* each ends in a NUL */
-	size_t column_count;
-	bool is_left_aligned[HWP_GRID_MAX_COLUMNS];
+	/* If set, a wider cell pushes its own row out of line, and not every row. */
+	size_t widest_column;
 };
 
-/* Columns of numbers are aligned to the right, and columns of names to the left. */
-void hwp_grid_number_column(struct hwp_grid *grid, const char *heading);
-void hwp_grid_name_column(struct hwp_grid *grid, const char *heading);
+/* A column that has neither a heading nor any content is left out. */
+void hwp_grid_column(struct hwp_grid *grid, enum hwp_column column, const char *heading);
 
 /* Each of these ends a cell, which may have been begun by adding to `cells`. */
 void hwp_grid_end_cell(struct hwp_grid *grid);

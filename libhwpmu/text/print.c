@@ -4,37 +4,24 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "text/utf8.h"
+
 #define REPLACEMENT "\xef\xbf\xbd"
 #define ELLIPSIS "\xe2\x80\xa6"
 
-static bool is_printable(uint32_t code)
-{
-	bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-	bool is_surrogate = code >= 0xd800 && code < 0xe000;
-	bool ends_line = code == 0x2028 || code == 0x2029;
-
-	return !is_control && !is_surrogate && !ends_line && code != 0xfffe && code != 0xffff &&
-	       code <= 0x10ffff;
-}
-
 /* The bytes of the printable character at `name`; 0 if there is none. */
-static size_t printable_length(const char *name)
+static inline size_t printable_length(const char *name)
 {
-	static const uint32_t lowest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const uint8_t *bytes = (const uint8_t *)name;
-	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-	uint32_t code = bytes[0] & (0x7fU >> length);
+	uint32_t code = (uint8_t)*name;
+	size_t length;
 
-	if (bytes[0] < 0x80)
-		return is_printable(bytes[0]);
-	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+	if (code < 0x80)
+		return code >= ' ' && code != 0x7f;
+	length = hwp_utf8_decode(name, &code);
+	/* More control characters, the ends of lines and paragraphs, and two that XML forbids. */
+	if (code < 0xa0 || code == 0x2028 || code == 0x2029 || code == 0xfffe || code == 0xffff)
 		return 0;
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (bytes[i] & 0x3fU);
-	}
-	return code >= lowest[length] && is_printable(code) ? length : 0;
+	return length;
 }
 
 static const char *escape(char c, enum hwp_syntax syntax)
@@ -64,10 +51,12 @@ static void print_characters(struct hwp_text *text, const char *name, size_t cou
 		size_t length = printable_length(name);
 		const char *instead = length ? escape(*name, syntax) : REPLACEMENT;
 
-		if (instead)
-			hwp_text_puts(text, instead);
-		else
+		if (!instead)
 			hwp_text_add(text, name, length);
+		else if (syntax == HWP_SYNTAX_ESCAPED)
+			hwp_text_printf(text, "\\x%02x", (uint8_t)*name);
+		else
+			hwp_text_puts(text, instead);
 		name += HWP_MAX(length, 1);
 	}
 }
@@ -116,6 +105,16 @@ void hwp_print_percent(struct hwp_text *text, double share)
 {
 	hwp_text_double(text, 100 * share, 1);
 	hwp_text_puts(text, "%");
+}
+
+void hwp_print_part(struct hwp_text *text, double share)
+{
+	if (share > 0 && share < 0.001)
+		hwp_text_puts(text, "<0.1%");
+	else if (share > 0.999 && share < 1)
+		hwp_text_puts(text, ">99.9%");
+	else
+		hwp_print_percent(text, share);
 }
 
 const char *hwp_file_name(const char *path)

@@ -4,11 +4,12 @@
 
 #include "core/text.h"
 
-/* In each, control characters and bytes that are not UTF-8 become U+FFFD. */
+/* Control characters and bytes that are not UTF-8 become U+FFFD. */
 enum hwp_syntax {
 	HWP_SYNTAX_PLAIN,
 	HWP_SYNTAX_XML,
 	HWP_SYNTAX_FOLDED,
+	HWP_SYNTAX_ESCAPED, /* They become \xNN instead, which tells such names apart. */
 };
 
 void hwp_print_name(struct hwp_text *text, const char *name, enum hwp_syntax syntax);
@@ -23,6 +24,9 @@ size_t hwp_name_width(const char *name);
 /* With commas between the thousands. */
 void hwp_print_count(struct hwp_text *text, uint64_t count);
 void hwp_print_percent(struct hwp_text *text, double share);
+
+/* A percentage that never rounds something to nothing, or a part to the whole. It is not XML. */
+void hwp_print_part(struct hwp_text *text, double share);
 
 const char *hwp_file_name(const char *path);
 

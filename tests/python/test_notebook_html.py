@@ -41,7 +41,7 @@ def test_every_status_is_shown_and_not_measured_is_no_number():
         ("10", "estimated from 25.0% of the time, simulated"),
         ("10", "estimated from >99.9% of the time"),
         ("4e-05", "stale, 1.5 s old"),
-        ("0", "partial, gap, user space only"),
+        ("0", "partial, with a gap, user space only"),
     ]
 
 

@@ -174,11 +174,6 @@ def test_results_become_tables_too(data, live):
     assert sum(pyarrow.table(ranking.table())["count"].to_pylist()) == ranking.summary.branches
 
 
-@pytest.mark.parametrize(("coverage", "share"), [(0.001, "<1%"), (0.25, "25%"), (0.999, ">99%")])
-def test_an_estimate_is_never_from_none_or_all_of_the_time(coverage, share):
-    assert f"from {share} of" in str(made_up.value(10, "estimated", coverage=coverage))
-
-
 def test_a_readings_table_says_all_that_its_values_do():
     value = made_up.value(10, "stale", age_ns=7, simulated=True, user_only=True)
     table = made_up.reading(1, made_up.row("bytes", value)).table()

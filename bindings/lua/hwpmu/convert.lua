@@ -42,6 +42,13 @@ function convert.all(at, owner, make)
   return list
 end
 
+-- The same for one of the library's static lists, which have no owner.
+function convert.static(at)
+  return convert.all(function(_, index)
+    return at(index)
+  end)
+end
+
 -- The same for a C array of known length.
 function convert.array(at, items, count, make)
   local list = {}

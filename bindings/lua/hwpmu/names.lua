@@ -49,6 +49,29 @@ function names.of_bits(name_of)
   return set
 end
 
+-- Every constant with this prefix but DEFAULT, from the lowest number to the highest.
+function names.all(prefix)
+  local words = {}
+  for constant in pairs(native) do
+    if constant:sub(1, #prefix) == prefix and constant ~= prefix .. "DEFAULT" then
+      words[#words + 1] = constant:sub(#prefix + 1)
+    end
+  end
+  table.sort(words, function(a, b)
+    return native[prefix .. a] < native[prefix .. b]
+  end)
+  return names.set(prefix, table.concat(words, " "):lower())
+end
+
+-- From a list of the library's structs, each with a `name` and with its number in `field`.
+function names.of(structs, field)
+  local set = new_set()
+  for _, struct in ipairs(structs) do
+    add(set, struct.name, struct[field])
+  end
+  return set
+end
+
 -- The number of a name that a user gave, in any case.
 function Set:number(name)
   local number = type(name) == "string" and self.numbers[name:lower()]

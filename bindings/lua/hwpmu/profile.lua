@@ -92,16 +92,16 @@ function properties:notes()
   return notes
 end
 
-for call in pairs(ranking.KINDS) do
+for _, kind in ipairs(convert.static(native.hwpmu_profile_table_kind_at)) do
+  local call = kind.kind == native.HWPMU_TABLE_FUNCTIONS and "top" or kind.name
   Profile[call] = function(self, ...)
-    return ranking.rank(self, call, ...)
+    return ranking.rank(self, call, kind, ...)
   end
 end
 
 local EXPORT_OPTIONS = {
-  format = options.choice(
-    names.set("HWPMU_FORMAT_", "text pprof folded svg bolt bolt_no_branches autofdo")),
-  weight = options.choice(names.set("HWPMU_WEIGHT_", "samples events latency")),
+  format = options.choice(names.of(convert.static(native.hwpmu_profile_format_at), "format")),
+  weight = options.choice(names.all "HWPMU_WEIGHT_"),
   region = options.plain,
   title = options.plain,
   module = options.plain,

@@ -38,40 +38,26 @@ local function branch_row(struct)
   return branch_fields(struct, { source = place(struct.from), target = place(struct.to) })
 end
 
-local CODE = { at = native.hwpmu_profile_table_code, make = code_row }
-local DATA = { at = native.hwpmu_profile_table_data, make = data_row }
-local BRANCH = { at = native.hwpmu_profile_table_branch, make = branch_row }
-
--- For each of a profile's methods: its kind of table, and its kind of row.
-ranking.KINDS = {
-  top = { native.HWPMU_TABLE_FUNCTIONS, CODE },
-  lines = { native.HWPMU_TABLE_LINES, CODE },
-  regions = { native.HWPMU_TABLE_REGIONS, CODE },
-  processes = { native.HWPMU_TABLE_PROCESSES, CODE },
-  threads = { native.HWPMU_TABLE_THREADS, CODE },
-  modules = { native.HWPMU_TABLE_MODULES, CODE },
-  objects = { native.HWPMU_TABLE_OBJECTS, DATA },
-  fields = { native.HWPMU_TABLE_FIELDS, DATA },
-  accesses = { native.HWPMU_TABLE_ACCESSES, DATA },
-  branches = { native.HWPMU_TABLE_BRANCHES, BRANCH },
-  ranges = { native.HWPMU_TABLE_RANGES, BRANCH },
+local ROW_TYPES = {
+  [native.HWPMU_ROWS_CODE] = { at = native.hwpmu_profile_table_code, make = code_row },
+  [native.HWPMU_ROWS_DATA] = { at = native.hwpmu_profile_table_data, make = data_row },
+  [native.HWPMU_ROWS_BRANCH] = { at = native.hwpmu_profile_table_branch, make = branch_row },
 }
-
-local ORDERS = names.set("HWPMU_BY_", "count total latency tlb_misses mispredictions cycles")
 
 local OPTIONS = {
   limit = options.mapped(function(limit)
     return limit ~= 0 and limit or error("at least 1 expected; leave it out for all rows", 0)
   end),
-  by = options.choice(ORDERS, "order"),
+  by = options.choice(names.all "HWPMU_BY_", "order"),
   region = options.plain,
 }
 
-function ranking.rank(profile, call, ...)
-  local kind, rows = ranking.KINDS[call][1], ranking.KINDS[call][2]
+-- `kind` is a hwpmu_table_info, and `call` its method's name.
+function ranking.rank(profile, call, kind, ...)
+  local rows = ROW_TYPES[kind.row_type]
   local given = options.of_call(call, "limit", ...)
   local opts = options.fill(call, native.hwpmu_profile_table_opts(), OPTIONS, given)
-  opts.kind = kind
+  opts.kind = kind.kind
   local ranked, err = profile:_open(Table, native.hwpmu_profile_table_open, opts)
   if not ranked then
     return nil, err

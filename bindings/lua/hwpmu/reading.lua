@@ -11,28 +11,35 @@ local reading = {}
 local VALUE_FLAGS = names.set("HWPMU_VALUE_", "simulated user_only gap")
 local ROW_FLAGS = names.set("HWPMU_ROW_", "part gauge")
 
--- An estimate comes from neither none of the time nor all of it.
-local NOT_QUITE = { ["0%"] = "<1%", ["100%"] = ">99%" }
+local STATUSES = names.all "HWPMU_STATUS_"
+local SCOPES = names.all "HWPMU_SCOPE_"
 
 local Value = { __name = "hwpmu.Value" }
 
+local function status_text(value)
+  local array = options.allocated(native.hwpmu_value_array(1))
+  local struct = array.items
+  struct.status = STATUSES:number(value.status)
+  struct.scope = SCOPES.numbers[value.scope] or 0
+  struct.coverage = value.coverage or 0 / 0
+  struct.age_ns = value.age_ns
+  for name, bit in pairs(VALUE_FLAGS.numbers) do
+    struct.flags = struct.flags + (value[name] and bit or 0)
+  end
+  local result, output = native.hwpmu_status_text(struct)
+  handle.raise(result, output)
+  return output
+end
+
 function Value:__tostring()
-  local cause = self.cause and ": " .. self.cause or ""
+  local words = status_text(self) .. (self.cause and ": " .. self.cause or "")
   if not self.value then
-    return "not measured" .. cause
-  end
-  local facts = { (self.status:gsub("_", " ")), self.scope }
-  if self.status == "estimated" and self.coverage and not (self.coverage == 1 and self.cause) then
-    local share = ("%.0f%%"):format(100 * self.coverage)
-    facts[1] = ("estimated from %s of the time"):format(NOT_QUITE[share] or share)
-  end
-  for _, flag in ipairs(VALUE_FLAGS.order) do
-    facts[#facts + 1] = self[flag] and flag:gsub("_", " ") or nil
+    return words
   end
   local is_integer = type(self.value) == "cdata" or math.type and math.type(self.value) == "integer"
   local number = (is_integer and "%u" or "%.16g"):format(self.value)
   local unit = self.unit == "" and "" or " " .. self.unit
-  return ("%s%s (%s%s)"):format(number, unit, table.concat(facts, ", "), cause)
+  return ("%s%s (%s)"):format(number, unit, words)
 end
 
 -- The exact count where the value is one, since a double would round a large count.

@@ -1,39 +1,17 @@
-"""What the command and the notebook share: their default events, and their words for results."""
+"""Results as text. The columns and the words are the library's."""
 
 from __future__ import annotations
 
+import math
 import unicodedata
-from collections.abc import Container, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from . import _native as c
-from ._counters import Counters, counters
-from ._inputs import encode
-from ._ranking import ProfileSummary
-from ._reading import Value
+from ._inputs import bits, constants, encode, struct_array
 
-
-def open_counters(events: Sequence[str] | None, **target: Any) -> tuple[Counters, list[str]]:
-    """Counters of these events, or else of the usual ones, with notes on those that are refused."""
-    opened = counters(events or (), skip_refused=True, **target)
-    alike: dict[tuple[str, str], list[str]] = {}
-    for name, error in opened.refusals.items():
-        why = error.message.replace(f"can't open {name}: ", "", 1)
-        alike.setdefault((why, error.remedy), []).append(name)
-    notes = (
-        f"can't count {', '.join(names)}: {why}" + (f". To mend it: {remedy}" if remedy else "")
-        for (why, remedy), names in alike.items()
-    )
-    return opened, list(notes)
-
-
-def causes(values: Iterable[tuple[str, Value]], explained: Container[str]) -> list[str]:
-    """A note for each cause that keeps any of these named values from being exact."""
-    alike: dict[str, list[str]] = {}
-    for name, value in values:
-        if value.cause and name not in explained:
-            alike.setdefault(value.cause, []).append(name)
-    return [f"{', '.join(names)}: {cause}" for cause, names in alike.items()]
+if TYPE_CHECKING:
+    from ._reading import Value
 
 
 def printable(text: object) -> str:
@@ -61,39 +39,37 @@ def number(value: float) -> str:
 
 def percent(share: float) -> str:
     """Never rounds something to nothing, or a part to the whole."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+    return str(c.hwp_part_text(share))
 
 
-def trust(value: Value) -> str:
+def aligned(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> str:
+    """Rows as lines of columns; those numbered in `right` are aligned to the right."""
+    rows = list(rows)
+    numbers = range(len(rows[0]) if rows else 0)
+    columns = bytes(c.HWP_COLUMN_NUMBER if n in right else c.HWP_COLUMN_NAME for n in numbers)
+    cells = "".join(printable(cell) + "\0" for row in rows for cell in row)
+    return str(c.hwp_grid_of(columns, cells.encode()))
+
+
+def status_words(status: str, **fields: object) -> str:
+    """The words for a `hwpmu_value` of this status, with these other fields."""
+    value = {"status": constants("STATUS")[status], "coverage": math.nan, **fields}
+    array = struct_array("value", [value])
+    return str(c.hwpmu_status_text(array.items))
+
+
+def trust(value: Value, *, with_scope: bool = False) -> str:
     """How far a value can be trusted, such as "estimated from 25.0% of the time, simulated"."""
-    status = value.status.replace("_", " ")
-    if value.status == "estimated" and value.coverage is not None and not value._is_split:
-        status += f" from {percent(value.coverage)} of the time"
-    if value.status == "stale":
-        status += f", {number(value.age_ns / 1e9)} s old"
-    marks = {"gap": value.gap, "user space only": value.user_only, "simulated": value.simulated}
-    return ", ".join([status, *(mark for mark, holds in marks.items() if holds)])
+    return status_words(
+        value.status,
+        coverage=math.nan if value.coverage is None else value.coverage,
+        age_ns=value.age_ns,
+        scope=constants("SCOPE")[value.scope] if with_scope and value.scope else None,
+        flags=bits("VALUE", simulated=value.simulated, user_only=value.user_only, gap=value.gap),
+    )
 
 
-def caveats(summary: ProfileSummary) -> list[str]:
-    """What a profile lacks, besides lost samples."""
-    counts = {
-        "throttles": summary.throttles,
-        "with cut stacks": summary.cut_stacks,
-        "records of mappings lost": summary.lost_records,
-        "of other events left out": summary.other_samples,
-    }
-    marks = {
-        "simulated": summary.simulated,
-        "user space only": summary.user_only,
-        "truncated recording": summary.truncated,
-    }
-    unsampled = summary.unsampled_events
-    if unsampled:
-        marks[f"{percent(unsampled / (summary.events + unsampled))} not sampled"] = True
-    return [
-        *(mark for mark, holds in marks.items() if holds),
-        *(f"{count:,} {what}" for what, count in counts.items() if count),
-    ]
+def marks(*results: Any) -> list[str]:
+    """The words for the `simulated` and `user_only` that any of these results has."""
+    words = {"simulated": c.HWP_WORDS_SIMULATED, "user_only": c.HWP_WORDS_USER_ONLY}
+    return [word for name, word in words.items() if any(getattr(each, name) for each in results)]

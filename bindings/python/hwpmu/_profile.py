@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from . import _native as c
 from ._display import Shown
@@ -25,6 +25,7 @@ from ._inputs import (
     search_path_of,
     target_of,
 )
+from ._kinds import FORMATS, TABLE_KINDS, TableKind
 from ._ranking import BranchRow, CodeRow, DataRow, ProfileSummary, Ranking
 from ._registry import Jit, Objects, RegistryCalls
 from ._stream import Stream
@@ -38,16 +39,17 @@ __all__ = ["Profile", "profile"]
 
 T = TypeVar("T", bound=Struct)
 
-Format = Literal["text", "pprof", "folded", "svg", "bolt", "bolt_no_branches", "autofdo"]
-Weight = Literal["samples", "events", "latency"]
-CodeOrder = Literal["count", "total"]
-DataOrder = Literal["count", "latency", "tlb_misses"]
-
-ROW_READERS = {
-    CodeRow: c.hwpmu_profile_table_code,
-    DataRow: c.hwpmu_profile_table_data,
-    BranchRow: c.hwpmu_profile_table_branch,
+ROW_TYPES: dict[int, tuple[type[Struct], Callable[..., Any]]] = {
+    c.HWPMU_ROWS_CODE: (CodeRow, c.hwpmu_profile_table_code),
+    c.HWPMU_ROWS_DATA: (DataRow, c.hwpmu_profile_table_data),
+    c.HWPMU_ROWS_BRANCH: (BranchRow, c.hwpmu_profile_table_branch),
 }
+
+
+class Ranker(Protocol[T]):
+    def __call__(
+        self, limit: int | None = None, *, by: str | None = None, region: str | None = None
+    ) -> Ranking[T]: ...
 
 
 class Profile(Measuring, Shown):
@@ -55,8 +57,21 @@ class Profile(Measuring, Shown):
 
     A `with` block samples from its start to its end and leaves the profile open. Entering it again
     adds to what is there, and blocks that nest or overlap count as one. The rankings take the most
-    rows to give, and a `region` to look inside.
+    rows to give, an order to rank `by`, and a `region` to look inside.
     """
+
+    # Each of the library's kinds of table becomes a method, below. These only tell their types.
+    top: Ranker[CodeRow]
+    lines: Ranker[CodeRow]
+    regions: Ranker[CodeRow]
+    processes: Ranker[CodeRow]
+    threads: Ranker[CodeRow]
+    modules: Ranker[CodeRow]
+    objects: Ranker[DataRow]
+    fields: Ranker[DataRow]
+    accesses: Ranker[DataRow]
+    branches: Ranker[BranchRow]
+    ranges: Ranker[BranchRow]
 
     def __init__(
         self,
@@ -125,12 +140,15 @@ class Profile(Measuring, Shown):
                 with self._handle as profile:
                     c.hwpmu_profile_region_end(profile)
 
-    def summary(self) -> ProfileSummary:
-        """The totals so far."""
+    def _raw_summary(self) -> Any:
         raw = c.hwpmu_profile_summary()
         with self._handle as profile:
             c.hwpmu_profile_get_summary(profile, raw)
-        return ProfileSummary._of(raw)
+        return raw
+
+    def summary(self) -> ProfileSummary:
+        """The totals so far."""
+        return ProfileSummary._of(self._raw_summary())
 
     @property
     def source(self) -> str:
@@ -154,13 +172,13 @@ class Profile(Measuring, Shown):
             return str(c.hwpmu_profile_notes(profile)).splitlines()
 
     def _rank(
-        self, row_type: type[T], kind: str, limit: int | None, by: str | None, region: str | None
-    ) -> Ranking[T]:
+        self, kind: TableKind, limit: int | None, by: str | None, region: str | None
+    ) -> Ranking[Any]:
         if limit is not None and limit < 1:
             raise bad_input(f"a ranking has one row at least, not {limit}", "give None for all")
         opts = make(
             c.hwpmu_profile_table_opts,
-            kind=constants("TABLE")[kind],
+            kind=kind.kind,
             order=choose("order", by, constants("BY")),
             limit=limit,
             region=region,
@@ -168,90 +186,24 @@ class Profile(Measuring, Shown):
         with self._handle as profile:
             pointer = c.hwpmu_profile_table_open(profile, opts)
         owner = Handle("table", pointer, c.hwpmu_profile_table_close, immutable=True)
+        row_type, row_at = ROW_TYPES[kind.row_type]
         with owner as table:
-            rows = map(row_type._of, indexed(ROW_READERS[row_type], table))
-            text, caveat = c.hwpmu_profile_table_text(table), c.hwpmu_profile_table_caveat(table)
-            return Ranking(rows, row_type, self.summary(), text, kind, caveat)
-
-    def top(
-        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
-    ) -> Ranking[CodeRow]:
-        """The hottest functions; `by="total"` counts their callees too."""
-        return self._rank(CodeRow, "functions", limit, by, region)
-
-    def lines(
-        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
-    ) -> Ranking[CodeRow]:
-        """The hottest source lines."""
-        return self._rank(CodeRow, "lines", limit, by, region)
-
-    def regions(
-        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
-    ) -> Ranking[CodeRow]:
-        """The regions, each with its path as `symbol`."""
-        return self._rank(CodeRow, "regions", limit, by, region)
-
-    def processes(
-        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
-    ) -> Ranking[CodeRow]:
-        """The busiest processes, each with its name as `symbol`, and its `pid`."""
-        return self._rank(CodeRow, "processes", limit, by, region)
-
-    def threads(
-        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
-    ) -> Ranking[CodeRow]:
-        """The busiest threads, each with its name as `symbol`, its `tid`, `pid` and `process`."""
-        return self._rank(CodeRow, "threads", limit, by, region)
-
-    def modules(
-        self, limit: int | None = None, *, by: CodeOrder | None = None, region: str | None = None
-    ) -> Ranking[CodeRow]:
-        """The hottest programs and libraries, each with its path as `file`."""
-        return self._rank(CodeRow, "modules", limit, by, region)
-
-    def objects(
-        self, limit: int | None = None, *, by: DataOrder | None = None, region: str | None = None
-    ) -> Ranking[DataRow]:
-        """The costliest data objects: by latency where it is measured, else by samples."""
-        return self._rank(DataRow, "objects", limit, by, region)
-
-    def fields(
-        self, limit: int | None = None, *, by: DataOrder | None = None, region: str | None = None
-    ) -> Ranking[DataRow]:
-        """The same for their fields."""
-        return self._rank(DataRow, "fields", limit, by, region)
-
-    def accesses(
-        self, limit: int | None = None, *, by: DataOrder | None = None, region: str | None = None
-    ) -> Ranking[DataRow]:
-        """The same for each field with each line that touches it."""
-        return self._rank(DataRow, "accesses", limit, by, region)
-
-    def branches(
-        self,
-        limit: int | None = None,
-        *,
-        by: Literal["count", "mispredictions"] | None = None,
-        region: str | None = None,
-    ) -> Ranking[BranchRow]:
-        """The branches that were taken most."""
-        return self._rank(BranchRow, "branches", limit, by, region)
-
-    def ranges(
-        self,
-        limit: int | None = None,
-        *,
-        by: Literal["count", "cycles"] | None = None,
-        region: str | None = None,
-    ) -> Ranking[BranchRow]:
-        """The costliest runs of code without a taken branch."""
-        return self._rank(BranchRow, "ranges", limit, by, region)
+            summary = self._raw_summary()
+            return Ranking(
+                map(row_type._of, indexed(row_at, table)),
+                row_type,
+                kind=kind.name,
+                summary=ProfileSummary._of(summary),
+                caveat=c.hwpmu_profile_table_caveat(table),
+                losses=c.hwp_loss_lines(summary).splitlines(),
+                text=c.hwpmu_profile_table_text(table),
+            )
 
     def export(
         self,
-        format: Format = "text",
+        format: str = "text",
         *,
-        weight: Weight | None = None,
+        weight: str | None = None,
         region: str | None = None,
         title: str | None = None,
         module: Path | None = None,
@@ -264,14 +216,14 @@ class Profile(Measuring, Shown):
     def save(
         self,
         path: Path,
-        format: Format | None = None,
+        format: str | None = None,
         *,
-        weight: Weight | None = None,
+        weight: str | None = None,
         region: str | None = None,
         title: str | None = None,
         module: Path | None = None,
     ) -> None:
-        """Writes an export, by default by the file's name: .pb.gz, .folded, .svg, .txt, ..."""
+        """Writes an export, by default in the format that the end of the file's name tells."""
         opts = export_opts(format, weight, region, title, module)
         with self._handle as profile:
             c.hwpmu_profile_save(profile, path_of(path), opts)
@@ -280,6 +232,22 @@ class Profile(Measuring, Shown):
         summary = self.summary()
         source = ("simulated " if summary.simulated else "") + summary.source
         return f"{summary.samples:,} samples of {source}, {summary.lost:,} lost"
+
+
+def add_ranking_method(kind: TableKind) -> None:
+    def rank(
+        self: Profile, limit: int | None = None, *, by: str | None = None, region: str | None = None
+    ) -> Ranking[Any]:
+        return self._rank(kind, limit, by, region)
+
+    rank.__name__ = "top" if kind.kind == c.HWPMU_TABLE_FUNCTIONS else kind.name
+    rank.__qualname__ = f"Profile.{rank.__name__}"
+    rank.__doc__ = f"{kind.description} `by` is one of: {', '.join(kind.orders)}."
+    setattr(Profile, rank.__name__, rank)
+
+
+for table_kind in TABLE_KINDS.values():
+    add_ranking_method(table_kind)
 
 
 def export_opts(
@@ -291,7 +259,7 @@ def export_opts(
 ) -> Any:
     return make(
         c.hwpmu_export_opts,
-        format=choose("format", format, constants("FORMAT")),
+        format=choose("format", format, {name: each.format for name, each in FORMATS.items()}),
         weight=choose("weight", weight, constants("WEIGHT")),
         region=region,
         title=title,

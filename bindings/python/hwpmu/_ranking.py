@@ -139,15 +139,18 @@ class Ranking(Rows[T]):
         self,
         rows: Iterable[T],
         row_type: type[T],
+        *,
+        kind: str,
         summary: ProfileSummary,
+        caveat: str | None,
+        losses: list[str],
         text: str,
-        kind: str = "functions",
-        caveat: str | None = None,
     ) -> None:
         super().__init__(rows, row_type)
         self.summary = summary
         self.kind = kind
         self.caveat = caveat
+        self._losses = losses  # the summary's in words, with the lost samples first
         self._text = text
         self._as_ranked = list(self)
 

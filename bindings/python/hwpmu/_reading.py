@@ -14,6 +14,7 @@ from ._display import Plotted, Shown
 from ._error import bad_input
 from ._handle import Handle
 from ._inputs import plain_array
+from ._presenting import trust
 from ._struct import Struct, computed, flag, indexed, scope_name, through, unless_nan
 from ._table import Table
 
@@ -24,8 +25,6 @@ VALUE_COLUMNS = {
     **{"value": float, "unit": str, "status": str, "scope": str, "coverage": float, "age_ns": int},
     **{"simulated": bool, "user_only": bool, "gap": bool, "cause": str},
 }
-# An estimate comes from neither none of the time nor all of it.
-NOT_QUITE = {"0%": "<1%", "100%": ">99%"}
 
 
 def amount(raw: Any) -> int | float | None:
@@ -55,23 +54,12 @@ class Value(Struct):
         default=None, metadata={"reader": lambda raw: c.hwpmu_value_cause(raw.flags)}
     )
 
-    @property
-    def _is_split(self) -> bool:
-        """An estimate of a clock's side, which ran all the time."""
-        return self.coverage == 1 and self.cause is not None
-
     def __str__(self) -> str:
-        cause = f": {self.cause}" if self.cause else ""
+        words = trust(self, with_scope=True) + (f": {self.cause}" if self.cause else "")
         if self.value is None:
-            return "not measured" + cause
-        status = self.status.replace("_", " ")
-        if self.status == "estimated" and self.coverage is not None and not self._is_split:
-            share = f"{self.coverage:.0%}"
-            status += f" from {NOT_QUITE.get(share, share)} of the time"
-        marks = {"simulated": self.simulated, "user only": self.user_only, "gap": self.gap}
-        facts = [status, self.scope, *(mark for mark, holds in marks.items() if holds)]
+            return words
         number = f"{self.value:,}" if isinstance(self.value, int) else f"{self.value:,.10g}"
-        return f"{number} {self.unit}".rstrip() + f" ({', '.join(filter(None, facts))}{cause})"
+        return f"{number} {self.unit}".rstrip() + f" ({words})"
 
     def __repr__(self) -> str:
         return f"<hwpmu.Value: {self}>"

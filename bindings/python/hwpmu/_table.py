@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 from . import _native as c
 from ._column import Column, Layout, column_of, optional, text_of
 from ._display import Plotted, Shown
+from ._presenting import aligned
 from ._struct import ADDRESSES, Struct
 
 __all__ = ["Rows", "Table"]
@@ -78,7 +79,7 @@ class Table(Plotted):
 
     def __repr__(self) -> str:
         facts = "".join(f", {key}={value!r}" for key, value in self.metadata.items())
-        head = aligned({name: self[name][:SHOWN_ROWS] for name in self})
+        head = columns_text({name: self[name][:SHOWN_ROWS] for name in self})
         more = "\n..." if len(self) > SHOWN_ROWS else ""
         return f"<hwpmu.Table: {len(self):,} rows{facts}>\n{head}{more}"
 
@@ -113,7 +114,7 @@ class Rows(list[T], Shown):
         return self.table().__arrow_c_stream__()
 
     def __repr__(self) -> str:
-        return aligned(self._values()) if self else "[]"
+        return columns_text(self._values()) if self else "[]"
 
 
 def flattened(row: Struct, prefix: str = "") -> dict[str, object]:
@@ -143,8 +144,6 @@ def cell(name: str, value: object) -> str:
     return text if len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 3] + "..."
 
 
-def aligned(columns: Mapping[str, Sequence[object]]) -> str:
+def columns_text(columns: Mapping[str, Sequence[object]]) -> str:
     cells = [[name, *(cell(name, value) for value in values)] for name, values in columns.items()]
-    widths = [max(map(len, column)) for column in cells]
-    lines = ("  ".join(map(str.ljust, row, widths)) for row in zip(*cells, strict=True))
-    return "\n".join(line.rstrip() for line in lines)
+    return aligned(zip(*cells, strict=True)).removesuffix("\n")

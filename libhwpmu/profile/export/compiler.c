@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "core/suggest.h"
+#include "profile/export/formats.h"
 #include "profile/report/edges.h"
-#include "profile/export/export.h"
 #include "text/print.h"
 
 /* llvm-profgen counts from the first executable segment, rounded down to this on any machine. */
@@ -149,8 +149,8 @@ static struct edge edge_at(const struct binary *binary, const struct hwp_intern 
 			      site_at(binary, key->to)->address, sums->count, sums->cost };
 }
 
-int hwp_export_bolt(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-		    struct hwp_text *out, struct hwpmu_error *err)
+static int export_bolt(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
+		       struct hwp_text *out, struct hwpmu_error *err)
 {
 	struct binary binary;
 	int rc = open_branches(&binary, view, opts->module, err);
@@ -186,8 +186,8 @@ static void write_profgen_edges(const struct binary *binary, const struct hwp_in
 	}
 }
 
-int hwp_export_autofdo(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-		       struct hwp_text *out, struct hwpmu_error *err)
+static int export_autofdo(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
+			  struct hwp_text *out, struct hwpmu_error *err)
 {
 	struct binary binary;
 	int rc = open_branches(&binary, view, opts->module, err);
@@ -248,8 +248,9 @@ static int write_sampled_sites(const struct binary *binary, const uint64_t *samp
 	return -ENODATA;
 }
 
-int hwp_export_bolt_no_branches(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-				struct hwp_text *out, struct hwpmu_error *err)
+static int export_bolt_no_branches(const struct hwp_view *view,
+				   const struct hwpmu_export_opts *opts, struct hwp_text *out,
+				   struct hwpmu_error *err)
 {
 	const struct hwp_tally *tally = &view->report->tally;
 	struct binary binary = { .view = view, .report = view->report };
@@ -271,3 +272,30 @@ int hwp_export_bolt_no_branches(const struct hwp_view *view, const struct hwpmu_
 	hwp_free(samples);
 	return rc;
 }
+
+const struct hwp_format hwp_format_bolt = {
+	.info = { .format = HWPMU_FORMAT_BOLT,
+		  .name = "bolt",
+		  .suffixes = ".preagg",
+		  .description = "BOLT, from branch records" },
+	.detail = HWP_DETAIL_FUNCTIONS,
+	.write = export_bolt,
+};
+
+const struct hwp_format hwp_format_bolt_no_branches = {
+	.info = { .format = HWPMU_FORMAT_BOLT_NO_BRANCHES,
+		  .name = "bolt_no_branches",
+		  .suffixes = ".fdata",
+		  .description = "BOLT, without branch records" },
+	.detail = HWP_DETAIL_ALL,
+	.write = export_bolt_no_branches,
+};
+
+const struct hwp_format hwp_format_autofdo = {
+	.info = { .format = HWPMU_FORMAT_AUTOFDO,
+		  .name = "autofdo",
+		  .suffixes = ".profgen",
+		  .description = "AutoFDO, for llvm-profgen" },
+	.detail = HWP_DETAIL_FUNCTIONS,
+	.write = export_autofdo,
+};

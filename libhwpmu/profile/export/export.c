@@ -1,97 +1,119 @@
 /* Choosing an export's format, and delivering it to memory or to a file. */
-#include <pthread.h>
 #include "profile/export/export.h"
+
+#include <pthread.h>
 
 #include "core/opts.h"
 #include "core/parse.h"
 #include "os/save.h"
 #include "profile/profile.h"
 
-static const struct {
-	hwp_export_fn *write;
-	enum hwp_detail detail;
-	const char *endings[2];
-	bool shows_unsampled;
-} formats[] = {
-	[HWPMU_FORMAT_TEXT] = { hwp_export_text, HWP_DETAIL_FUNCTIONS, { ".txt" }, true },
-	[HWPMU_FORMAT_PPROF] = { hwp_export_pprof, HWP_DETAIL_LINES, { ".pb.gz", ".pprof" }, true },
-	[HWPMU_FORMAT_FOLDED] = { hwp_export_folded, HWP_DETAIL_LINES, { ".folded" }, true },
-	[HWPMU_FORMAT_SVG] = { hwp_export_svg, HWP_DETAIL_LINES, { ".svg" }, true },
-	[HWPMU_FORMAT_BOLT] = { hwp_export_bolt, HWP_DETAIL_FUNCTIONS, { ".preagg" } },
-	[HWPMU_FORMAT_BOLT_NO_BRANCHES] = { hwp_export_bolt_no_branches,
-					    HWP_DETAIL_ALL,
-					    { ".fdata" } },
-	[HWPMU_FORMAT_AUTOFDO] = { hwp_export_autofdo, HWP_DETAIL_FUNCTIONS, { ".profgen" } },
-};
+#define ADDRESS_OF(name) &(name),
 
-static bool ends_with(const char *path, const char *ending)
+static const struct hwp_format *const formats[] = { HWP_FORMATS(ADDRESS_OF) };
+
+const struct hwpmu_format_info *hwpmu_profile_format_at(size_t index)
 {
-	return ending && strlen(path) >= strlen(ending) &&
-	       hwp_equal_nocase(path + strlen(path) - strlen(ending), ending);
+	return index < HWP_LENGTH(formats) ? &formats[index]->info : NULL;
 }
 
-static int choose_format(const char *path, uint32_t *format, struct hwpmu_error *err)
+static bool has_any_suffix(const char *path, const char *suffixes)
 {
-	for (*format = HWPMU_FORMAT_TEXT; *format < HWP_LENGTH(formats); ++*format)
-		if (ends_with(path, formats[*format].endings[0]) ||
-		    ends_with(path, formats[*format].endings[1]))
-			return 0;
+	while (*suffixes) {
+		size_t length = strcspn(suffixes, " ");
+		char suffix[32];
+
+		hwp_copy_string(suffix, HWP_MIN(length + 1, sizeof(suffix)), suffixes);
+		if (strlen(path) >= length &&
+		    hwp_equal_nocase(path + strlen(path) - length, suffix))
+			return true;
+		suffixes += length + strspn(suffixes + length, " ");
+	}
+	return false;
+}
+
+static int fail_no_suffix(const char *path, struct hwpmu_error *err)
+{
+	struct hwp_text known = { 0 };
+
+	for (size_t i = 0; i < HWP_LENGTH(formats); i++)
+		hwp_text_printf(&known, " %s", formats[i]->info.suffixes);
 	hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT, "the name \"%s\" tells no format",
 		      path);
-	hwp_remedy(err, "End it in .pb.gz, .folded, .svg, .txt, .preagg, .fdata or .profgen, "
-			"or set the option `format`.");
+	if (!known.failed)
+		hwp_remedy(err, "End it in one of%s, or set the option `format`.", known.data);
+	hwp_text_free(&known);
 	return -EINVAL;
 }
 
+static int choose_format(struct hwp_export *export, const char *path, struct hwpmu_error *err)
+{
+	uint32_t wanted = export->opts.format;
+
+	if (wanted == HWPMU_FORMAT_DEFAULT && !path)
+		wanted = HWPMU_FORMAT_TEXT;
+	for (size_t i = 0; i < HWP_LENGTH(formats); i++) {
+		const struct hwpmu_format_info *info = &formats[i]->info;
+
+		if (wanted ? info->format == wanted : has_any_suffix(path, info->suffixes)) {
+			export->format = formats[i];
+			return 0;
+		}
+	}
+	return wanted ? hwp_fail_input(err, "%u is no format of export", wanted)
+		      : fail_no_suffix(path, err);
+}
+
 static int read_opts(struct hwpmu_export_opts *opts, const struct hwpmu_export_opts *given,
-		     const char *path, struct hwpmu_error *err)
+		     struct hwpmu_error *err)
 {
 	int rc = HWP_OPTS_READ(opts, given, err);
 
 	if (rc < 0)
 		return rc;
-	if (opts->format >= HWP_LENGTH(formats))
-		return hwp_fail_input(err, "%u is no format of export", opts->format);
 	if (opts->weight > HWPMU_WEIGHT_LATENCY)
 		return hwp_fail_input(err, "%u is no weight of stacks", opts->weight);
 	if (opts->reserved)
 		return hwp_fail_input(err, "the export's reserved option must be zero");
-	if (opts->format == HWPMU_FORMAT_DEFAULT && path)
-		return choose_format(path, &opts->format, err);
-	if (opts->format == HWPMU_FORMAT_DEFAULT)
-		opts->format = HWPMU_FORMAT_TEXT;
 	return 0;
 }
 
-static int write_report(const struct hwp_report *report, const struct hwpmu_export_opts *opts,
-			struct hwp_text *text, struct hwpmu_error *err)
+int hwp_export_open(struct hwp_export *export, struct hwpmu_profile *profile,
+		    const struct hwpmu_export_opts *opts, const char *path, struct hwpmu_error *err)
 {
-	struct hwp_view view;
-	int rc = hwp_view_open(&view, report, opts->region, err);
+	struct hwp_view *view = &export->view;
+	int rc;
 
-	if (rc < 0)
+	*export = (struct hwp_export){ 0 };
+	rc = read_opts(&export->opts, opts, err);
+	if (rc == 0)
+		rc = choose_format(export, path, err);
+	if (rc == 0)
+		rc = hwp_profile_report(profile, export->format->detail, &export->report, err);
+	if (rc == 0)
+		rc = hwp_view_open(view, export->report, export->opts.region, err);
+	if (rc < 0 || view->sums.samples ||
+	    (view->unsampled.events && export->format->shows_unsampled))
 		return rc;
-	if (view.sums.samples || (view.unsampled.events && formats[opts->format].shows_unsampled))
-		rc = formats[opts->format].write(&view, opts, text, err);
-	else
-		rc = hwp_view_fail_no_samples(&view, err);
-	hwp_view_close(&view);
-	return rc == 0 && text->failed ? hwp_fail_memory(err) : rc;
+	return hwp_view_fail_no_samples(view, err);
 }
 
-static int render(struct hwpmu_profile *profile, const struct hwpmu_export_opts *given,
+void hwp_export_close(struct hwp_export *export)
+{
+	hwp_view_close(&export->view);
+	hwp_report_release(export->report);
+}
+
+static int render(struct hwpmu_profile *profile, const struct hwpmu_export_opts *opts,
 		  const char *path, struct hwp_text *text, struct hwpmu_error *err)
 {
-	struct hwpmu_export_opts opts;
-	struct hwp_report *report = NULL;
-	int rc = read_opts(&opts, given, path, err);
+	struct hwp_export export;
+	int rc = hwp_export_open(&export, profile, opts, path, err);
 
 	if (rc == 0)
-		rc = hwp_profile_report(profile, formats[opts.format].detail, &report, err);
-	if (rc == 0)
-		rc = write_report(report, &opts, text, err);
-	hwp_report_release(report);
-	return rc;
+		rc = export.format->write(&export.view, &export.opts, text, err);
+	hwp_export_close(&export);
+	return rc == 0 && text->failed ? hwp_fail_memory(err) : rc;
 }
 
 static void free_text(void *text)

@@ -1,18 +1,20 @@
-/* The writers of exports. Each is given a view that it can show, and appends to `out`. */
+/* The steps of an export, for a caller that wants more of a writer than its bytes. */
 #ifndef HWP_PROFILE_EXPORT_EXPORT_H
 #define HWP_PROFILE_EXPORT_EXPORT_H
 
-#include "profile/report/report.h"
+#include "profile/export/formats.h"
 
-typedef int hwp_export_fn(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-			  struct hwp_text *out, struct hwpmu_error *err);
+struct hwp_export {
+	struct hwpmu_export_opts opts;
+	const struct hwp_format *format;
+	struct hwp_report *report;
+	struct hwp_view view;
+};
 
-hwp_export_fn hwp_export_text;
-hwp_export_fn hwp_export_pprof;
-hwp_export_fn hwp_export_folded;
-hwp_export_fn hwp_export_svg;
-hwp_export_fn hwp_export_bolt;
-hwp_export_fn hwp_export_bolt_no_branches;
-hwp_export_fn hwp_export_autofdo;
+/* Readies a view that the format can show. `path` may be NULL. Close it after a failure too. */
+int hwp_export_open(struct hwp_export *export, struct hwpmu_profile *profile,
+		    const struct hwpmu_export_opts *opts, const char *path,
+		    struct hwpmu_error *err);
+void hwp_export_close(struct hwp_export *export);
 
 #endif

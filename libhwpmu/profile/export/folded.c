@@ -1,9 +1,9 @@
 /* Folded stacks. The format has no comments, so losses and simulation appear as frames. */
 #include <inttypes.h>
 
-#include "profile/export/export.h"
-#include "text/print.h"
+#include "profile/export/formats.h"
 #include "profile/report/tree.h"
+#include "text/print.h"
 
 static void add_frame(struct hwp_text *path, const struct hwp_node *node)
 {
@@ -50,8 +50,8 @@ static uint64_t weigh_lost(const struct hwp_view *view, const struct hwp_tree *t
 	return (uint64_t)HWP_MIN(weight, 0x1p63);
 }
 
-int hwp_export_folded(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-		      struct hwp_text *out, struct hwpmu_error *err)
+static int export_folded(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
+			 struct hwp_text *out, struct hwpmu_error *err)
 {
 	bool is_simulated = view->report->tally.summary.flags & HWPMU_SUMMARY_SIMULATED;
 	const char *prefix = is_simulated ? "[simulated];" : "";
@@ -68,3 +68,13 @@ int hwp_export_folded(const struct hwp_view *view, const struct hwpmu_export_opt
 	hwp_tree_free(&tree);
 	return rc;
 }
+
+const struct hwp_format hwp_format_folded = {
+	.info = { .format = HWPMU_FORMAT_FOLDED,
+		  .name = "folded",
+		  .suffixes = ".folded",
+		  .description = "folded stacks" },
+	.detail = HWP_DETAIL_LINES,
+	.shows_unsampled = true,
+	.write = export_folded,
+};

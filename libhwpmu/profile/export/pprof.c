@@ -1,5 +1,5 @@
 /* pprof's profile.proto, gzipped. */
-#include "profile/export/export.h"
+#include "profile/export/formats.h"
 
 #if HWP_HAVE_ZLIB
 
@@ -388,8 +388,8 @@ static int gzip(const struct hwp_text *plain, struct hwp_text *out, struct hwpmu
 	return 0;
 }
 
-int hwp_export_pprof(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-		     struct hwp_text *out, struct hwpmu_error *err)
+static int export_pprof(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
+			struct hwp_text *out, struct hwpmu_error *err)
 {
 	struct writer writer = { .view = view, .report = view->report };
 	int rc;
@@ -407,8 +407,8 @@ int hwp_export_pprof(const struct hwp_view *view, const struct hwpmu_export_opts
 
 #else
 
-int hwp_export_pprof(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-		     struct hwp_text *out, struct hwpmu_error *err)
+static int export_pprof(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
+			struct hwp_text *out, struct hwpmu_error *err)
 {
 	(void)view;
 	(void)opts;
@@ -420,3 +420,13 @@ int hwp_export_pprof(const struct hwp_view *view, const struct hwpmu_export_opts
 }
 
 #endif
+
+const struct hwp_format hwp_format_pprof = {
+	.info = { .format = HWPMU_FORMAT_PPROF,
+		  .name = "pprof",
+		  .suffixes = ".pb.gz .pprof",
+		  .description = "pprof" },
+	.detail = HWP_DETAIL_LINES,
+	.shows_unsampled = true,
+	.write = export_pprof,
+};

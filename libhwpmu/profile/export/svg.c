@@ -6,13 +6,16 @@
 
 #include "core/map.h"
 #include "profile/export/export.h"
-#include "text/print.h"
-#include "text/short_name.h"
+#include "profile/export/flame.h"
 #include "profile/export/svg_assets.h"
 #include "profile/report/tree.h"
+#include "text/print.h"
+#include "text/short_name.h"
 
 /* Frames narrower than this part of the whole are left out, to bound the file's size. */
 #define SMALLEST_SHARE 0.00005
+/* Frames of at least this part are the trunk. */
+#define TRUNK_SHARE 0.95
 
 enum {
 	PAGE_WIDTH = 1000,
@@ -50,6 +53,7 @@ struct graph {
 	struct hwp_text *out;
 	double total;
 	uint32_t rows;
+	uint32_t trunk_depth;
 	uint32_t kinds; /* a bit for each kind that is drawn */
 };
 
@@ -68,12 +72,24 @@ static void measure(struct graph *graph)
 			graph->rows = HWP_MAX(graph->rows, node->depth + 1);
 			graph->kinds |= 1U << node->kind;
 		}
+		if ((double)node->total >= graph->total * TRUNK_SHARE)
+			graph->trunk_depth = HWP_MAX(graph->trunk_depth, node->depth);
 	}
 }
 
 static unsigned graph_bottom(const struct graph *graph)
 {
 	return HEADER_HEIGHT + graph->rows * ROW_HEIGHT;
+}
+
+static unsigned page_height(const struct graph *graph)
+{
+	return graph_bottom(graph) + FOOTER_HEIGHT;
+}
+
+static unsigned row_top(const struct graph *graph, uint32_t depth)
+{
+	return graph_bottom(graph) - (depth + 1) * ROW_HEIGHT;
 }
 
 static void write_number(struct hwp_text *out, const char *attribute, double value)
@@ -138,7 +154,7 @@ static void write_frame(const struct graph *graph, const struct hwp_node *node)
 	double x = MARGIN + GRAPH_WIDTH * (double)node->start / graph->total;
 	double width = GRAPH_WIDTH * (double)node->total / graph->total;
 	double room = (width - 2 * LABEL_INSET) / CHARACTER_WIDTH;
-	unsigned y = graph_bottom(graph) - (node->depth + 1) * ROW_HEIGHT;
+	unsigned y = row_top(graph, node->depth);
 
 	hwp_text_printf(out,
 			"<g class=\"frame\" data-start=\"%" PRIu64 "\" data-total=\"%" PRIu64
@@ -159,7 +175,7 @@ static void write_frame(const struct graph *graph, const struct hwp_node *node)
 static void write_page(const struct graph *graph)
 {
 	struct hwp_text *out = graph->out;
-	unsigned height = graph_bottom(graph) + FOOTER_HEIGHT;
+	unsigned height = page_height(graph);
 
 	hwp_text_printf(out,
 			"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"hwpmu-flame\" "
@@ -219,24 +235,57 @@ static void write_footer(const struct graph *graph)
 	hwp_text_printf(out, "<script><![CDATA[%s]]></script>\n</svg>\n", hwp_svg_script);
 }
 
-int hwp_export_svg(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-		   struct hwp_text *out, struct hwpmu_error *err)
+static int draw(struct graph *graph, const struct hwpmu_export_opts *opts, struct hwpmu_error *err)
 {
-	struct graph graph = { .view = view, .out = out };
-	int rc = hwp_tree_build(&graph.tree, view, opts->weight, err);
+	int rc = hwp_tree_build(&graph->tree, graph->view, opts->weight, err);
 	uint32_t id = 0;
 
 	if (rc == 0) {
-		measure(&graph);
-		write_page(&graph);
+		measure(graph);
+		write_page(graph);
 		do {
-			if (is_drawn(&graph, hwp_tree_node(&graph.tree, id)))
-				write_frame(&graph, hwp_tree_node(&graph.tree, id));
-			id = hwp_tree_next(&graph.tree, id);
+			if (is_drawn(graph, hwp_tree_node(&graph->tree, id)))
+				write_frame(graph, hwp_tree_node(&graph->tree, id));
+			id = hwp_tree_next(&graph->tree, id);
 		} while (id);
-		write_header(&graph, opts->title);
-		write_footer(&graph);
+		write_header(graph, opts->title);
+		write_footer(graph);
 	}
-	hwp_tree_free(&graph.tree);
+	hwp_tree_free(&graph->tree);
 	return rc;
 }
+
+int hwp_flame_graph(struct hwpmu_profile *profile, const struct hwpmu_export_opts *opts,
+		    struct hwp_flame_shape *shape, char **out, struct hwpmu_error *err)
+{
+	struct hwp_export export;
+	struct hwp_text text = { 0 };
+	struct graph graph = { .view = &export.view, .out = &text };
+	int rc = hwp_export_open(&export, profile, opts, NULL, err);
+
+	*out = NULL;
+	if (rc == 0)
+		rc = draw(&graph, &export.opts, err);
+	hwp_export_close(&export);
+	if (rc < 0)
+		return rc;
+	*shape = (struct hwp_flame_shape){ PAGE_WIDTH, page_height(&graph), graph.trunk_depth,
+					   row_top(&graph, graph.trunk_depth) };
+	return hwp_text_finish(&text, out, err);
+}
+
+static int export_svg(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
+		      struct hwp_text *out, struct hwpmu_error *err)
+{
+	return draw(&(struct graph){ .view = view, .out = out }, opts, err);
+}
+
+const struct hwp_format hwp_format_svg = {
+	.info = { .format = HWPMU_FORMAT_SVG,
+		  .name = "svg",
+		  .suffixes = ".svg",
+		  .description = "flame graph" },
+	.detail = HWP_DETAIL_LINES,
+	.shows_unsampled = true,
+	.write = export_svg,
+};

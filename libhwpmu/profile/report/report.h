@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "text/print.h"
 #include "profile/collect/tally.h"
+#include "text/print.h"
 
 /* The first strings of every report. */
 enum {
@@ -143,11 +143,6 @@ static inline uint64_t hwp_view_events(const struct hwp_view *view)
 static inline double hwp_share(uint64_t part, uint64_t whole)
 {
 	return whole ? (double)part / (double)whole : 0;
-}
-
-static inline double hwp_summary_unsampled_share(const struct hwpmu_profile_summary *summary)
-{
-	return hwp_share(summary->unsampled_events, summary->events + summary->unsampled_events);
 }
 
 int hwp_view_open(struct hwp_view *view, const struct hwp_report *report, const char *region,

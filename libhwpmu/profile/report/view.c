@@ -3,6 +3,7 @@
 
 #include "core/suggest.h"
 #include "profile/report/report.h"
+#include "text/words.h"
 
 static int select_region(struct hwp_view *view, struct hwpmu_error *err)
 {
@@ -134,45 +135,28 @@ int hwp_view_fail_no_latency(const struct hwp_view *view, struct hwpmu_error *er
 	return -ENODATA;
 }
 
-static void add_if_any(struct hwp_text *text, uint64_t count, const char *what)
-{
-	if (!count)
-		return;
-	hwp_text_puts(text, ", ");
-	hwp_print_count(text, count);
-	hwp_text_printf(text, " %s", what);
-}
-
 void hwp_view_print(const struct hwp_view *view, struct hwp_text *text, enum hwp_syntax syntax)
 {
 	const struct hwpmu_profile_summary *summary = &view->report->tally.summary;
+	struct hwp_text line = { 0 };
 
-	hwp_text_puts(text, "source: ");
-	hwp_print_name(text, summary->source, syntax);
-	hwp_text_printf(text, "%s%s, ",
-			summary->flags & HWPMU_SUMMARY_SIMULATED ? " (simulated)" : "",
-			summary->flags & HWPMU_SUMMARY_USER_ONLY ? " (user space only)" : "");
-	hwp_print_count(text, summary->samples);
-	hwp_text_puts(text, summary->samples == 1 ? " sample, " : " samples, ");
-	if (summary->flags & HWPMU_SUMMARY_LOST_AT_LEAST)
-		hwp_text_puts(text, "at least ");
-	hwp_print_count(text, summary->lost);
-	hwp_text_puts(text, " lost");
-	if (summary->unsampled_events) {
-		hwp_text_puts(text, ", ");
-		hwp_print_percent(text, hwp_summary_unsampled_share(summary));
-		hwp_text_puts(text, " not sampled");
-	}
-	add_if_any(text, summary->throttles, "throttles");
-	add_if_any(text, summary->cut_stacks, "with cut stacks");
-	add_if_any(text, summary->lost_records, "records of mappings lost");
-	add_if_any(text, summary->other_samples, "of other events left out");
-	if (summary->flags & HWPMU_SUMMARY_TRUNCATED)
-		hwp_text_puts(text, ", from a truncated recording");
+	hwp_text_printf(&line, "source: %s", summary->source);
+	if (summary->flags & HWPMU_SUMMARY_SIMULATED)
+		hwp_text_puts(&line, " (" HWP_WORDS_SIMULATED ")");
+	if (summary->flags & HWPMU_SUMMARY_USER_ONLY)
+		hwp_text_puts(&line, " (" HWP_WORDS_USER_ONLY ")");
+	hwp_text_puts(&line, ", ");
+	hwp_print_count(&line, summary->samples);
+	hwp_text_puts(&line, summary->samples == 1 ? " sample, " : " samples, ");
+	hwp_print_losses(&line, summary, ", ");
 	if (view->region) {
-		hwp_text_puts(text, "; ");
-		hwp_print_count(text, view->sums.samples);
-		hwp_text_puts(text, " in the region ");
-		hwp_print_name(text, view->region, syntax);
+		hwp_text_puts(&line, "; ");
+		hwp_print_count(&line, view->sums.samples);
+		hwp_text_printf(&line, " in the region %s", view->region);
 	}
+	if (line.failed)
+		text->failed = true;
+	else
+		hwp_print_name(text, line.data, syntax);
+	hwp_text_free(&line);
 }

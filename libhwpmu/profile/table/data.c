@@ -4,6 +4,8 @@
 
 #include "profile/table/table.h"
 
+#define DATA_ORDERS (HWP_COMMON_ORDERS | 1U << HWPMU_BY_LATENCY | 1U << HWPMU_BY_TLB_MISSES)
+
 struct group_key {
 	uint32_t object;
 	uint32_t field;
@@ -64,9 +66,9 @@ static uint32_t count_access(struct builder *builder, const struct hwp_access_ke
 	uint64_t *touches;
 	uint32_t id;
 
-	if (builder->table->kind != HWPMU_TABLE_OBJECTS)
+	if (builder->table->kind != &hwp_table_objects)
 		key.field = access->field;
-	if (builder->table->kind == HWPMU_TABLE_ACCESSES)
+	if (builder->table->kind == &hwp_table_accesses)
 		key.line = toucher.line;
 	id = hwp_intern_add(&builder->groups, &key, sizeof(key));
 	toucher.group = id;
@@ -101,7 +103,7 @@ static bool count_accesses(struct builder *builder)
 		if (!HWP_PUSH(&builder->group_of_access, group))
 			return false;
 	}
-	return builder->table->kind == HWPMU_TABLE_ACCESSES ||
+	return builder->table->kind == &hwp_table_accesses ||
 	       hwp_intern_at(&builder->groups, &unattributed, sizeof(unattributed));
 }
 
@@ -248,7 +250,7 @@ static int check_content(const struct builder *builder, struct hwpmu_error *err)
 	return 0;
 }
 
-int hwp_table_add_data(struct hwp_table *table, struct hwpmu_error *err)
+static int add_rows(struct hwp_table *table, struct hwpmu_error *err)
 {
 	struct builder builder = { .table = table,
 				   .report = table->view->report,
@@ -269,3 +271,86 @@ int hwp_table_add_data(struct hwp_table *table, struct hwpmu_error *err)
 	HWP_ARRAY_FREE(&builder.bars);
 	return rc;
 }
+
+static double part_of(uint64_t part, uint64_t whole)
+{
+	return whole ? hwp_share(part, whole) : NAN;
+}
+
+static void add_memory_cells(struct hwp_grid *grid, const struct hwpmu_data_row *row)
+{
+	const uint64_t levels[] = { row->l1, row->l2, row->l3, row->ram, row->other_level };
+
+	for (size_t i = 0; i < HWP_LENGTH(levels); i++)
+		hwp_grid_percent(grid, part_of(levels[i], row->samples - row->unknown_level));
+	hwp_grid_percent(grid, part_of(row->tlb_misses, row->tlb_samples));
+	hwp_grid_number(grid, row->latency_total, 0);
+	hwp_grid_number(grid, row->latency_p50, 0);
+	hwp_grid_number(grid, row->latency_p90, 0);
+	hwp_grid_number(grid, row->latency_p99, 0);
+}
+
+static void fill_grid(struct hwp_grid *grid, const struct hwp_table *table)
+{
+	static const char *const memory_headings[] = { "L1",	   "L2",      "L3",  "RAM", "other",
+						       "TLB miss", "latency", "p50", "p90", "p99" };
+	bool is_faults = table->view->report->tally.summary.flags & HWPMU_SUMMARY_PAGE_FAULTS;
+
+	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "share");
+	hwp_grid_column(grid, HWP_COLUMN_NUMBER, is_faults ? "page faults" : "samples");
+	for (size_t i = 0; !is_faults && i < HWP_LENGTH(memory_headings); i++)
+		hwp_grid_column(grid, HWP_COLUMN_NUMBER, memory_headings[i]);
+	hwp_grid_column(grid, HWP_COLUMN_NAME, table->kind->row_name);
+	hwp_grid_column(grid, HWP_COLUMN_NAME,
+			table->kind == &hwp_table_accesses ? "from" : "mostly from");
+	hwp_grid_column(grid, HWP_COLUMN_NAME, "module");
+	for (size_t i = 0; i < table->rows.count; i++) {
+		const struct hwpmu_data_row *row = &table->rows.items[i].data;
+
+		hwp_grid_percent(grid, row->share);
+		hwp_grid_count(grid, is_faults ? row->events : row->samples);
+		if (!is_faults)
+			add_memory_cells(grid, row);
+		hwp_grid_text(grid, "%s%s%s", row->object, *row->field ? "." : "", row->field);
+		hwp_table_add_line_cell(grid, &row->code);
+		hwp_grid_text(grid, "%s", row->code.module);
+	}
+}
+
+const struct hwp_table_kind hwp_table_objects = {
+	.info = { .kind = HWPMU_TABLE_OBJECTS,
+		  .row_type = HWPMU_ROWS_DATA,
+		  .orders = DATA_ORDERS,
+		  .needs_labels = true,
+		  .name = "objects",
+		  .description = "The costliest data objects: by latency, or else by samples." },
+	.row_name = "object",
+	.detail = HWP_DETAIL_LINES,
+	.add_rows = add_rows,
+	.fill_grid = fill_grid,
+};
+
+const struct hwp_table_kind hwp_table_fields = {
+	.info = { .kind = HWPMU_TABLE_FIELDS,
+		  .row_type = HWPMU_ROWS_DATA,
+		  .orders = DATA_ORDERS,
+		  .needs_labels = true,
+		  .name = "fields",
+		  .description = "The costliest fields of data objects." },
+	.row_name = "field",
+	.detail = HWP_DETAIL_LINES,
+	.add_rows = add_rows,
+	.fill_grid = fill_grid,
+};
+
+const struct hwp_table_kind hwp_table_accesses = {
+	.info = { .kind = HWPMU_TABLE_ACCESSES,
+		  .row_type = HWPMU_ROWS_DATA,
+		  .orders = DATA_ORDERS,
+		  .name = "accesses",
+		  .description = "The costliest fields, with each line that touches them." },
+	.row_name = "field",
+	.detail = HWP_DETAIL_LINES,
+	.add_rows = add_rows,
+	.fill_grid = fill_grid,
+};

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "core/opts.h"
-#include "profile/export/export.h"
 #include "profile/profile.h"
 
 struct hwpmu_profile_table {
@@ -13,38 +12,9 @@ struct hwpmu_profile_table {
 	struct hwp_table table;
 };
 
-#define ANY_ORDERS (1U << HWPMU_BY_DEFAULT | 1U << HWPMU_BY_COUNT)
-#define CODE_ORDERS (ANY_ORDERS | 1U << HWPMU_BY_TOTAL)
-#define DATA_ORDERS (ANY_ORDERS | 1U << HWPMU_BY_LATENCY | 1U << HWPMU_BY_TLB_MISSES)
+#define ADDRESS_OF(name) &(name),
 
-static const struct {
-	const char *name;
-	const char *row_name;
-	enum hwp_row_type row_type;
-	enum hwp_detail detail;
-	uint32_t orders;
-} kinds[] = {
-	[HWPMU_TABLE_FUNCTIONS] = { "functions", "function", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
-				    CODE_ORDERS },
-	[HWPMU_TABLE_LINES] = { "lines", "line", HWP_ROW_CODE, HWP_DETAIL_LINES, CODE_ORDERS },
-	[HWPMU_TABLE_REGIONS] = { "regions", "region", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
-				  CODE_ORDERS },
-	[HWPMU_TABLE_OBJECTS] = { "objects", "object", HWP_ROW_DATA, HWP_DETAIL_LINES,
-				  DATA_ORDERS },
-	[HWPMU_TABLE_FIELDS] = { "fields", "field", HWP_ROW_DATA, HWP_DETAIL_LINES, DATA_ORDERS },
-	[HWPMU_TABLE_ACCESSES] = { "accesses", "field", HWP_ROW_DATA, HWP_DETAIL_LINES,
-				   DATA_ORDERS },
-	[HWPMU_TABLE_BRANCHES] = { "branches", "branch", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
-				   ANY_ORDERS | 1U << HWPMU_BY_MISPREDICTIONS },
-	[HWPMU_TABLE_RANGES] = { "ranges", "range", HWP_ROW_BRANCH, HWP_DETAIL_LINES,
-				 ANY_ORDERS | 1U << HWPMU_BY_CYCLES },
-	[HWPMU_TABLE_PROCESSES] = { "processes", "process", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
-				    CODE_ORDERS },
-	[HWPMU_TABLE_THREADS] = { "threads", "thread", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
-				  CODE_ORDERS },
-	[HWPMU_TABLE_MODULES] = { "modules", "module", HWP_ROW_CODE, HWP_DETAIL_FUNCTIONS,
-				  CODE_ORDERS },
-};
+static const struct hwp_table_kind *const kinds[] = { HWP_TABLE_KINDS(ADDRESS_OF) };
 
 static const char *const order_names[] = {
 	[HWPMU_BY_DEFAULT] = "default",	      [HWPMU_BY_COUNT] = "count",
@@ -53,14 +23,9 @@ static const char *const order_names[] = {
 	[HWPMU_BY_CYCLES] = "cycles",
 };
 
-enum hwp_row_type hwp_table_row_type(const struct hwp_table *table)
+const struct hwpmu_table_info *hwpmu_profile_table_kind_at(size_t index)
 {
-	return kinds[table->kind].row_type;
-}
-
-const char *hwp_table_row_name(const struct hwp_table *table)
-{
-	return kinds[table->kind].row_name;
+	return index < HWP_LENGTH(kinds) ? &kinds[index]->info : NULL;
 }
 
 struct hwp_line_key hwp_line_key(const struct hwp_report *report, uint32_t site, uint32_t frame)
@@ -89,14 +54,9 @@ static int by_rank(const void *a, const void *b)
 	return order ? order : (left->arrival > right->arrival) - (left->arrival < right->arrival);
 }
 
-static int build(struct hwp_table *table, struct hwpmu_error *err)
+int hwp_table_build(struct hwp_table *table, struct hwpmu_error *err)
 {
-	static int (*const add_rows[])(struct hwp_table *, struct hwpmu_error *) = {
-		[HWP_ROW_CODE] = hwp_table_add_code,
-		[HWP_ROW_DATA] = hwp_table_add_data,
-		[HWP_ROW_BRANCH] = hwp_table_add_branches,
-	};
-	int rc = add_rows[hwp_table_row_type(table)](table, err);
+	int rc = table->kind->add_rows(table, err);
 
 	if (rc == 0)
 		rc = hwp_table_add_caveat(table, err);
@@ -108,39 +68,26 @@ static int build(struct hwp_table *table, struct hwpmu_error *err)
 	return 0;
 }
 
-static void free_table(struct hwp_table *table)
+void hwp_table_free(struct hwp_table *table)
 {
 	HWP_ARRAY_FREE(&table->rows);
 	hwp_free(table->caveat);
 }
 
-int hwp_export_text(const struct hwp_view *view, const struct hwpmu_export_opts *opts,
-		    struct hwp_text *out, struct hwpmu_error *err)
+static int choose_kind(struct hwp_table *table, const struct hwpmu_profile_table_opts *opts,
+		       struct hwpmu_error *err)
 {
-	struct hwp_table table = { .view = view, .kind = HWPMU_TABLE_FUNCTIONS };
-	int rc = build(&table, err);
-
-	(void)opts;
-	if (rc == 0)
-		hwp_table_print(&table, out);
-	free_table(&table);
-	return rc;
-}
-
-static int read_opts(struct hwpmu_profile_table_opts *opts,
-		     const struct hwpmu_profile_table_opts *given, struct hwpmu_error *err)
-{
-	int rc = HWP_OPTS_READ(opts, given, err);
-
-	if (rc < 0)
-		return rc;
-	if (opts->kind >= HWP_LENGTH(kinds))
+	for (size_t i = 0; i < HWP_LENGTH(kinds); i++)
+		if (kinds[i]->info.kind == opts->kind)
+			table->kind = kinds[i];
+	if (!table->kind)
 		return hwp_fail_input(err, "%u is no kind of table", opts->kind);
 	if (opts->order >= HWP_LENGTH(order_names))
 		return hwp_fail_input(err, "%u is no order of a table", opts->order);
-	if (!(kinds[opts->kind].orders & 1U << opts->order))
+	if (!(table->kind->info.orders & 1U << opts->order))
 		return hwp_fail_input(err, "a table of %s can't be ranked by %s",
-				      kinds[opts->kind].name, order_names[opts->order]);
+				      table->kind->info.name, order_names[opts->order]);
+	table->order = opts->order;
 	return 0;
 }
 
@@ -148,17 +95,19 @@ static int fill(struct hwpmu_profile_table *handle, struct hwpmu_profile *profil
 		const struct hwpmu_profile_table_opts *opts, struct hwpmu_error *err)
 {
 	struct hwp_table *table = &handle->table;
-	int rc;
+	int rc = choose_kind(table, opts, err);
 
-	*table = (struct hwp_table){ &handle->view, opts->kind, opts->order };
+	if (rc < 0)
+		return rc;
+	table->view = &handle->view;
 	handle->region = opts->region ? hwp_strdup(opts->region) : NULL;
 	if (opts->region && !handle->region)
 		return hwp_fail_memory(err);
-	rc = hwp_profile_report(profile, kinds[opts->kind].detail, &handle->report, err);
+	rc = hwp_profile_report(profile, table->kind->detail, &handle->report, err);
 	if (rc == 0)
 		rc = hwp_view_open(&handle->view, handle->report, handle->region, err);
 	if (rc == 0)
-		rc = build(table, err);
+		rc = hwp_table_build(table, err);
 	if (opts->limit)
 		table->rows.count = HWP_MIN(table->rows.count, opts->limit);
 	return rc;
@@ -175,7 +124,7 @@ int hwpmu_profile_table_open(struct hwpmu_profile *profile,
 	if (!out)
 		return hwp_fail_input(err, "opening a table needs a place for it");
 	*out = NULL;
-	rc = read_opts(&opts, given, err);
+	rc = HWP_OPTS_READ(&opts, given, err);
 	if (rc < 0)
 		return rc;
 	handle = hwp_calloc(1, sizeof(*handle));
@@ -190,9 +139,9 @@ int hwpmu_profile_table_open(struct hwpmu_profile *profile,
 }
 
 static const struct hwp_table_row *row_at(const struct hwpmu_profile_table *handle,
-					  enum hwp_row_type type, size_t index)
+					  enum hwpmu_row_type type, size_t index)
 {
-	if (!handle || hwp_table_row_type(&handle->table) != type ||
+	if (!handle || handle->table.kind->info.row_type != type ||
 	    index >= handle->table.rows.count)
 		return NULL;
 	return &handle->table.rows.items[index];
@@ -201,7 +150,7 @@ static const struct hwp_table_row *row_at(const struct hwpmu_profile_table *hand
 const struct hwpmu_code_row *hwpmu_profile_table_code(const struct hwpmu_profile_table *table,
 						      size_t index)
 {
-	const struct hwp_table_row *row = row_at(table, HWP_ROW_CODE, index);
+	const struct hwp_table_row *row = row_at(table, HWPMU_ROWS_CODE, index);
 
 	return row ? &row->code : NULL;
 }
@@ -209,7 +158,7 @@ const struct hwpmu_code_row *hwpmu_profile_table_code(const struct hwpmu_profile
 const struct hwpmu_data_row *hwpmu_profile_table_data(const struct hwpmu_profile_table *table,
 						      size_t index)
 {
-	const struct hwp_table_row *row = row_at(table, HWP_ROW_DATA, index);
+	const struct hwp_table_row *row = row_at(table, HWPMU_ROWS_DATA, index);
 
 	return row ? &row->data : NULL;
 }
@@ -217,7 +166,7 @@ const struct hwpmu_data_row *hwpmu_profile_table_data(const struct hwpmu_profile
 const struct hwpmu_branch_row *hwpmu_profile_table_branch(const struct hwpmu_profile_table *table,
 							  size_t index)
 {
-	const struct hwp_table_row *row = row_at(table, HWP_ROW_BRANCH, index);
+	const struct hwp_table_row *row = row_at(table, HWPMU_ROWS_BRANCH, index);
 
 	return row ? &row->branch : NULL;
 }
@@ -244,7 +193,7 @@ void hwpmu_profile_table_close(struct hwpmu_profile_table *table)
 {
 	if (!table)
 		return;
-	free_table(&table->table);
+	hwp_table_free(&table->table);
 	hwp_view_close(&table->view);
 	hwp_report_release(table->report);
 	hwp_free(table->region);

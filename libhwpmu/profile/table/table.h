@@ -1,14 +1,8 @@
-/* Tables, and the builders of their three kinds of row. */
+/* A table, and what the kinds of table share. */
 #ifndef HWP_PROFILE_TABLE_TABLE_H
 #define HWP_PROFILE_TABLE_TABLE_H
 
-#include "profile/report/report.h"
-
-enum hwp_row_type {
-	HWP_ROW_CODE,
-	HWP_ROW_DATA,
-	HWP_ROW_BRANCH,
-};
+#include "profile/table/kinds.h"
 
 struct hwp_table_row {
 	/* Rows are sorted by falling ranks, then by name, then in the order that they were made. */
@@ -24,31 +18,23 @@ struct hwp_table_row {
 
 struct hwp_table {
 	const struct hwp_view *view;
-	enum hwpmu_table_kind kind;
+	const struct hwp_table_kind *kind;
 	enum hwpmu_table_order order;
 	HWP_ARRAY(struct hwp_table_row) rows;
 	bool has_unsampled_row;
 	char *caveat; /* or NULL */
 };
 
-/* Each appends rows in any order. */
-int hwp_table_add_code(struct hwp_table *table, struct hwpmu_error *err);
-int hwp_table_add_data(struct hwp_table *table, struct hwpmu_error *err);
-int hwp_table_add_branches(struct hwp_table *table, struct hwpmu_error *err);
-
-enum hwp_row_type hwp_table_row_type(const struct hwp_table *table);
-
-static inline bool hwp_table_has_tasks(const struct hwp_table *table)
-{
-	return table->kind == HWPMU_TABLE_PROCESSES || table->kind == HWPMU_TABLE_THREADS;
-}
-
-/* What one row is, such as "function". */
-const char *hwp_table_row_name(const struct hwp_table *table);
+/* Ranks a table that has its view, kind and order. Free it after a failure too. */
+int hwp_table_build(struct hwp_table *table, struct hwpmu_error *err);
+void hwp_table_free(struct hwp_table *table);
 
 /* Words the caveat of a table that has its rows, if it needs one. */
 int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err);
 void hwp_table_print(const struct hwp_table *table, struct hwp_text *out);
+
+/* The short name of the function, with its file and line if it has one. */
+void hwp_table_add_line_cell(struct hwp_grid *grid, const struct hwpmu_code_place *place);
 
 #define HWP_NO_PLACE ((struct hwpmu_code_place){ .symbol = "", .module = "", .file = "" })
 

@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/parse.h"
+#include "text/utf8.h"
 
 #define RUST_HASH_BYTES 17
 /* The C++ runtime's demangler takes stack in proportion to the name. */
@@ -29,7 +30,7 @@ static bool add_rust_escape(struct hwp_text *out, const char *code, size_t lengt
 		}
 	}
 	return code[0] == 'u' && hwp_scan_u64(&at, 16, &character) && at == code + length &&
-	       hwp_add_utf8(out, character);
+	       hwp_utf8_add(out, character);
 }
 
 static bool add_rust_component(struct hwp_text *out, const char *at, const char *end)

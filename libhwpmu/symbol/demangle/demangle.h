@@ -22,9 +22,6 @@ void hwp_demangler_free(struct hwp_demangler *demangler);
 /* The same for what follows the "_R" of Rust's v0 scheme. */
 bool hwp_demangle_rust_v0(const char *name, struct hwp_text *out);
 
-/* False if it is no Unicode scalar, or a control character. */
-bool hwp_add_utf8(struct hwp_text *out, uint64_t code);
-
 /* Rust's Punycode, which has '_' in place of '-'. */
 bool hwp_add_punycode(struct hwp_text *out, const char *text, size_t length);
 

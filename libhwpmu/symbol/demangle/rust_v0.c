@@ -4,6 +4,7 @@
 
 #include "core/parse.h"
 #include "symbol/demangle/demangle.h"
+#include "text/utf8.h"
 
 #define MAX_DEPTH 200
 /* Back references can make a short name stand for a vast one. */
@@ -390,7 +391,7 @@ static void type(struct parser *parser)
 static void print_character(struct parser *parser, uint64_t code)
 {
 	print(parser, code == '\'' || code == '\\' ? "'\\" : "'");
-	if (!parser->hidden && !hwp_add_utf8(parser->out, code))
+	if (!parser->hidden && !hwp_utf8_add(parser->out, code))
 		hwp_text_printf(parser->out, "\\u{%" PRIx64 "}", code);
 	print(parser, "'");
 }

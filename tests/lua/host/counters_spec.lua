@@ -54,12 +54,24 @@ describe("counters", function()
     assert.is_true(c:totals()["task-clock"].value > 0)
   end)
 
-  it("never print an estimate as from none or all of the time", function()
-    for coverage, share in pairs { [0.001] = "<1%", [0.25] = "25%", [0.999] = ">99%" } do
-      local value = c["page-faults"]
-      value.value, value.status, value.coverage = 10, "estimated", coverage
-      h.contains(value, "from " .. share .. " of the time")
+  it("print in the same words as in C and Python", function()
+    local cases = 0
+    for line in h.read("tests/support/status_words.tsv"):gmatch "\n([^\n]+)" do
+      local status, coverage, age, flags, words = line:match "^(.-)\t(.-)\t(.-)\t(.-)\t(.*)$"
+      local value = setmetatable({
+        value = status ~= "not_measured" and 10 or nil,
+        unit = "",
+        status = status,
+        coverage = tonumber(coverage),
+        age_ns = tonumber(age),
+      }, getmetatable(c["page-faults"]))
+      for flag in flags:gmatch "[%w_]+" do
+        value[flag] = true
+      end
+      assert.equal(value.value and "10 (" .. words .. ")" or words, tostring(value))
+      cases = cases + 1
     end
+    assert.is_true(cases > 10)
   end)
 
   it("count calls that nest as one", function()

@@ -75,9 +75,9 @@ TEST(a_table_says_how_far_to_trust_each_value)
 	const char *text = render(HWPMU_READING_TABLE);
 
 	ASSERT_CONTAINS(text, " 1500000000 ns   2.5000 ns/s  process  exact\n");
-	ASSERT_CONTAINS(text, "estimated, 25.0% of the time, user space only\n");
+	ASSERT_CONTAINS(text, "estimated from 25.0% of the time, user space only\n");
 	ASSERT_CONTAINS(text, "\n  cycles group=a\"b\\c\\x0ad\\xff\xc3\xa9 ");
-	ASSERT_CONTAINS(text, "stale, 3000 ms old, simulated\n");
+	ASSERT_CONTAINS(text, "stale, 3 s old, simulated\n");
 }
 
 TEST(rows_that_prometheus_would_merge_are_refused)

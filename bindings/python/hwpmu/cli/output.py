@@ -9,12 +9,13 @@ import re
 import shutil
 import signal
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, TextIO
 
 from .. import _native as c
 from .._error import Error
 from .._inputs import path_of
+from .._presenting import aligned as aligned
 from .._presenting import printable
 from .failure import Failure
 
@@ -86,22 +87,6 @@ def _escaped(found: re.Match[str]) -> str:
     """Arguments that are not UTF-8 hold lone surrogates, which strict readers refuse."""
     is_byte = "\udc80" <= found[0] <= "\udcff"
     return json.dumps(printable(found[0]) if is_byte else found[0])[1:-1]
-
-
-def aligned(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> str:
-    """Rows as columns of text; those numbered in `right` are aligned to the right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-
-    def line(row: list[str]) -> str:
-        padded = (
-            cell.rjust(width) if index in right else cell.ljust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-            if width
-        )
-        return "  ".join(padded).rstrip() + "\n"
-
-    return "".join(map(line, cells))
 
 
 def check_writable(path: str) -> None:

@@ -1,26 +1,26 @@
 """The command line. Every flag here is a promise, so none may be abbreviated."""
 
 import argparse
+import textwrap
 from typing import Any, NoReturn
 
 from .. import __version__
+from .. import _native as c
+from .._inputs import constants
+from .._kinds import FORMATS, TABLE_KINDS
+from .._presenting import aligned
 from .failure import UsageError
 from .output import show
 from .values import duration, not_empty, whole_number, word
 
-# Each table, with what it can be ranked by.
-TABLES = {
-    "functions": ("count", "total"),
-    "lines": ("count", "total"),
-    "processes": ("count",),
-    "threads": ("count",),
-    "modules": ("count", "total"),
-    "accesses": ("count", "latency", "tlb-misses"),
-    "branches": ("count", "mispredictions"),
-    "ranges": ("count", "cycles"),
-}
-ORDERS = list(dict.fromkeys(order for orders in TABLES.values() for order in orders))
-WEIGHTS = ("samples", "events", "latency")
+# The command can't label regions or objects in the program that it measures.
+TABLES = {name: kind for name, kind in TABLE_KINDS.items() if not kind.needs_labels}
+SORTS = {name: [order.replace("_", "-") for order in kind.orders] for name, kind in TABLES.items()}
+ALL_SORTS = list(dict.fromkeys(key for keys in SORTS.values() for key in keys))
+# The flag whose samples each type of row needs.
+SOURCES = {c.HWPMU_ROWS_DATA: "memory", c.HWPMU_ROWS_BRANCH: "branches"}
+WEIGHTS = [name for name, number in constants("WEIGHT").items() if number != c.HWPMU_WEIGHT_DEFAULT]
+JSON_SUFFIX = ".json"
 DEFAULT_ROWS = 20
 
 EXAMPLES = """\
@@ -30,13 +30,6 @@ examples:
   hwpmu profile -o app.svg ./app        a table and a flame graph
   hwpmu profile -p 1234 -d 10           ten seconds of a running process
   hwpmu report perf.data -o out.pb.gz   convert a recording to pprof
-"""
-EXPORTS = """\
-exports, by the end of the file's name:
-  .svg             flame graph          .preagg    BOLT, from branch records
-  .pb.gz, .pprof   pprof                .fdata     BOLT, without them
-  .folded          folded stacks        .profgen   AutoFDO, for llvm-profgen
-  .txt             the table            .json      the table, as --json gives it
 """
 TARGET_USAGE = "%(prog)s [options] (COMMAND... | -p PID | -a | -C CPUS | --cgroup PATH)"
 
@@ -64,6 +57,12 @@ class Parser(argparse.ArgumentParser):
         show(self.format_help())
 
 
+def _exports_help() -> str:
+    rows = [[", ".join(each.suffixes), each.description] for each in FORMATS.values()]
+    table = aligned([*rows, [JSON_SUFFIX, "the table, as --json gives it"]])
+    return "exports, by the end of the file's name:\n" + textwrap.indent(table, "  ")
+
+
 def build_parser() -> Parser:
     parser = Parser(
         prog="hwpmu",
@@ -79,11 +78,12 @@ def build_parser() -> Parser:
         verb.add_argument("--json", action="store_true", help="give the result as JSON")
         return verb
 
+    exports = _exports_help()
     _add_doctor(add("doctor", "say what works here, and what would mend the rest"))
     _add_list(add("list", "list events or PMUs"))
     _add_stat(add("stat", "count events", usage=TARGET_USAGE))
-    _add_profile(add("profile", "find where time or events go", usage=TARGET_USAGE, epilog=EXPORTS))
-    _add_report(add("report", "rank or convert a perf.data recording", epilog=EXPORTS))
+    _add_profile(add("profile", "find where time or events go", usage=TARGET_USAGE, epilog=exports))
+    _add_report(add("report", "rank or convert a perf.data recording", epilog=exports))
     return parser
 
 
@@ -107,17 +107,15 @@ def parse(parser: Parser, words: list[str]) -> argparse.Namespace:
 
 def _choose_table(args: argparse.Namespace) -> None:
     source = vars(args).get("source")
-    if args.verb == "profile":
-        needed = {"accesses": "memory", "branches": "branches", "ranges": "branches"}
-        if args.table in needed and source != needed[args.table]:
-            remedy = f"Add --{needed[args.table]}."
-            raise UsageError(f"these samples would give no table of {args.table}", remedy)
-    args.table = args.table or {"memory": "accesses", "branches": "branches"}.get(source or "")
-    args.table = args.table or "functions"
-    if args.sort and args.sort not in TABLES[args.table]:
+    needs = {name: SOURCES.get(kind.row_type) for name, kind in TABLES.items()}
+    args.table = args.table or next(name for name in TABLES if needs[name] == source)
+    if args.verb == "profile" and needs[args.table] not in (None, source):
+        remedy = f"Add --{needs[args.table]}."
+        raise UsageError(f"these samples would give no table of {args.table}", remedy)
+    if args.sort and args.sort not in SORTS[args.table]:
         raise UsageError(
             f"{args.table} can't be ranked by {args.sort}",
-            f"Choose another --table, or one of: {', '.join(TABLES[args.table])}.",
+            f"Choose another --table, or one of: {', '.join(SORTS[args.table])}.",
         )
 
 
@@ -276,7 +274,11 @@ def _add_results(parser: Parser) -> None:
         help="what to rank: %(choices)s",
     )
     group.add_argument(
-        "--sort", type=word, choices=ORDERS, metavar="KEY", help="what to rank by: %(choices)s"
+        "--sort",
+        type=word,
+        choices=ALL_SORTS,
+        metavar="KEY",
+        help="what to rank by: %(choices)s",
     )
     group.add_argument(
         "-n",
@@ -299,7 +301,7 @@ def _add_results(parser: Parser) -> None:
         type=word,
         choices=WEIGHTS,
         metavar="KEY",
-        help="what the stacks of .svg and .folded weigh: %(choices)s",
+        help="what the stacks of flame graphs and folded exports weigh: %(choices)s",
     )
     group.add_argument("--title", metavar="TEXT", help="the flame graph's title")
     group.add_argument(

@@ -6,21 +6,22 @@ from functools import partial
 from typing import Any
 
 from .._error import Error
+from .._kinds import FORMATS
 from .._presenting import printable
 from .._profile import Profile
 from .._ranking import Ranking
 from .failure import Failure, UsageError
 from .output import check_writable, complain, saving, show, tell, to_json, write_file
-from .parser import DEFAULT_ROWS
+from .parser import DEFAULT_ROWS, JSON_SUFFIX, TABLES
 from .progress import showing_progress
 
-ENDINGS = (".svg", ".pb.gz", ".pprof", ".folded", ".txt", ".json", ".preagg", ".fdata", ".profgen")
+SUFFIXES = (*(suffix for each in FORMATS.values() for suffix in each.suffixes), JSON_SUFFIX)
 
 
 def check_outputs(args: Namespace) -> None:
     for path in args.output:
-        if not path.lower().endswith(ENDINGS):
-            remedy = f"End it in one of: {' '.join(ENDINGS)}"
+        if not path.lower().endswith(SUFFIXES):
+            remedy = f"End it in one of: {' '.join(SUFFIXES)}"
             raise UsageError(f"the name '{path}' tells no format", remedy)
         check_writable(path)
 
@@ -57,11 +58,10 @@ class Results:
 
     def _rank(self, default_limit: int | None) -> Ranking[Any]:
         args = self._args
-        rank = getattr(self._profile, "top" if args.table == "functions" else args.table)
         limit = default_limit if args.limit is None else args.limit or None
+        order = args.sort and args.sort.replace("-", "_")
         with showing_progress("Looking up names"):
-            ranking: Ranking[Any] = rank(limit, by=args.sort and args.sort.replace("-", "_"))
-        return ranking
+            return self._profile._rank(TABLES[args.table], limit, order, None)
 
     def _text(self, default_limit: int | None) -> str:
         return f"{self._heading}\n{self._rank(default_limit)!r}\n"
@@ -81,9 +81,10 @@ class Results:
 
     def _save(self, path: str, title: str) -> None:
         args = self._args
-        if path.lower().endswith(".json"):
+        if path.lower().endswith(JSON_SUFFIX):
             write_file(path, self._json())
-        elif path.lower().endswith(".txt"):
+        elif path.lower().endswith(tuple(FORMATS["text"].suffixes)):
+            # The library would write the table of functions, and not the chosen one.
             write_file(path, self._text(None))
         else:
             self._export(path, title if args.title is None else args.title)

@@ -3,12 +3,14 @@
 from argparse import Namespace
 from contextlib import suppress
 
+from .._counter_notes import causes, open_counters
 from .._counters import Counters
 from .._error import Error
-from .._presenting import causes, number, open_counters, printable, trust
+from .._presenting import aligned, number, printable, trust
 from .._reading import Reading, Row, prometheus
 from .failure import Failure, in_our_words
-from .output import aligned, check_writable, show, tell, to_json, write_file
+from .output import check_writable, show, tell, to_json, write_file
+from .parser import JSON_SUFFIX
 from .run import Run, running
 
 
@@ -59,7 +61,7 @@ def _render(
             f"the scheduler's accounts give the command {run.usage.ru_utime:.3f} s in user space "
             f"and {run.usage.ru_stime:.3f} s in the kernel"
         )
-    if args.json or (not args.prometheus and (args.output or "").lower().endswith(".json")):
+    if args.json or (not args.prometheus and (args.output or "").lower().endswith(JSON_SUFFIX)):
         refused = {
             name: {"reason": why.reason, "message": why.message, "remedy": in_our_words(why.remedy)}
             for name, why in refusals.items()

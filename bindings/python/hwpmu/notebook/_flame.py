@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
-from .._profile import Profile, Weight
+from .. import _native as c
+from .._profile import Profile, export_opts
 from ._markup import Html, join, quiet, tag
 
-SIZE = re.compile(r'viewBox="0 0 (\d+) (\d+)"')
-FRAME = re.compile(r'data-total="(\d+)" data-depth="(\d+)">.*?<rect y="(\d+)"', re.DOTALL)
-TRUNK_SHARE = 0.95
 LONGEST_TRUNK = 12
 TRUNK_PIXELS = 140  # With the root and the legend, which stay in sight below it.
 MOST_PIXELS = 800
@@ -27,17 +23,16 @@ def flame_graph(
     *,
     title: str | None = None,
     region: str | None = None,
-    weight: Weight | None = None,
+    weight: str | None = None,
 ) -> Html:
     """The profile's flame graph, with zoom and search. The options are `Profile.export`'s."""
-    svg = profile.export("svg", title=title, region=region, weight=weight).decode()
-    size = SIZE.search(svg)
-    assert size
-    width, height = map(int, size.groups())
+    opts, shape = export_opts("svg", weight, region, title, None), c.hwp_flame_shape()
+    with profile._handle as handle:
+        svg = c.hwp_flame_graph(handle, opts, shape)
+    width, height, depth = shape.width, shape.height, shape.trunk_depth
     # An interpreter's own frames can fill a screen below the code of interest.
-    depth, top = _trunk(svg)
     is_folded = depth > LONGEST_TRUNK
-    bottom = top + TRUNK_PIXELS if is_folded else height
+    bottom = shape.trunk_top + TRUNK_PIXELS if is_folded else height
     shown = min(bottom, MOST_PIXELS)
     scrolling = "auto" if shown < height else "hidden"
     script = SCROLL.format(bottom=bottom / height)
@@ -53,10 +48,3 @@ def flame_graph(
     )
     hint = quiet(f"Scroll the graph for the {depth} frames that nearly all stacks start with.")
     return join([graph, tag("p", hint)]) if is_folded else graph
-
-
-def _trunk(svg: str) -> tuple[int, int]:
-    """The depth and the y of the highest frame that has nearly the whole width."""
-    frames = [(int(total), int(depth), int(y)) for total, depth, y in FRAME.findall(svg)]
-    whole = max(total for total, _, _ in frames)
-    return max((depth, y) for total, depth, y in frames if total >= whole * TRUNK_SHARE)

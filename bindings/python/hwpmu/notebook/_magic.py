@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 from IPython.core.error import UsageError
 from IPython.display import display
 
+from .._counter_notes import causes, open_counters
 from .._counters import Counters
 from .._error import Error
-from .._presenting import causes, open_counters
 from .._profile import Profile, profile
 from ._markup import Html, block, join, notes
 from ._rankings import PROFILE_ROWS, profile_html, ranking_html

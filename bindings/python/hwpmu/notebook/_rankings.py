@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._error import Error
-from .._presenting import caveats, number, percent, printable, short_name
+from .._presenting import marks, number, percent, printable, short_name
 from .._profile import Profile
-from .._ranking import BranchRow, CodePlace, CodeRow, DataRow, ProfileSummary, Ranking
+from .._ranking import BranchRow, CodePlace, CodeRow, DataRow, Ranking
 from ._flame import flame_graph
 from ._markup import MOST_ROWS, Html, caveat, join, notes, quiet, table, tag
 from ._values import ABSENT
@@ -45,61 +45,71 @@ def _id(number: int | None) -> str | None:
 
 Columns = dict[str, Callable[[Any], object]]
 
+# A column without any value is left out.
 NAMED_COLUMNS: Columns = {
     "self": lambda row: _share(row.share),
     "total": lambda row: percent(row.total_share),
     "samples": lambda row: row.samples,
     "name": lambda row: row.symbol,
 }
-TASK_COLUMNS: Columns = {
+PATH_COLUMNS: Columns = {**NAMED_COLUMNS, "path": lambda row: row.file and quiet(row.file)}
+FUNCTION_COLUMNS: Columns = {
+    **NAMED_COLUMNS,
+    "name": lambda row: _function(row.symbol),
+    "line": _line,
+    "module": lambda row: quiet(row.module) if row.module else None,
+}
+PROCESS_COLUMNS: Columns = {
     "share": lambda row: _share(row.share),
     "samples": lambda row: row.samples,
     "pid": lambda row: _id(row.pid),
     "tid": lambda row: _id(row.tid),
     "name": lambda row: row.symbol,
 }
-# By the kind of table, or else by the type of row. A column without any value is left out.
-COLUMNS: dict[str | type, Columns] = {
-    "regions": NAMED_COLUMNS,
-    "modules": {**NAMED_COLUMNS, "path": lambda row: row.file and quiet(row.file)},
-    "processes": TASK_COLUMNS,
-    "threads": {**TASK_COLUMNS, "process": lambda row: row.process and quiet(row.process)},
-    CodeRow: {
-        **NAMED_COLUMNS,
-        "name": lambda row: _function(row.symbol),
-        "line": _line,
-        "module": lambda row: quiet(row.module) if row.module else None,
-    },
-    DataRow: {
-        "share": lambda row: _share(row.share),
-        "samples": lambda row: row.samples,
-        "object": lambda row: row.object,
-        "field": lambda row: row.field,
-        "L1": lambda row: row.l1,
-        "L2": lambda row: row.l2,
-        "L3": lambda row: row.l3,
-        "RAM": lambda row: row.ram,
-        "other": lambda row: row.other_level,
-        "TLB misses": lambda row: row.tlb_misses,
-        "cycles": lambda row: row.latency_total,
-        "p50": lambda row: row.latency_p50,
-        "p90": lambda row: row.latency_p90,
-        "p99": lambda row: row.latency_p99,
-        "mostly from": lambda row: _place(row.code),
-    },
-    BranchRow: {
-        "share": lambda row: _share(row.share),
-        "count": lambda row: row.count,
-        "mispredicted": lambda row: row.mispredictions,
-        "of taken": lambda row: (
-            None if row.misprediction_rate is None else percent(row.misprediction_rate)
-        ),
-        "cycles": lambda row: row.cycles,
-        "a pass": lambda row: row.mean_cycles,
-        "from": lambda row: _place(row.source),
-        "to": lambda row: _place(row.target),
-    },
+THREAD_COLUMNS: Columns = {
+    **PROCESS_COLUMNS,
+    "process": lambda row: row.process and quiet(row.process),
 }
+DATA_COLUMNS: Columns = {
+    "share": lambda row: _share(row.share),
+    "samples": lambda row: row.samples,
+    "object": lambda row: row.object,
+    "field": lambda row: row.field,
+    "L1": lambda row: row.l1,
+    "L2": lambda row: row.l2,
+    "L3": lambda row: row.l3,
+    "RAM": lambda row: row.ram,
+    "other": lambda row: row.other_level,
+    "TLB misses": lambda row: row.tlb_misses,
+    "cycles": lambda row: row.latency_total,
+    "p50": lambda row: row.latency_p50,
+    "p90": lambda row: row.latency_p90,
+    "p99": lambda row: row.latency_p99,
+    "mostly from": lambda row: _place(row.code),
+}
+BRANCH_COLUMNS: Columns = {
+    "share": lambda row: _share(row.share),
+    "count": lambda row: row.count,
+    "mispredicted": lambda row: row.mispredictions,
+    "of taken": lambda row: (
+        None if row.misprediction_rate is None else percent(row.misprediction_rate)
+    ),
+    "cycles": lambda row: row.cycles,
+    "a pass": lambda row: row.mean_cycles,
+    "from": lambda row: _place(row.source),
+    "to": lambda row: _place(row.target),
+}
+
+
+def _columns_for(rows: list[Any]) -> Columns:
+    """By what the rows hold, and not by their kind of table, so that any kind can be shown."""
+    if not isinstance(rows[0], CodeRow):
+        return DATA_COLUMNS if isinstance(rows[0], DataRow) else BRANCH_COLUMNS
+    if tasks := [row for row in rows if row.process]:
+        has_threads = any(row.tid or row.symbol != row.process for row in tasks)
+        return THREAD_COLUMNS if has_threads else PROCESS_COLUMNS
+    has_functions = any(row.module not in ("", row.symbol) for row in rows)
+    return FUNCTION_COLUMNS if has_functions else PATH_COLUMNS
 
 
 def _cell(value: object) -> object:
@@ -112,7 +122,7 @@ def _rows_html(ranking: Ranking[Any]) -> Html:
     if not ranking:
         return tag("p", "There are no rows.")
     shown = ranking[:MOST_ROWS]
-    getters = COLUMNS.get(ranking.kind) or COLUMNS[type(shown[0])]
+    getters = _columns_for(shown)
     columns = {name: list(map(get, shown)) for name, get in getters.items()}
     filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
     rows = zip(*(map(_cell, cells) for cells in filled.values()), strict=True)
@@ -120,11 +130,11 @@ def _rows_html(ranking: Ranking[Any]) -> Html:
     return join([tag("p", caveat(ranking.caveat)), whole]) if ranking.caveat else whole
 
 
-def _summary_html(summary: ProfileSummary) -> Html:
-    lost = f"{'at least ' if summary.lost_at_least else ''}{summary.lost:,} lost"
+def _summary_html(ranking: Ranking[Any]) -> Html:
+    summary, (lost, *others) = ranking.summary, ranking._losses
     samples = join([f"{summary.samples:,} samples of ", tag("b", summary.source), ","])
-    marks = [caveat(lost) if summary.lost else lost, *map(caveat, caveats(summary))]
-    return tag("p", join([samples, *marks], " "))
+    caveats = map(caveat, [*marks(summary), *others])
+    return tag("p", join([samples, caveat(lost) if summary.lost else lost, *caveats], " "))
 
 
 def _remarks(ranking: Ranking[Any]) -> list[str]:
@@ -140,7 +150,7 @@ def _remarks(ranking: Ranking[Any]) -> list[str]:
 
 
 def ranking_html(ranking: Ranking[Any]) -> Html:
-    return join([_summary_html(ranking.summary), _rows_html(ranking), notes(_remarks(ranking))])
+    return join([_summary_html(ranking), _rows_html(ranking), notes(_remarks(ranking))])
 
 
 def profile_html(profile: Profile, rows: int = PROFILE_ROWS) -> Html:
@@ -149,11 +159,11 @@ def profile_html(profile: Profile, rows: int = PROFILE_ROWS) -> Html:
     try:
         top, remarks = snapshot.top(rows), snapshot.notes
         if not top:
-            return join([_summary_html(top.summary), notes(remarks)])
+            return join([_summary_html(top), notes(remarks)])
         try:
             graph = flame_graph(snapshot)
         except Error as error:
             graph = notes([error.message])
-        return join([_summary_html(top.summary), graph, _rows_html(top), notes(remarks)])
+        return join([_summary_html(top), graph, _rows_html(top), notes(remarks)])
     finally:
         snapshot.close()

@@ -10,7 +10,7 @@ from .._cqm import CqmUsage
 from .._error import Error
 from .._events import Finding
 from .._hv24x7 import Catalog
-from .._presenting import number
+from .._presenting import marks, number
 from .._profile import Profile
 from .._ranking import Ranking
 from .._reading import Reading, Series
@@ -56,8 +56,7 @@ def _content(result: object) -> Html:
 
 def _finding_cells(finding: Finding) -> list[object]:
     verdict = tag("span", "yes", kind="good") if finding.available else quiet("no")
-    marks = {"simulated": finding.simulated, "user space only": finding.user_only}
-    verdicts = [verdict, *(caveat(mark) for mark, holds in marks.items() if holds)]
+    verdicts = [verdict, *map(caveat, marks(finding))]
     remedy = tag("div", quiet(finding.remedy)) if finding.remedy else ""
     return [finding.feature, join(verdicts, " "), join([finding.message, remedy])]
 
@@ -86,13 +85,13 @@ def _rows_html(rows: Rows[Any]) -> Html:
 
 def _table_html(data: Table) -> Html:
     facts = data.metadata
-    marks: list[object] = [f"{len(data):,} rows"]
+    heading: list[object] = [f"{len(data):,} rows"]
     if "lost" in facts:
         lost = f"{facts['lost']:,} lost"
-        marks = [f"{len(data):,} rows,", caveat(lost) if facts["lost"] else lost]
+        heading = [f"{len(data):,} rows,", caveat(lost) if facts["lost"] else lost]
     if facts.get("throttles"):
-        marks.append(caveat(f"{facts['throttles']:,} throttles"))
+        heading.append(caveat(f"{facts['throttles']:,} throttles"))
     if facts.get("simulated"):
-        marks.append(caveat("simulated"))
+        heading.append(caveat("simulated"))
     head = {name: data[name][:SHOWN_ROWS] for name in data}
-    return join([tag("p", join(marks, " ")), _columns_html(head, len(data))])
+    return join([tag("p", join(heading, " ")), _columns_html(head, len(data))])

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from .._error import bad_input
+from .._presenting import marks, status_words
 from .._reading import Reading, Row, Value
 from ._figure import label, literal, panels
 
@@ -93,12 +94,10 @@ def _draw_panel(axes: Axes, name: str, times: list[float], lines: dict[Labels, P
         entries.append((line, text or name))
     entries += _keys([point for labels in shown for point in lines[labels]])
 
-    marks = {
-        "simulated": any(value.simulated for value in values),
-        "user space only": any(value.user_only for value in values),
-        f"the highest {len(shown)} of {len(lines)}": len(shown) < len(lines),
-    }
-    label(axes, name + "".join(f" ({mark})" for mark, holds in marks.items() if holds), entries)
+    remarks = marks(*values)
+    if len(shown) < len(lines):
+        remarks.append(f"the highest {len(shown)} of {len(lines)}")
+    label(axes, name + "".join(f" ({remark})" for remark in remarks), entries)
     axes.set_ylabel(literal(unit))
     peak = _peak(list(values)) / divisor
     if peak >= 10_000:
@@ -138,12 +137,13 @@ def _draw_line(
 def _keys(points: Points) -> list[tuple[Artist, str]]:
     """Legend entries for the marks that are in use."""
     measured = [point for point in points if point and point.value is not None]
-    doubts = {point.status.replace("_", " ") for point in measured} - {"exact"}
+    doubts = {status_words(point.status) for point in measured if point.status != "exact"}
     doubts |= {"after a gap" for point in measured if point.gap}
     keys: list[tuple[Artist, str]] = []
     if doubts:
         ring = Line2D([], [], color="grey", marker="o", markerfacecolor="white", linestyle="")
         keys.append((ring, " or ".join(sorted(doubts))))
     if len(measured) < len(points):
-        keys.append((Line2D([], [], color="grey", marker="x", linestyle=""), "not measured"))
+        cross = Line2D([], [], color="grey", marker="x", linestyle="")
+        keys.append((cross, status_words("not_measured")))
     return keys

@@ -1,9 +1,9 @@
-/* The two encodings that Rust's names need. */
+/* The encoding of Rust's identifiers that are not ASCII. */
 #include <string.h>
 
 #include "symbol/demangle/demangle.h"
+#include "text/utf8.h"
 
-#define MAX_CODE 0x10ffff
 #define MAX_CHARACTERS 256
 
 /* The parameters of RFC 3492. */
@@ -14,21 +14,6 @@
 #define DAMP 700
 #define FIRST_BIAS 72
 #define FIRST_CODE 128
-
-bool hwp_add_utf8(struct hwp_text *out, uint64_t code)
-{
-	static const uint8_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-	uint8_t bytes[4];
-
-	if (code < ' ' || code == 0x7f || code > MAX_CODE || (code >= 0xd800 && code <= 0xdfff))
-		return false;
-	bytes[0] = (uint8_t)(lead[more] | code >> (6 * more));
-	for (unsigned i = 1; i <= more; i++)
-		bytes[i] = 0x80 | ((code >> (6 * (more - i))) & 0x3f);
-	hwp_text_add(out, bytes, more + 1);
-	return true;
-}
 
 static bool scan_delta(const char **at, const char *end, uint64_t bias, uint64_t *out)
 {
@@ -84,7 +69,7 @@ bool hwp_add_punycode(struct hwp_text *out, const char *text, size_t length)
 		characters[place++] = code;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (!hwp_add_utf8(out, characters[i]))
+		if (!hwp_utf8_add(out, characters[i]))
 			return false;
 	return true;
 }
