@@ -11,6 +11,9 @@
 #define GUEST_SIM_DIR "/sys/kernel/debug/hwpmu_sim"
 #define GUEST_CPUS 4 /* 0 and 1 are package 0; 2 and 3 are package 1 */
 #define GUEST_PRINTF(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+/* For calls that take `&err`. */
+#define ASSERT_OK(call) ck_assert_msg((call) >= 0, "%s: %s", #call, err.message)
+
 #define GUEST_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define GUEST_ADD_LOOP(tests, test, cases) \
 	tcase_add_loop_test(tests, test, 0, (int)GUEST_LENGTH(cases))

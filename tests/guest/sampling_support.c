@@ -34,7 +34,7 @@ void guest_check_samples(struct hwpmu_stream *stream,
 		if (hwpmu_stream_drain(stream, GUEST_SAMPLES, keep, &kept, &err) < 0)
 			ck_abort_msg("%s", err.message);
 	}
-	GUEST_OK(hwpmu_stream_stop(stream, &err), err);
+	ASSERT_OK(hwpmu_stream_stop(stream, &err));
 	for (int i = 0; i < kept.count; i++) {
 		ck_assert(kept.samples[i]->origin->flags & HWPMU_ORIGIN_SIMULATED);
 		ck_assert_int_eq(kept.samples[i]->pid, getpid());

@@ -9,7 +9,6 @@
 #define GUEST_SAMPLES 60
 
 /* Fails the test with the library's message if a call returned an error. */
-#define GUEST_OK(call, err) ck_assert_msg((call) >= 0, "%s: %s", #call, (err).message)
 
 /*
  * Works in guest_spin() until the stream has given GUEST_SAMPLES samples, and calls check on each.

@@ -6,7 +6,6 @@
 
 #include "guest.h"
 
-#define ASSERT_OK(call) ck_assert_msg((call) >= 0, "%s: %s", #call, err.message)
 #define OPTS(...) (&(struct hwpmu_24x7_opts){ .size = sizeof(struct hwpmu_24x7_opts), __VA_ARGS__ })
 
 static const char *const machines[] = {

@@ -25,13 +25,16 @@ expect_equal version "$(<"$pmu/interface/catalog_version")" 8
 expect_equal length "$(<"$pmu/interface/catalog_len")" 262144
 busybox cmp "$pmu/interface/catalog" "$catalog" || fail "interface/catalog differs from the file"
 
+compared=0
 while IFS=$'\t' read -r _ name domain offset _ _ status; do
 	[[ $status == ok ]] || continue
 	expected="domain=?,offset=$offset,core=?,lpar=0x0"
 	[[ $domain == 2 ]] || expected="domain=1,offset=$offset,chip=?,lpar=0x0"
 	read -r alias <"$pmu/events/$name"
 	expect_equal "$name" "$alias" "$expected"
+	((++compared))
 done <<<"$(<"${catalog%.bin}.events.tsv")"
+expect_equal "events compared" "$compared" 337
 
 # What was counted before perf starts must not show.
 sim 24x7 set chip 1 0x18 900000

@@ -14,8 +14,6 @@
 
 #define CROWD 60
 
-#define ASSERT_OK(call) ck_assert_msg((call) >= 0, "%s: %s", #call, err.message)
-
 static struct hwpmu_error err;
 static struct hwpmu_cqm_monitor *monitor;
 

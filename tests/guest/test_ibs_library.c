@@ -81,7 +81,7 @@ static struct tally sample_ops(const struct hwpmu_ibs_opts *opts, bool privilege
 	struct hwpmu_stream *stream;
 	struct hwpmu_error err;
 
-	GUEST_OK(hwpmu_open_ibs(NULL, opts, &stream, &err), err);
+	ASSERT_OK(hwpmu_open_ibs(NULL, opts, &stream, &err));
 	guest_check_samples(stream, check_op, &tally);
 	ck_assert(!!(hwpmu_stream_describe(stream)->flags & HWPMU_STREAM_NARROWED) == !privileged);
 	hwpmu_stream_close(stream);
@@ -157,7 +157,7 @@ START_TEST(scripted_fetches_come_out)
 
 	guest_sim_load("units=ibs");
 	guest_sim("ibs", "fetch ctl=0xbc002a00000000 physical=0x5000 extended=7");
-	GUEST_OK(hwpmu_open_ibs(NULL, &opts, &stream, &err), err);
+	ASSERT_OK(hwpmu_open_ibs(NULL, &opts, &stream, &err));
 	guest_check_samples(stream, check_fetch, NULL);
 	hwpmu_stream_close(stream);
 }

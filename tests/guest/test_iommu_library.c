@@ -3,8 +3,6 @@
 
 #include "guest.h"
 
-#define ASSERT_OK(call) ck_assert_msg((call) >= 0, "%s: %s", #call, err.message)
-
 static struct hwpmu_error err;
 
 static struct hwpmu_counters *start_counting(const char *events, const char *filter)

@@ -8,8 +8,8 @@ static struct hwpmu_counters *start(const struct hwpmu_iommu_opts *opts)
 	struct hwpmu_counters *counters;
 	struct hwpmu_error err;
 
-	GUEST_OK(hwpmu_iommu_counters_open(NULL, opts, &counters, &err), err);
-	GUEST_OK(hwpmu_counters_start(counters, &err), err);
+	ASSERT_OK(hwpmu_iommu_counters_open(NULL, opts, &counters, &err));
+	ASSERT_OK(hwpmu_counters_start(counters, &err));
 	return counters;
 }
 
@@ -18,7 +18,7 @@ static struct hwpmu_value value_at(struct hwpmu_counters *counters, size_t index
 	struct hwpmu_value values[8];
 	struct hwpmu_error err;
 
-	GUEST_OK(hwpmu_counters_read(counters, values, GUEST_LENGTH(values), &err), err);
+	ASSERT_OK(hwpmu_counters_read(counters, values, GUEST_LENGTH(values), &err));
 	ck_assert(values[index].flags & HWPMU_VALUE_SIMULATED);
 	return values[index];
 }

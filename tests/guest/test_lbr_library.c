@@ -31,7 +31,7 @@ START_TEST(any_user_gets_the_layout_from_the_module)
 
 	guest_sim_load(layouts[_i].parameters);
 	guest_become_nobody();
-	GUEST_OK(hwpmu_lbr_stack(NULL, &lbr, &err), err);
+	ASSERT_OK(hwpmu_lbr_stack(NULL, &lbr, &err));
 	ck_assert_uint_eq(lbr.source, HWPMU_LBR_SOURCE_MODULE);
 	ck_assert_uint_eq(lbr.flags, layouts[_i].flags | SIMULATED);
 	ck_assert_uint_eq(lbr.kind, layouts[_i].kind);
@@ -134,7 +134,7 @@ START_TEST(scripted_branches_come_out_in_every_sample)
 		guest_write("/proc/sys/kernel/perf_event_paranoid", "2");
 		guest_become_nobody();
 	}
-	GUEST_OK(hwpmu_open_lbr(NULL, &opts, &stream, &err), err);
+	ASSERT_OK(hwpmu_open_lbr(NULL, &opts, &stream, &err));
 	guest_check_samples(stream, check_stack, &index);
 	hwpmu_stream_close(stream);
 }

@@ -58,7 +58,7 @@ declare -A success=(
 
 echo 3 >$paranoid
 for step in "${!success[@]}"; do
-	refusal=$(try "$step") || true
+	refusal=$(try "$step") || (($? < 128)) || fail "$step crashes at level 3: $refusal"
 	expect_text "$step at level 3" "$refusal" 'perf_event_paranoid is 3'
 	remedy=$(grep -oE 'sysctl kernel.perf_event_paranoid=-?[0-9]' <<<"$refusal" | head -n 1) ||
 		fail "$step has no remedy: $refusal"
@@ -78,4 +78,5 @@ expect_text "its remedy" "$output" 'context-switches.*perf_event_paranoid=1'
 expect_text "a setuid command" "$output" '^task-clock .*partial'
 
 echo 1 >$paranoid
-expect_text "that event after its remedy" "$(try stat)" '^context-switches .*exact'
+output=$(try stat)
+expect_text "that event after its remedy" "$output" '^context-switches .*exact'

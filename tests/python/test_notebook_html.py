@@ -1,6 +1,5 @@
 """Results as HTML, which needs no optional package."""
 
-import mmap
 from contextlib import ExitStack
 
 import hwpmu
@@ -8,8 +7,8 @@ import pytest
 from hwpmu.notebook import flame_graph
 from made_up import ibs_recording, reading, row, value
 from pages import Page
-from workloads import CALLCHAIN, pack, sample, write_recording
-from workloads import record as perf_record
+from workloads import CALLCHAIN, fault_pages, pack, sample, write_recording
+from workloads import record as make_record
 
 ODD = "<i>$a$ & \"b\" 'é'</i>"
 DASH = "\N{EN DASH}"
@@ -17,12 +16,6 @@ DASH = "\N{EN DASH}"
 
 def page(result):
     return Page(result._repr_html_())
-
-
-def touch(pages):
-    area = mmap.mmap(-1, pages * mmap.PAGESIZE)
-    area.madvise(mmap.MADV_NOHUGEPAGE)
-    area[:: mmap.PAGESIZE] = bytes(pages)
 
 
 def test_every_status_is_shown_and_not_measured_is_no_number():
@@ -50,7 +43,7 @@ def test_counters_that_never_ran_and_closed_ones(live):
     (record,) = page(counters).records()
     assert record["value"] == DASH and record["status"].startswith("not measured")
     with counters:
-        touch(1000)
+        fault_pages(1000)
     assert page(counters).records()[0]["value"] == f"{counters['page-faults'].value:,}"
     counters.close()
     assert "closed" in page(counters).text
@@ -61,7 +54,7 @@ def test_names_stay_text(live):
         labelled = page(counters.read())
     assert ODD + r"\n\xff" in labelled.rows[1]
     with hwpmu.profile("page-faults", period=1) as profile, profile.region(ODD):
-        touch(100)
+        fault_pages(100)
     regions = page(profile.regions())
     assert regions.records()[0]["name"] == ODD
     (frame,) = page(flame_graph(profile, title=ODD)).all("iframe")
@@ -90,7 +83,7 @@ def test_a_long_trunk_is_scrolled_out_of_sight(live, depth, is_folded):
             for level in range(depth):
                 stack.enter_context(profile.region(f"level {level}"))
             profile.start()
-            touch(1000)
+            fault_pages(1000)
             profile.stop()
     shown = page(flame_graph(profile))
     (frame,) = shown.all("iframe")
@@ -102,7 +95,7 @@ def test_a_long_trunk_is_scrolled_out_of_sight(live, depth, is_folded):
 
 def test_a_ranking_has_short_names_and_says_when_totals_are_lower_bounds(tmp_path):
     name, user_marker = f"sort<{'std::string, ' * 50}int>(int)", 2**64 - 512
-    mapping = perf_record(1, pack("IIQQQ", 5, 5, 0x1000, 0x1000, 0) + b"//anon\0\0")
+    mapping = make_record(1, pack("IIQQQ", 5, 5, 0x1000, 0x1000, 0) + b"//anon\0\0")
     (tmp_path / "perf-5.map").write_text(f"1000 10 {name}\n")
     chain = pack("3Q", 2, user_marker, 0x1000)
     path = write_recording(tmp_path / "a.data", [mapping, sample(0x1000, 1, rest=chain)], CALLCHAIN)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import hwpmu
 import pytest
-from workloads import fresh_pages, spin, touch
+from workloads import fault_pages, fresh_pages, spin, touch
 
 LBR = "recordings/lbr-any-skylakex-4.13-with-elf.data"
 
@@ -71,11 +71,6 @@ def test_many_native_workers_are_all_sampled(live):
         for worker in workers:
             worker.join()
     assert p.samples + p.lost >= 128 * 20
-
-
-def fault_pages(count):
-    touch(fresh_pages(count))
-    return os.getpid()
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -1,6 +1,7 @@
 """Work whose events are known, and recordings whose samples are."""
 
 import mmap
+import os
 import struct
 import sys
 import time
@@ -21,6 +22,12 @@ def touch(pages):
     """One page fault for each page."""
     for offset in range(0, len(pages), mmap.PAGESIZE):
         pages[offset] = 1
+
+
+def fault_pages(count):
+    """Gives the id of the process that did it, which may be a pool's worker."""
+    touch(fresh_pages(count))
+    return os.getpid()
 
 
 def spin(cpu_seconds):
