@@ -57,7 +57,13 @@ FILES = {
     "scripts/packages.txt": "",
     "build/cache/venv/bin/pip": "#!/bin/sh\nexit 1",
 }
-COPIED = ["dev", "scripts/test", "scripts/select-tests", "scripts/common.sh", "tests/conftest.py"]
+COPIED = [
+    "dev",
+    "scripts/test",
+    "scripts/select_tests.py",
+    "scripts/common.sh",
+    "tests/conftest.py",
+]
 COPIED += ["tests/pytest.ini", "tests/lua/run", "tests/lua/support/report.lua"]
 
 
