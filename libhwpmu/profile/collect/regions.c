@@ -1,5 +1,6 @@
 #include "profile/collect/regions.h"
 
+#include "core/search.h"
 #include "os/sys.h"
 
 #define MAX_DEPTH 64
@@ -172,26 +173,10 @@ void hwp_regions_thread_exited(struct hwp_regions *regions, uint32_t tid, uint64
 	pthread_mutex_unlock(&regions->lock);
 }
 
-static size_t moves_until(const struct hwp_thread_moves *thread, uint64_t time)
-{
-	size_t low = 0;
-	size_t high = thread->moves.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (thread->moves.items[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Keeps the move that was in force at `time`. False if nothing of interest is left. */
 static bool trim_thread(struct hwp_thread_moves *thread, uint64_t time)
 {
-	size_t old = moves_until(thread, time);
+	size_t old = HWP_COUNT_UP_TO(&thread->moves, time, time);
 
 	if (old == thread->moves.count && !thread->depth)
 		return false;
@@ -306,7 +291,7 @@ uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t pid, uint32_t tid,
 		return region;
 	pthread_mutex_lock(&regions->lock);
 	thread = find_thread(regions, tid);
-	count = thread ? moves_until(thread, time) : 0;
+	count = thread ? HWP_COUNT_UP_TO(&thread->moves, time, time) : 0;
 	if (count)
 		region = thread->moves.items[count - 1].region;
 	pthread_mutex_unlock(&regions->lock);

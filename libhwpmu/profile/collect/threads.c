@@ -1,5 +1,6 @@
 #include "profile/collect/threads.h"
 
+#include "core/search.h"
 #include "core/text.h"
 
 /* More records than one delivery brings, so that no sample comes after its thread is forgotten. */
@@ -56,18 +57,7 @@ static struct hwp_thread *add_thread(struct hwp_threads *threads, uint32_t tid)
 
 static size_t changes_until(const struct hwp_thread *thread, uint64_t time)
 {
-	size_t low = 0;
-	size_t high = thread->changes.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (thread->changes.items[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return HWP_COUNT_UP_TO(&thread->changes, time, time);
 }
 
 static struct change *change_at(const struct hwp_threads *threads, uint32_t tid, uint64_t time)

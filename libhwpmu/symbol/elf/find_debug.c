@@ -21,27 +21,19 @@ struct search {
 	const struct hwp_split_unit *split;
 
 	char *root; /* of a live process, which may be in a container */
+	struct hwp_path path; /* the one being tried */
 	struct hwp_elf_file file;
 	int rc; /* 1 once it is found */
 	const char *flaw;
 	char *refused; /* the first file that had one */
 };
 
-static void try_path(struct search *search, const char *format, ...) HWP_PRINTF(2, 3);
-
-static void try_path(struct search *search, const char *format, ...)
+static void try_path(struct search *search, const char *path)
 {
 	const char *first_flaw = search->flaw;
-	char path[HWP_PATH_MAX];
-	va_list args;
 	int rc;
 
 	if (search->rc)
-		return;
-	va_start(args, format);
-	rc = vsnprintf(path, sizeof(path), format, args);
-	va_end(args);
-	if (rc >= (int)sizeof(path))
 		return;
 	rc = hwp_elf_inspect(path, &search->file);
 	if (rc == 0)
@@ -79,13 +71,16 @@ static void try_stores(struct search *search, const char *folder, int length, co
 	const struct hwp_names *stores = &search->symbols->folders;
 
 	for (size_t i = 0; i < stores->count; i++)
-		try_path(search, "%s%.*s/%s", stores->items[i], length, folder, name);
+		try_path(search, hwp_path(&search->path, NULL, "%s%.*s/%s", stores->items[i],
+					  length, folder, name));
 	for (size_t i = 0; i < stores->count; i++)
-		try_path(search, "%s" SYSTEM_FOLDER "%.*s/%s", stores->items[i], length, folder,
-			 name);
-	try_path(search, SYSTEM_FOLDER "%.*s/%s", length, folder, name);
+		try_path(search, hwp_path(&search->path, NULL, "%s" SYSTEM_FOLDER "%.*s/%s",
+					  stores->items[i], length, folder, name));
+	try_path(search,
+		 hwp_path(&search->path, NULL, SYSTEM_FOLDER "%.*s/%s", length, folder, name));
 	if (search->root)
-		try_path(search, "%s" SYSTEM_FOLDER "%.*s/%s", search->root, length, folder, name);
+		try_path(search, hwp_path(&search->path, NULL, "%s" SYSTEM_FOLDER "%.*s/%s",
+					  search->root, length, folder, name));
 }
 
 static void try_by_id(struct search *search)
@@ -102,8 +97,10 @@ static void try_by_id(struct search *search)
 
 static void try_beside(struct search *search, const char *root, const char *path, const char *name)
 {
-	try_path(search, "%s%.*s/%s", root, folder_length(path), path, name);
-	try_path(search, "%s%.*s/.debug/%s", root, folder_length(path), path, name);
+	try_path(search,
+		 hwp_path(&search->path, NULL, "%s%.*s/%s", root, folder_length(path), path, name));
+	try_path(search, hwp_path(&search->path, NULL, "%s%.*s/.debug/%s", root,
+				  folder_length(path), path, name));
 }
 
 /* Also beside each file that `path` is a symbolic link to. */
@@ -141,9 +138,9 @@ static void try_by_name(struct search *search, const struct hwp_elf_file *near, 
 
 	try_stores(search, "", 0, name);
 	if (name[0] == '/') {
-		try_path(search, "%s", name);
+		try_path(search, name);
 		if (search->root)
-			try_path(search, "%s%s", search->root, name);
+			try_path(search, hwp_path(&search->path, NULL, "%s%s", search->root, name));
 		return;
 	}
 	if (near->path)

@@ -98,20 +98,11 @@ static enum proof proof_for_copy(struct search *search)
 										  : PROOF_NONE;
 }
 
-static void try_copy(struct search *search, const char *format, ...) HWP_PRINTF(2, 3);
-
-static void try_copy(struct search *search, const char *format, ...)
+static void try_copy(struct search *search, const char *path)
 {
-	char path[HWP_PATH_MAX];
-	va_list args;
 	int rc;
 
 	if (search->rc)
-		return;
-	va_start(args, format);
-	rc = vsnprintf(path, sizeof(path), format, args);
-	va_end(args);
-	if (rc >= (int)sizeof(path))
 		return;
 	rc = hwp_elf_inspect(path, search->out);
 	judge(search, rc, rc == 0 ? proof_for_copy(search) : PROOF_NONE);
@@ -122,17 +113,19 @@ static void try_folder(struct search *search, const char *folder)
 {
 	const struct hwpmu_module *info = &search->module->info;
 	char id_path[HWP_ID_PATH_BYTES];
+	struct hwp_path path;
 
 	if (search->region.build_id.size) {
 		hwp_build_id_path(&search->region.build_id, id_path);
-		try_copy(search, "%s/%s/%s", folder, id_path,
-			 info->kind == HWPMU_MODULE_VDSO ? "vdso" : "elf");
-		try_copy(search, "%s/%s", folder, id_path);
+		try_copy(search, hwp_path(&path, NULL, "%s/%s/%s", folder, id_path,
+					  info->kind == HWPMU_MODULE_VDSO ? "vdso" : "elf"));
+		try_copy(search, hwp_path(&path, NULL, "%s/%s", folder, id_path));
 	}
 	if (info->path[0] == '/')
-		try_copy(search, "%s%.*s", folder, hwp_length_without_deleted(info->path),
-			 info->path);
-	try_copy(search, "%s/%.*s", folder, hwp_length_without_deleted(info->name), info->name);
+		try_copy(search, hwp_path(&path, NULL, "%s%.*s", folder,
+					  hwp_length_without_deleted(info->path), info->path));
+	try_copy(search, hwp_path(&path, NULL, "%s/%.*s", folder,
+				  hwp_length_without_deleted(info->name), info->name));
 }
 
 static int try_route(const char *path, enum hwp_route route, void *user)
