@@ -6,11 +6,7 @@
  * registry remembers what held each address when, so code keeps its samples after its address is
  * reused.
  *
- * It frees retired code once its profiles have had all the samples that could lie there; a resolver
- * keeps it until that is closed. While it has neither, it keeps retired code for at least 131,072
- * more registrations; but once a registration or a move has given a time, or a file was loaded, it
- * keeps all, since that may be meant for a recording.
- * Each text that hwpmu_jit_find() has given out stays until the registry is closed.
+ * It frees retired code that no sample can refer to; the manual's page on JIT code says when.
  */
 #ifndef HWPMU_JIT_H
 #define HWPMU_JIT_H
@@ -62,7 +58,10 @@ struct hwpmu_jit_code {
 	const void *reserved; /**< NULL. */
 };
 
-/** What hwpmu_jit_find() found. The texts last as long as the registry. */
+/**
+ * What hwpmu_jit_find() found. The texts last as long as the registry, unless the match is given to
+ * hwpmu_jit_release_match().
+ */
 struct hwpmu_jit_match {
 	uint32_t size; /**< The size of this struct, set by the caller. */
 	uint32_t line; /**< The source line at the address; 0 if unknown. */
@@ -122,6 +121,14 @@ HWPMU_API int hwpmu_jit_load(struct hwpmu_jit *jit, const char *path, struct hwp
  */
 HWPMU_API int hwpmu_jit_find(struct hwpmu_jit *jit, uint64_t address, uint64_t time,
 			     struct hwpmu_jit_match *out, struct hwpmu_error *err);
+
+/**
+ * Gives back the texts of a match, and sets them to NULL, so that they can be freed with their
+ * code. Of a match and its copies, release only one. A match without texts is left as it is.
+ * @return 0; -EINVAL, as for the match of another registry; or -EPERM in a forked child.
+ */
+HWPMU_API int hwpmu_jit_release_match(struct hwpmu_jit *jit, struct hwpmu_jit_match *match,
+				      struct hwpmu_error *err);
 
 /** Releases a registry, or nothing for NULL. Profiles and resolvers that use it keep it alive. */
 HWPMU_API void hwpmu_jit_close(struct hwpmu_jit *jit);

@@ -5,10 +5,7 @@
  * Times are nanoseconds of CLOCK_MONOTONIC, like those of live samples, and 0 means now. The
  * registry remembers what held each address when, so an object keeps its samples after it is freed.
  *
- * It frees a retired object once its profiles have had all the samples that could lie there.
- * While it has no profile, it keeps one for at least 131,072 more registrations; but once a
- * registration has given a time, it keeps them all, since they may be meant for a recording.
- * Each name and layout that hwpmu_objects_find() has given out stays until the registry is closed.
+ * It frees retired objects that no sample can refer to; the manual's page on JIT code says when.
  */
 #ifndef HWPMU_OBJECT_H
 #define HWPMU_OBJECT_H
@@ -50,7 +47,10 @@ struct hwpmu_object {
 	const struct hwpmu_object_field *fields; /**< In any order, without overlap; optional. */
 };
 
-/** What hwpmu_objects_find() found. The texts last as long as the registry. */
+/**
+ * What hwpmu_objects_find() found. The texts last as long as the registry, and the id keeps its
+ * meaning, unless the match is given to hwpmu_objects_release_match().
+ */
 struct hwpmu_object_match {
 	uint32_t size; /**< The size of this struct, set by the caller. */
 	uint32_t id; /**< From 0 up; the same for objects of one name and layout. */
@@ -96,6 +96,15 @@ HWPMU_API int hwpmu_objects_retire(struct hwpmu_objects *objects, uint64_t addre
  */
 HWPMU_API int hwpmu_objects_find(struct hwpmu_objects *objects, uint64_t address, uint64_t time,
 				 struct hwpmu_object_match *out, struct hwpmu_error *err);
+
+/**
+ * Gives back the texts of a match, and sets them to NULL, so that they can be freed with their
+ * object. Of a match and its copies, release only one. A match without texts is left as it is.
+ * @return 0; -EINVAL, as for the match of another registry; or -EPERM in a forked child.
+ */
+HWPMU_API int hwpmu_objects_release_match(struct hwpmu_objects *objects,
+					  struct hwpmu_object_match *match,
+					  struct hwpmu_error *err);
 
 /** Releases a registry, or nothing for NULL. Profiles that use it keep it alive. */
 HWPMU_API void hwpmu_objects_close(struct hwpmu_objects *objects);

@@ -24,10 +24,12 @@ NOTHING_TO_FAIL = {
     "hwpmu_ibs_op_decode",
     "hwpmu_ibs_op_decode_registers",
     "hwpmu_jit_find",
+    "hwpmu_jit_release_match",
     "hwpmu_jit_retire",
     "hwpmu_lbr_decode_registers",
     "hwpmu_memory_decode",
     "hwpmu_objects_find",
+    "hwpmu_objects_release_match",
     "hwpmu_objects_retire",
     "hwpmu_profile_region_end",  # the region's beginning made room for its end
 }

@@ -26,6 +26,20 @@ local function range(call, struct, description, name, address, length, given)
   return options.fill(call, struct, description, given)
 end
 
+-- A method that copies a match and gives it back, so that the registry need not keep its texts.
+local function finder(find, release, new, copy)
+  return function(self, address, time)
+    local raw, match = self:_raw(), options.allocated(new())
+    local found, err = find(raw, address, time or 0, match)
+    if found ~= 1 then
+      return nil, err
+    end
+    local result = copy(match)
+    release(raw, match)
+    return result
+  end
+end
+
 local Jit = handle.class "Jit"
 
 Jit._closing = luajit.unfollow
@@ -56,12 +70,8 @@ function Jit:load(path)
   return self:_call(native.hwpmu_jit_load, options.expect(path, "string"))
 end
 
-local find_code = convert.decoder(native.hwpmu_jit_find, native.hwpmu_jit_match,
+Jit.find = finder(native.hwpmu_jit_find, native.hwpmu_jit_release_match, native.hwpmu_jit_match,
   convert.fields "name address length file line?")
-
-function Jit:find(address, time)
-  return find_code(self:_raw(), address, time or 0)
-end
 
 local JIT_OPTIONS = {
   perf_map = options.flag "HWPMU_JIT_WRITE_PERF_MAP",
@@ -118,20 +128,35 @@ local function extent(buffer)
   end
 end
 
+-- The same key for a pointer and for a number.
+local function key_of(address)
+  return tostring(require("ffi").cast("uintptr_t", address))
+end
+
 function Objects:add(name, buffer, given)
   local address, length = extent(buffer)
   if not address then
     options.misuse "add takes an array or a struct of LuaJIT's FFI; for an address use add_range"
   end
   local added, err = self:add_range(name, address, length, given)
-  -- Other data must not come to lie under this name.
-  self._pinned[buffer] = added and true or nil
+  if added then
+    -- Other data must not come to lie under this name. Only a longer buffer stays beneath it.
+    local outer = self._pinned[key_of(address)]
+    while outer and outer.length <= length do
+      outer = outer.outer
+    end
+    self._pinned[key_of(address)] = { buffer = buffer, length = length, outer = outer }
+  end
   return added, err
 end
 
 function Objects:retire(what, time)
-  local retired, err = self:_do(native.hwpmu_objects_retire, extent(what) or what, time or 0)
-  self._pinned[what] = nil
+  local address = extent(what) or what
+  local retired, err = self:_do(native.hwpmu_objects_retire, address, time or 0)
+  local key = next(self._pinned) and key_of(address)
+  if key and self._pinned[key] then
+    self._pinned[key] = self._pinned[key].outer
+  end
   return retired, err
 end
 
@@ -140,14 +165,11 @@ function Objects:_closing()
 end
 
 local match_fields = convert.fields "name address length element field"
-local find_object = convert.decoder(native.hwpmu_objects_find, native.hwpmu_object_match,
-  function(struct)
+
+Objects.find = finder(native.hwpmu_objects_find, native.hwpmu_objects_release_match,
+  native.hwpmu_object_match, function(struct)
     return match_fields(struct, { field_offset = struct.field and struct.field_offset })
   end)
-
-function Objects:find(address, time)
-  return find_object(self:_raw(), address, time or 0)
-end
 
 local OBJECTS_OPTIONS = { pid = options.plain }
 

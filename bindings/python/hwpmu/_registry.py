@@ -73,7 +73,8 @@ class Objects(Resource):
 
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle)
-        self._pinned: dict[int, list[object]] = {}
+        # For each address, the lengths and buffers that start there, the innermost last.
+        self._pinned: dict[int, list[tuple[int, object]]] = {}
         handle.kept.append(self._pinned)
 
     def add(self, name: str, buffer: object, *, fields: Fields | None = None) -> None:
@@ -84,7 +85,9 @@ class Objects(Resource):
         address, length, item_size = extent_of(buffer)
         layout = fields_of(buffer) if fields is None else fields
         self.add_range(name, address, length, element_size=item_size, fields=layout)
-        self._pinned.setdefault(address, []).append(pinned(buffer))
+        with self._handle:
+            outer = [pin for pin in self._pinned.get(address, []) if pin[0] > length]
+            self._pinned[address] = [*outer, (length, pinned(buffer))]
 
     def add_range(
         self,
@@ -120,15 +123,18 @@ class Objects(Resource):
         address = int(what) if isinstance(what, Integral) else extent_of(what)[0]
         with self._handle as registry:
             c.hwpmu_objects_retire(registry, address, time)
-            if self._pinned.get(address):
-                self._pinned[address].pop()
+            if outer := self._pinned.pop(address, [])[:-1]:
+                self._pinned[address] = outer
 
     def find(self, address: int, time: int = 0) -> ObjectMatch | None:
         """What held an address at a time."""
         match = c.hwpmu_object_match()
         with self._handle as registry:
-            found = c.hwpmu_objects_find(registry, address, time, match)
-            return ObjectMatch._of(match) if found else None
+            try:
+                found = c.hwpmu_objects_find(registry, address, time, match)
+                return ObjectMatch._of(match) if found else None
+            finally:
+                c.hwpmu_objects_release_match(registry, match)
 
     def close(self) -> None:
         """Releases it and its buffers. Profiles that use it keep its names."""
@@ -184,8 +190,11 @@ class Jit(Resource):
         """What held an address at a time."""
         match = c.hwpmu_jit_match()
         with self._handle as registry:
-            found = c.hwpmu_jit_find(registry, address, time, match)
-            return CodeMatch._of(match) if found else None
+            try:
+                found = c.hwpmu_jit_find(registry, address, time, match)
+                return CodeMatch._of(match) if found else None
+            finally:
+                c.hwpmu_jit_release_match(registry, match)
 
 
 class RegistryCalls(Calls):

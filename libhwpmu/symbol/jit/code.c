@@ -9,6 +9,12 @@
 #include "symbol/registry/registry.h"
 #include "core/search.h"
 
+/* A move shares them. */
+struct shared_lines {
+	uint64_t references;
+	struct hwpmu_jit_line rows[];
+};
+
 static int check_lines(const struct hwpmu_jit_code *code, struct hwpmu_error *err)
 {
 	if (code->line_count > HWP_MAX_CODE_LINES)
@@ -25,14 +31,11 @@ static int check_lines(const struct hwpmu_jit_code *code, struct hwpmu_error *er
 	return 0;
 }
 
-static int check_place(const struct hwp_code_table *table, const char *name, uint64_t address,
-		       uint64_t length, struct hwpmu_error *err)
+static int check_place(const char *name, uint64_t address, uint64_t length, struct hwpmu_error *err)
 {
 	if (length > UINT32_MAX)
 		return hwp_fail_limit(err, "\"%.200s\" has %" PRIu64 " bytes; the limit is 4 GiB",
 				      name, length);
-	if (length > HWP_OFFSET_MASK - table->next_offset)
-		return hwp_fail_limit(err, "all code ever registered would exceed 1 TiB");
 	return hwp_check_range(name, address, length, err);
 }
 
@@ -42,32 +45,77 @@ static int compare_lines(const void *a, const void *b)
 			 ((const struct hwpmu_jit_line *)b)->offset);
 }
 
-static bool copy_lines(struct hwp_pool *pool, const struct hwpmu_jit_code *given,
+/* Gives a reference; NULL without memory. */
+static const char *share_text(struct hwp_code_table *table, const char *text)
+{
+	uint64_t hash = hwp_hash_text(0, text);
+	struct hwp_shared_text *copy;
+	size_t size;
+
+	for (struct hwp_shared *each = hwp_shared_chain(&table->texts, hash); each;
+	     each = each->next) {
+		copy = (struct hwp_shared_text *)each;
+		if (each->hash == hash && strcmp(copy->text, text) == 0)
+			return hwp_code_keep_text(copy->text);
+	}
+	size = strlen(text) + 1;
+	copy = hwp_malloc(sizeof(*copy) + size);
+	if (!copy || !hwp_shared_add(&table->texts, &copy->shared, hash))
+		return NULL;
+	return memcpy(copy->text, text, size);
+}
+
+void hwp_code_drop_text(struct hwp_code_table *table, const char *text)
+{
+	if (text)
+		hwp_shared_drop(&table->texts, hwp_code_text_block(text));
+}
+
+static struct shared_lines *lines_of(const struct hwp_code *code)
+{
+	return (void *)((uintptr_t)code->lines - offsetof(struct shared_lines, rows));
+}
+
+static void drop_parts(struct hwp_code_table *table, const struct hwp_code *code)
+{
+	hwp_code_drop_text(table, code->name);
+	hwp_code_drop_text(table, code->file);
+	if (!code->lines || --lines_of(code)->references)
+		return;
+	for (uint32_t i = 0; i < code->line_count; i++)
+		hwp_code_drop_text(table, code->lines[i].file);
+	hwp_free(lines_of(code));
+}
+
+/* After a failure, the code has the rows that were copied. */
+static bool copy_lines(struct hwp_code_table *table, const struct hwpmu_jit_code *given,
 		       struct hwp_code *code)
 {
-	struct hwpmu_jit_line *lines = hwp_pool_take(pool, given->line_count * sizeof(*lines));
+	struct shared_lines *shared =
+		hwp_malloc(sizeof(*shared) + given->line_count * sizeof(*shared->rows));
+	struct hwpmu_jit_line *lines;
 	bool sorted = true;
 
-	if (!lines)
+	if (!shared)
 		return false;
-	for (uint32_t i = 0; i < given->line_count; i++) {
+	shared->references = 1;
+	code->lines = lines = shared->rows;
+	for (uint32_t i = 0; i < given->line_count; code->line_count = ++i) {
 		const struct hwpmu_jit_line *line = &given->lines[i];
 
 		lines[i] = *line;
 		if (!line->file)
-			lines[i].file = code->file;
+			lines[i].file = hwp_code_keep_text(code->file);
 		else if (i && line->file == line[-1].file)
-			lines[i].file = lines[i - 1].file;
+			lines[i].file = hwp_code_keep_text(lines[i - 1].file);
 		else
-			lines[i].file = hwp_pool_intern(pool, line->file);
+			lines[i].file = share_text(table, line->file);
 		if (line->file && !lines[i].file)
 			return false;
 		sorted &= !i || line[-1].offset <= line->offset;
 	}
 	if (!sorted)
 		qsort(lines, given->line_count, sizeof(*lines), compare_lines);
-	code->lines = lines;
-	code->line_count = given->line_count;
 	return true;
 }
 
@@ -79,21 +127,24 @@ static void note_reuse(const struct hwp_span *span, void *item)
 	code->reused = code->reused || older->reused || !hwp_same_function(older->name, code->name);
 }
 
+/* Takes over the draft's references, even if it fails. */
 static int place(struct hwp_code_table *table, const struct hwp_code *draft, uint64_t time,
 		 const struct hwp_code **out, struct hwpmu_error *err)
 {
-	struct hwp_code *code = hwp_pool_take(&table->pool, sizeof(*code));
+	struct hwp_code *code = hwp_malloc(sizeof(*code));
 
-	if (!code || !HWP_RESERVE(&table->by_offset, table->by_offset.count + 1))
+	if (code) {
+		*code = *draft;
+		code->held_by = 0;
+		code->reused = false;
+		code->is_loaded = table->is_loading;
+	}
+	if (!code || !hwp_timeline_add(&table->timeline, code->address, code->length, time, code,
+				       note_reuse)) {
+		hwp_free(code);
+		drop_parts(table, draft);
 		return hwp_fail_memory(err);
-	*code = *draft;
-	code->offset = table->next_offset;
-	code->reused = code->was_located = false;
-	if (!hwp_timeline_add(&table->timeline, code->address, code->length, time, code,
-			      note_reuse))
-		return hwp_fail_memory(err);
-	table->by_offset.items[table->by_offset.count++] = code;
-	table->next_offset += code->length;
+	}
 	if (out)
 		*out = code;
 	return 0;
@@ -106,15 +157,19 @@ int hwp_code_add(struct hwp_code_table *table, const struct hwpmu_jit_code *give
 	int rc = hwp_check_name("code", given->name, err);
 
 	if (rc == 0)
-		rc = check_place(table, given->name, given->address, given->length, err);
+		rc = check_place(given->name, given->address, given->length, err);
 	if (rc == 0)
 		rc = check_lines(given, err);
 	if (rc < 0)
 		return rc;
-	code.name = hwp_pool_copy(&table->pool, given->name, strlen(given->name));
-	code.file = given->file ? hwp_pool_intern(&table->pool, given->file) : NULL;
-	if (!code.name || (given->file && !code.file) || !copy_lines(&table->pool, given, &code))
+	code.name_is_plain = hwp_is_function_name(given->name);
+	code.name = share_text(table, given->name);
+	code.file = given->file ? share_text(table, given->file) : NULL;
+	if (!code.name || (given->file && !code.file) ||
+	    (given->line_count && !copy_lines(table, given, &code))) {
+		drop_parts(table, &code);
 		return hwp_fail_memory(err);
+	}
 	return place(table, &code, given->time, out, err);
 }
 
@@ -131,30 +186,85 @@ int hwp_code_move(struct hwp_code_table *table, uint64_t from, uint64_t to, uint
 	old = (size_t)(span - table->timeline.spans.items);
 	code = *(const struct hwp_code *)span->item;
 	code.address = to;
-	rc = check_place(table, code.name, to, code.length, err);
-	if (rc == 0)
-		rc = place(table, &code, time, out, err);
+	rc = check_place(code.name, to, code.length, err);
+	if (rc < 0)
+		return rc;
+	hwp_code_keep_text(code.name);
+	hwp_code_keep_text(code.file);
+	if (code.lines)
+		lines_of(&code)->references++;
+	rc = place(table, &code, time, out, err);
 	if (rc == 0)
 		table->timeline.spans.items[old].died = HWP_MIN(time, HWP_LATEST);
 	return rc;
 }
 
+/*
+ * Moves `next_offset` on to a gap of this length, and sets its place among the held code. A service
+ * can get through all offsets, so they start again.
+ */
+static bool find_gap(struct hwp_code_table *table, uint64_t length, size_t *place)
+{
+	const struct hwp_held_code *held = table->held.items;
+	size_t count = table->held.count, at = count;
+	bool has_wrapped = false;
+
+	if (count && held[count - 1].offset >= table->next_offset)
+		at = table->next_offset
+			     ? HWP_COUNT_UP_TO(&table->held, offset, table->next_offset - 1)
+			     : 0;
+	while ((at < count ? held[at].offset : HWP_OFFSET_MASK) - table->next_offset < length) {
+		if (at < count) {
+			table->next_offset = held[at].offset + held[at].code->length;
+			at++;
+		} else if (has_wrapped) {
+			return false;
+		} else {
+			has_wrapped = true;
+			table->next_offset = at = 0;
+		}
+	}
+	*place = at;
+	return true;
+}
+
+int hwp_code_hold(struct hwp_code_table *table, struct hwp_code *code, uint64_t holders)
+{
+	size_t at;
+
+	if (!code->held_by) {
+		if (!HWP_RESERVE(&table->held, table->held.count + 1))
+			return -ENOMEM;
+		if (!find_gap(table, code->length, &at))
+			return 0;
+		code->offset = table->next_offset;
+		table->next_offset += code->length;
+		memmove(table->held.items + at + 1, table->held.items + at,
+			(table->held.count++ - at) * sizeof(*table->held.items));
+		table->held.items[at] = (struct hwp_held_code){ code->offset, code };
+	}
+	code->held_by |= holders;
+	return 1;
+}
+
+void hwp_code_let_go(struct hwp_code_table *table, uint64_t holders)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < table->held.count; i++) {
+		table->held.items[i].code->held_by &= ~holders;
+		if (table->held.items[i].code->held_by)
+			table->held.items[kept++] = table->held.items[i];
+	}
+	table->held.count = kept;
+}
+
 const struct hwp_code *hwp_code_at_offset(const struct hwp_code_table *table, uint64_t offset)
 {
-	size_t low = 0, high = table->by_offset.count;
+	size_t before = HWP_COUNT_UP_TO(&table->held, offset, offset);
+	const struct hwp_code *code = before ? table->held.items[before - 1].code : NULL;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct hwp_code *code = table->by_offset.items[middle];
-
-		if (offset < code->offset)
-			high = middle;
-		else if (offset - code->offset >= code->length)
-			low = middle + 1;
-		else
-			return code;
-	}
-	return NULL;
+	return code && offset - code->offset < code->length ? code : NULL;
 }
 
 struct hwpmu_jit_line hwp_code_line(const struct hwp_code *code, uint64_t address)
@@ -172,64 +282,35 @@ struct hwpmu_jit_line hwp_code_line(const struct hwp_code *code, uint64_t addres
 	return low ? code->lines[low - 1] : (struct hwpmu_jit_line){ .file = code->file };
 }
 
-static bool is_needed(const struct hwp_span *span, struct hwp_needs needs)
-{
-	const struct hwp_code *code = span->item;
+struct sweep {
+	struct hwp_code_table *table;
+	hwp_needed_fn is_needed;
+	void *user;
+};
 
-	return span->died > (code->was_located ? needs.locations_from : needs.samples_from);
+static bool is_held_or_needed(const struct hwp_span *span, void *user)
+{
+	const struct sweep *sweep = user;
+
+	return ((const struct hwp_code *)span->item)->held_by ||
+	       sweep->is_needed(span, sweep->user);
 }
 
-static bool copy_code(struct hwp_code_table *to, const struct hwp_span *span, bool renumber)
+static void free_code(void *code, void *sweep)
 {
-	const struct hwp_code *old = span->item;
-	const struct hwpmu_jit_code given = { .line_count = old->line_count, .lines = old->lines };
-	struct hwp_code *code = hwp_pool_take(&to->pool, sizeof(*code));
-
-	if (!code)
-		return false;
-	*code = *old;
-	if (renumber) {
-		code->offset = to->next_offset;
-		to->next_offset += code->length;
-	}
-	if (!old->has_lasting_name)
-		code->name = hwp_pool_copy(&to->pool, old->name, strlen(old->name));
-	code->file = old->file ? hwp_pool_intern(&to->pool, old->file) : NULL;
-	return code->name && (code->file || !old->file) && copy_lines(&to->pool, &given, code) &&
-	       HWP_PUSH(&to->by_offset, code) && hwp_timeline_copy(&to->timeline, span, code);
+	drop_parts(((struct sweep *)sweep)->table, code);
+	hwp_free(code);
 }
 
-void hwp_code_sweep(struct hwp_code_table *table, struct hwp_needs needs, bool renumber,
-		    struct hwp_pool *old_pool)
+void hwp_code_sweep(struct hwp_code_table *table, hwp_needed_fn is_needed, void *user)
 {
-	struct hwp_code_table kept = { .next_offset = renumber ? 0 : table->next_offset,
-				       .next_serial = table->next_serial };
-	const struct hwp_span *spans = table->timeline.spans.items;
-	size_t count = table->timeline.spans.count, needed = 0;
-
-	if (!needs.samples_from && !renumber)
-		return;
-	for (size_t i = 0; i < count; i++)
-		needed += is_needed(&spans[i], needs);
-	if (needed >= count - count / 4 && !renumber)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		if (is_needed(&spans[i], needs) && !copy_code(&kept, &spans[i], renumber)) {
-			hwp_code_table_free(&kept);
-			return;
-		}
-	}
-	if (old_pool) {
-		*old_pool = table->pool;
-		table->pool = (struct hwp_pool){ 0 };
-	}
-	hwp_code_table_free(table);
-	*table = kept;
+	hwp_timeline_sweep(&table->timeline, is_held_or_needed, free_code,
+			   &(struct sweep){ table, is_needed, user });
 }
 
 void hwp_code_table_free(struct hwp_code_table *table)
 {
-	hwp_timeline_free(&table->timeline);
-	hwp_pool_free(&table->pool);
-	HWP_ARRAY_FREE(&table->by_offset);
+	hwp_timeline_free(&table->timeline, free_code, &(struct sweep){ .table = table });
+	hwp_shared_free(&table->texts);
+	HWP_ARRAY_FREE(&table->held);
 }

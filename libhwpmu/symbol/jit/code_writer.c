@@ -98,7 +98,9 @@ static int open_dump(struct hwp_code_writer *writer, const char *folder, struct 
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't create a jitdump in %s", folder);
 	dump->held = hwp_hold_file(rc);
-	rc = hwp_write_all(dump->held.fd, &header, sizeof(header));
+	rc = hwp_sys_fstat(dump->held.fd, &writer->dump_status);
+	if (rc == 0)
+		rc = hwp_write_all(dump->held.fd, &header, sizeof(header));
 	if (rc == 0)
 		rc = hwp_sys_mmap(hwp_sys_page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE,
 				  dump->held.fd, &writer->marker);

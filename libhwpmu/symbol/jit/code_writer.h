@@ -14,6 +14,7 @@ struct hwp_code_file {
 
 struct hwp_code_writer {
 	struct hwp_code_file map, dump;
+	struct stat dump_status; /* as it was created; zeroed without one */
 	struct hwp_text waiting; /* lines held back while another writer is in mid-line */
 	void *marker; /* a mapping of the dump, by which perf finds it */
 	uint32_t pid;

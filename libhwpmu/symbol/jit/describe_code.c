@@ -8,6 +8,7 @@ static void set_code(struct hwpmu_symbol *symbol, const struct hwp_code *code, b
 	symbol->start = code->address;
 	symbol->length = code->length;
 	symbol->mangled = code->name;
+	symbol->function = code->name_is_plain ? code->name : NULL;
 	if (code->reused && !timed)
 		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
 	if (lines) {
@@ -18,25 +19,17 @@ static void set_code(struct hwpmu_symbol *symbol, const struct hwp_code *code, b
 	}
 }
 
-struct visit {
-	struct hwpmu_symbols *symbols;
-	struct hwpmu_symbol *symbol;
-	bool lines;
-};
-
-/* The texts are copied, since another thread may make the registry move them. */
-static int describe_registered(const struct hwp_code *code, void *user)
+static void describe_registered(struct hwpmu_symbols *symbols, bool lines,
+				struct hwpmu_symbol *symbol)
 {
-	const struct visit *visit = user;
-	struct hwp_pool *pool = &visit->symbols->generated.symbols;
-	struct hwpmu_symbol *symbol = visit->symbol;
+	const struct hwp_code *code = symbols->generated.last_located;
 
+	if (!code || symbol->address - code->offset >= code->length)
+		code = hwp_jit_code_at(symbols->jit, symbol->address);
+	if (!code)
+		return;
 	symbol->address = code->address + (symbol->address - code->offset);
-	set_code(symbol, code, visit->lines, visit->symbols->provenance.monotonic);
-	symbol->mangled = hwp_pool_intern(pool, symbol->mangled);
-	if (symbol->file && !(symbol->file = hwp_pool_intern(pool, symbol->file)))
-		return -ENOMEM;
-	return symbol->mangled ? 0 : -ENOMEM;
+	set_code(symbol, code, lines, symbols->provenance.monotonic);
 }
 
 static void describe_dumped(const struct hwp_dump_file *dump, bool lines,
@@ -109,8 +102,10 @@ static int look_again(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64
 	int rc;
 
 	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older) {
-		const struct hwp_code *code;
+		struct hwp_code *code;
 
+		if (dump->is_registrys && forked_at == HWP_NEVER)
+			continue;
 		rc = hwp_follow_dump(symbols, dump, UINT64_MAX);
 		if (rc < 0)
 			return rc;
@@ -118,10 +113,11 @@ static int look_again(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64
 		code = symbols->provenance.live || dump->was_unread
 			       ? hwp_code_find(&dump->table, symbol->address, forked_at)
 			       : NULL;
-		if (code) {
+		rc = code ? hwp_code_hold(&dump->table, code, HWP_DUMP_HOLDER) : 0;
+		if (rc > 0)
 			set_code(symbol, code, lines, false);
-			return 0;
-		}
+		if (rc)
+			return HWP_MIN(rc, 0);
 	}
 	answer = hwp_history_first(history, symbol->address);
 	if (!answer.line) {
@@ -160,15 +156,14 @@ int hwp_describe_generated(struct hwpmu_symbols *symbols, const struct hwp_modul
 	int rc = 0;
 
 	if (module == symbols->generated.registry_module)
-		rc = hwp_jit_visit(symbols->jit, symbol->address, describe_registered,
-				   &(struct visit){ symbols, symbol, lines });
+		describe_registered(symbols, lines, symbol);
 	else if (source && source->kind == HWP_SOURCE_JITDUMP)
 		describe_dumped(source->dump, lines, symbol);
 	else if (source && source->kind == HWP_SOURCE_PERF_MAP)
 		rc = describe_line(symbols, source->run, symbol);
 	else if (source)
 		rc = describe_awaited(symbols, source->run, lines, symbol);
-	if (rc < 0 || !symbol->mangled)
+	if (rc < 0 || !symbol->mangled || symbol->function)
 		return rc;
 	symbol->function =
 		symbols->flags & HWPMU_SYMBOLS_MANGLED

@@ -167,6 +167,9 @@ static int find_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump)
 	}
 	dump->file.path = found.path;
 	dump->file.is_given = found.is_given;
+	dump->is_registrys = symbols->provenance.live && symbols->jit &&
+			     symbols->jit->registry.pid == dump->source.run->pid &&
+			     hwp_same_file(&found.status, &symbols->jit->writer.dump_status);
 	rc = read_dump(symbols, dump, found.fd);
 	adopt(symbols, dump->source.run, &dump->file, found.fd);
 	return rc;

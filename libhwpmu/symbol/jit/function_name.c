@@ -110,13 +110,23 @@ static struct parts split(const char *name)
 	return parts;
 }
 
+static bool is_whole(struct parts parts, const char *name)
+{
+	return parts.body == name && !name[parts.length];
+}
+
+bool hwp_is_function_name(const char *name)
+{
+	return is_whole(split(name), name);
+}
+
 const char *hwp_function_name(struct hwp_pool *pool, const char *name)
 {
 	struct parts parts = split(name);
 	const char *kept;
 	char *joined;
 
-	if (parts.body == name && !name[parts.length])
+	if (is_whole(parts, name))
 		return name;
 	joined = hwp_format("%s%.*s", parts.prefix, (int)parts.length, parts.body);
 	kept = joined ? hwp_pool_intern(pool, joined) : NULL;

@@ -6,6 +6,8 @@
 
 /* The name that all versions share: `name` itself, or a text in the pool; NULL without memory. */
 const char *hwp_function_name(struct hwp_pool *pool, const char *name);
+/* Whether that would be `name` itself. */
+bool hwp_is_function_name(const char *name);
 
 bool hwp_same_function(const char *a, const char *b);
 

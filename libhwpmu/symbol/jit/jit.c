@@ -8,8 +8,6 @@
 #include "symbol/jit/code_reader.h"
 
 #define WRITE_FLAGS (HWPMU_JIT_WRITE_PERF_MAP | HWPMU_JIT_WRITE_JITDUMP)
-/* Locations have room for 1 TiB of code in all, which a service can get through. */
-#define RENUMBER_AT HWP_BIT(36)
 
 static int check_handle(const struct hwpmu_jit *jit, struct hwpmu_error *err)
 {
@@ -57,25 +55,19 @@ int hwpmu_jit_open(struct hwpmu_context *ctx, const struct hwpmu_jit_opts *given
 	return rc;
 }
 
-static void sweep(struct hwpmu_jit *jit, bool renumber)
+static bool is_needed(const struct hwp_span *span, void *needs)
 {
-	/* A second pool is lent only if there was no memory for a copy. Then all of it stays. */
-	if (!jit->has_lent_texts || !jit->lent.blocks) {
-		hwp_code_sweep(&jit->table, hwp_registry_needs(&jit->registry), renumber,
-			       jit->has_lent_texts ? &jit->lent : NULL);
-		jit->has_lent_texts &= !jit->lent.blocks;
-	}
-	hwp_registry_swept(&jit->registry, jit->table.timeline.spans.count);
-	jit->last_located = NULL;
+	return hwp_span_is_needed(needs, span, ((const struct hwp_code *)span->item)->is_loaded);
 }
 
-/* Takes the lock, and gives the time of what is about to be added. */
-static uint64_t begin_addition(struct hwpmu_jit *jit, uint64_t time)
+static void lock_to_add(struct hwpmu_jit *jit)
 {
 	pthread_mutex_lock(&jit->registry.lock);
-	if (hwp_registry_wants_sweep(&jit->registry, jit->table.timeline.spans.count))
-		sweep(jit, !jit->registry.readers && jit->table.next_offset > RENUMBER_AT);
-	return hwp_registry_count_addition(&jit->registry, time);
+	if (hwp_timeline_wants_sweep(&jit->table.timeline)) {
+		struct hwp_needs needs = hwp_registry_needs(&jit->registry);
+
+		hwp_code_sweep(&jit->table, is_needed, &needs);
+	}
 }
 
 int hwpmu_jit_add(struct hwpmu_jit *jit, const struct hwpmu_jit_code *given,
@@ -91,7 +83,8 @@ int hwpmu_jit_add(struct hwpmu_jit *jit, const struct hwpmu_jit_code *given,
 		rc = hwp_check_flags("reserved", (uintptr_t)code.reserved, 0, err);
 	if (rc < 0)
 		return rc;
-	code.time = begin_addition(jit, code.time);
+	lock_to_add(jit);
+	code.time = hwp_registry_count_addition(&jit->registry, code.time);
 	rc = hwp_code_add(&jit->table, &code, &added, err);
 	if (rc == 0)
 		rc = hwp_code_write(&jit->writer, added, code.time, NULL, err);
@@ -107,7 +100,8 @@ int hwpmu_jit_move(struct hwpmu_jit *jit, uint64_t from, uint64_t to, uint64_t t
 
 	if (rc < 0)
 		return rc;
-	time = begin_addition(jit, time);
+	lock_to_add(jit);
+	time = hwp_registry_count_addition(&jit->registry, time);
 	rc = hwp_code_move(&jit->table, from, to, time, &moved, err);
 	if (rc == 0)
 		rc = hwp_code_write(&jit->writer, moved, time, &from, err);
@@ -156,73 +150,68 @@ int hwpmu_jit_load(struct hwpmu_jit *jit, const char *path, struct hwpmu_error *
 	if (!path)
 		return hwp_fail_input(err, "the path of the perf map or jitdump is NULL");
 	reader.table = &jit->table;
-	pthread_mutex_lock(&jit->registry.lock);
-	jit->registry.keeps_history = true;
+	lock_to_add(jit);
+	jit->table.is_loading = true;
 	rc = hwp_code_read(&reader, path, err);
+	jit->table.is_loading = false;
 	pthread_mutex_unlock(&jit->registry.lock);
 	hwp_code_reader_free(&reader);
 	return rc < 0 ? rc : judge_load(jit, &reader, path, err);
 }
 
-bool hwp_jit_locate(struct hwpmu_jit *jit, uint64_t address, uint64_t time, uint64_t *offset)
+int hwp_jit_locate(struct hwpmu_jit *jit, const struct hwp_registry_reader *reader,
+		   uint64_t address, uint64_t time, const struct hwp_code **out)
 {
 	struct hwp_code *code;
-
-	pthread_mutex_lock(&jit->registry.lock);
-	code = hwp_code_find(&jit->table, address, time);
-	if (code) {
-		code->was_located = true;
-		*offset = code->offset + (address - code->address);
-		jit->last_located = code;
-	}
-	pthread_mutex_unlock(&jit->registry.lock);
-	return code != NULL;
-}
-
-int hwp_jit_visit(struct hwpmu_jit *jit, uint64_t offset,
-		  int (*fn)(const struct hwp_code *code, void *user), void *user)
-{
-	const struct hwp_code *code;
 	int rc;
 
 	pthread_mutex_lock(&jit->registry.lock);
-	code = jit->last_located;
-	if (!code || offset - code->offset >= code->length)
-		code = hwp_code_at_offset(&jit->table, offset);
-	rc = code ? fn(code, user) : 0;
+	code = hwp_code_find(&jit->table, address, time);
+	rc = code ? hwp_code_hold(&jit->table, code, reader->bit) : 0;
+	if (rc > 0)
+		*out = code;
 	pthread_mutex_unlock(&jit->registry.lock);
 	return rc;
 }
 
-void hwp_jit_renumber(struct hwpmu_jit *jit)
+const struct hwp_code *hwp_jit_code_at(struct hwpmu_jit *jit, uint64_t offset)
 {
+	const struct hwp_code *code;
+
 	pthread_mutex_lock(&jit->registry.lock);
-	if (jit->table.next_offset > RENUMBER_AT && !jit->registry.readers->next)
-		sweep(jit, true);
+	code = hwp_code_at_offset(&jit->table, offset);
+	pthread_mutex_unlock(&jit->registry.lock);
+	return code;
+}
+
+void hwp_jit_let_go(struct hwpmu_jit *jit, const struct hwp_registry_reader *reader)
+{
+	if (!hwp_registry_has_joined(reader))
+		return;
+	pthread_mutex_lock(&jit->registry.lock);
+	hwp_code_let_go(&jit->table, ~hwp_registry_other_bits(reader));
 	pthread_mutex_unlock(&jit->registry.lock);
 }
 
-static const char *make_lasting(struct hwpmu_jit *jit, const char *text)
+bool hwp_jit_had_code(struct hwpmu_jit *jit, uint64_t address, uint64_t time)
 {
-	const char *copy = jit->lent.blocks ? hwp_pool_intern(&jit->copies, text) : NULL;
+	bool found;
 
-	jit->has_lent_texts |= !copy;
-	return copy ? copy : text;
+	pthread_mutex_lock(&jit->registry.lock);
+	found = hwp_timeline_find_start(&jit->table.timeline, address, time) != NULL;
+	pthread_mutex_unlock(&jit->registry.lock);
+	return found;
 }
 
-static void fill_match(struct hwpmu_jit *jit, struct hwp_code *code, uint64_t address,
-		       struct hwpmu_jit_match *match)
+static void fill_match(const struct hwp_code *code, uint64_t address, struct hwpmu_jit_match *match)
 {
 	struct hwpmu_jit_line line = hwp_code_line(code, address);
 
-	if (!code->has_lasting_name)
-		code->name = make_lasting(jit, code->name);
-	code->has_lasting_name = true;
-	match->name = code->name;
+	match->name = hwp_code_keep_text(code->name);
 	match->line = line.line;
 	match->address = code->address;
 	match->length = code->length;
-	match->file = line.file ? make_lasting(jit, line.file) : NULL;
+	match->file = hwp_code_keep_text(line.file);
 }
 
 int hwpmu_jit_find(struct hwpmu_jit *jit, uint64_t address, uint64_t time,
@@ -237,10 +226,30 @@ int hwpmu_jit_find(struct hwpmu_jit *jit, uint64_t address, uint64_t time,
 	pthread_mutex_lock(&jit->registry.lock);
 	code = hwp_code_find(&jit->table, address, hwp_time_or_now(time));
 	if (code)
-		fill_match(jit, code, address, &match);
+		fill_match(code, address, &match);
 	pthread_mutex_unlock(&jit->registry.lock);
 	rc = HWP_OUT_WRITE(out, &match, err);
 	return rc < 0 ? rc : code != NULL;
+}
+
+int hwpmu_jit_release_match(struct hwpmu_jit *jit, struct hwpmu_jit_match *match,
+			    struct hwpmu_error *err)
+{
+	int rc = check_handle(jit, err);
+
+	if (rc == 0)
+		rc = hwp_check_match(match, offsetof(struct hwpmu_jit_match, file) + sizeof(char *),
+				     err);
+	if (rc < 0 || !match->name)
+		return rc;
+	pthread_mutex_lock(&jit->registry.lock);
+	if (hwp_shared_is_in(&jit->table.texts, hwp_code_text_block(match->name))) {
+		hwp_code_drop_text(&jit->table, match->name);
+		hwp_code_drop_text(&jit->table, match->file);
+		match->name = match->file = NULL;
+	}
+	pthread_mutex_unlock(&jit->registry.lock);
+	return match->name ? hwp_fail_foreign_match(err) : 0;
 }
 
 void hwpmu_jit_close(struct hwpmu_jit *jit)
@@ -249,8 +258,6 @@ void hwpmu_jit_close(struct hwpmu_jit *jit)
 		return;
 	hwp_code_writer_close(&jit->writer, hwp_owner_is_caller(&jit->registry.owner));
 	hwp_code_table_free(&jit->table);
-	hwp_pool_free(&jit->lent);
-	hwp_pool_free(&jit->copies);
 	hwp_registry_destroy(&jit->registry);
 	hwp_free(jit);
 }

@@ -8,23 +8,19 @@ struct hwpmu_jit {
 	struct hwp_registry registry;
 	struct hwp_code_table table;
 	struct hwp_code_writer writer;
-	const struct hwp_code *last_located; /* often described next */
-
-	/*
-	 * The texts that hwpmu_jit_find() gives out must last. At first they are the table's own,
-	 * whose pool is kept at the next sweep. After that they are copies.
-	 */
-	bool has_lent_texts;
-	struct hwp_pool lent, copies;
 };
 
-/* For its readers; each takes the lock. The first gives the offset of an address, if code held it.
+/*
+ * For its readers; each takes the lock. The first gives 1 and the code at an address, 0 if there
+ * was none, or -ENOMEM. The reader holds that code from then on, and can read it without the lock.
  */
-bool hwp_jit_locate(struct hwpmu_jit *jit, uint64_t address, uint64_t time, uint64_t *offset);
-/* Calls `fn` with the code at an offset, if there is any. The code holds only during the call. */
-int hwp_jit_visit(struct hwpmu_jit *jit, uint64_t offset,
-		  int (*fn)(const struct hwp_code *code, void *user), void *user);
-/* For a reader that holds no location. Offsets may mean other code afterwards. */
-void hwp_jit_renumber(struct hwpmu_jit *jit);
+int hwp_jit_locate(struct hwpmu_jit *jit, const struct hwp_registry_reader *reader,
+		   uint64_t address, uint64_t time, const struct hwp_code **out);
+/* For the offset of code that the caller holds. */
+const struct hwp_code *hwp_jit_code_at(struct hwpmu_jit *jit, uint64_t offset);
+/* For a reader that gives up all its locations and symbols. Harmless if it has not joined. */
+void hwp_jit_let_go(struct hwpmu_jit *jit, const struct hwp_registry_reader *reader);
+/* Whether code that starts at `address` was there at `time`. */
+bool hwp_jit_had_code(struct hwpmu_jit *jit, uint64_t address, uint64_t time);
 
 #endif

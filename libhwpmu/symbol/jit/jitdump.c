@@ -12,6 +12,7 @@
 struct lines {
 	struct hwpmu_jit_line *items;
 	size_t count, capacity;
+	struct hwp_pool files;
 };
 
 static uint32_t native32(const struct hwp_code_reader *reader, uint32_t value)
@@ -120,7 +121,7 @@ static bool parse_rows(struct hwp_code_reader *reader, const struct hwp_jitdump_
 		at = name_end + 1;
 		has_sound_names &= name + strlen(name) == name_end;
 		if (strcmp(name, "\xff") != 0 && (!file || strcmp(name, file) != 0)) {
-			file = hwp_pool_intern(&reader->table->pool, name);
+			file = hwp_pool_intern(&out->files, name);
 			if (!file)
 				return false;
 		}
@@ -202,6 +203,7 @@ static int read_load(struct hwp_code_reader *reader, const struct hwp_jitdump_re
 	if (rc == 0)
 		hwp_map_remove(&reader->line_tables, code.address);
 	HWP_ARRAY_FREE(&lines);
+	hwp_pool_free(&lines.files);
 	return rc;
 }
 

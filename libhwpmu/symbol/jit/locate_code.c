@@ -35,7 +35,8 @@ static int place(const struct query *query, struct hwp_code_source *source, uint
 	return 1;
 }
 
-static int locate_in_run(const struct query *query, struct hwp_run *run, uint64_t time)
+static int locate_in_run(const struct query *query, struct hwp_run *run, uint64_t time,
+			 bool is_parent)
 {
 	struct hwp_map_file *map = &run->code->map;
 	uint64_t offset;
@@ -43,14 +44,19 @@ static int locate_in_run(const struct query *query, struct hwp_run *run, uint64_
 
 	/* A profile goes on without a descriptor to spare; the names can come later. */
 	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older) {
-		const struct hwp_code *code;
+		struct hwp_code *code;
 
+		if (dump->is_registrys && !is_parent)
+			continue;
 		rc = hwp_follow_dump(query->symbols, dump, time);
 		if (rc == -ENOMEM)
 			return rc;
 		dump->was_unread |= rc < 0;
 		code = hwp_code_find(&dump->table, query->address, time);
-		if (code)
+		rc = code ? hwp_code_hold(&dump->table, code, HWP_DUMP_HOLDER) : 0;
+		if (rc < 0)
+			return rc;
+		if (rc)
 			return place(query, &dump->source,
 				     code->offset + (query->address - code->address));
 	}
@@ -71,7 +77,7 @@ static int locate_in_family(const struct query *query, struct hwp_run *run, uint
 		if (query->is_anonymous)
 			rc = hwp_run_prepare(run, time);
 		if (rc == 0 && run->code)
-			rc = locate_in_run(query, run, time);
+			rc = locate_in_run(query, run, time, forks > 0);
 		if (rc == 0)
 			run = hwp_run_inherits(query->symbols, run, query->address, &time);
 	}

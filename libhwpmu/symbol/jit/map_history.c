@@ -9,6 +9,9 @@
 
 /* So many lines for one address, which can't be told apart, are a doubt whatever they say. */
 #define MAX_RIVALS 64
+/* A line beneath more than so many others is kept, without a look at the rest of it. */
+#define MAX_COVERS 1024
+#define MIN_BATCHES_PER_SWEEP 256
 
 enum alias_kind {
 	ALIAS_SURE,
@@ -58,16 +61,18 @@ bool hwp_history_add(struct hwp_map_history *history, const struct hwpmu_jit_cod
 	history->last_is_new = !line || line->overlapped || line->address != code->address ||
 			       line->length != code->length || strcmp(line->name, code->name) != 0;
 	if (history->last_is_new) {
-		line = hwp_pool_take(&history->pool, sizeof(*line));
+		size_t name_size = strlen(code->name) + 1;
+
+		line = hwp_malloc(sizeof(*line) + name_size);
 		if (!line)
 			return false;
-		*line = (struct hwp_map_line){ code->address, code->length,
-					       hwp_pool_copy(&history->pool, code->name,
-							     strlen(code->name)),
-					       history->count + 1 };
-		if (!line->name || !hwp_timeline_add(&history->lines, line->address, line->length,
-						     line->number, line, on_overlap))
+		*line = (struct hwp_map_line){ code->address, code->length, history->count + 1 };
+		memcpy(line->name, code->name, name_size);
+		if (!hwp_timeline_add(&history->lines, line->address, line->length, line->number,
+				      line, on_overlap)) {
+			hwp_free(line);
 			return false;
+		}
 		history->count++;
 	}
 	line->rewrites = history->rewrites.count;
@@ -348,10 +353,82 @@ void hwp_history_forget_offsets(struct hwp_map_history *history)
 	history->next_offset = 0;
 }
 
+/* Whether the lines up to a number leave no address to this one. */
+static bool is_hidden(const struct hwp_map_history *history, const struct hwp_map_line *line,
+		      uint64_t last_number)
+{
+	uint64_t address = line->address, last = line->address + (line->length - 1);
+
+	for (int i = 0; i < MAX_COVERS; i++) {
+		const struct hwp_map_line *top = line_at(history, address, last_number);
+
+		if (!top || top->number <= line->number)
+			return false;
+		if (top->address + (top->length - 1) >= last)
+			return true;
+		address = top->address + top->length;
+	}
+	return false;
+}
+
+struct sweep {
+	const struct hwp_map_history *history;
+	const struct hwp_asked_times *times;
+	size_t at; /* the first time that may see the line in question; they come in order */
+};
+
+static bool may_be_answer(const struct hwp_span *span, void *user)
+{
+	struct sweep *sweep = user;
+	const struct hwp_map_line *line = span->item;
+	struct horizon horizon;
+
+	/* A process that was forked before the stream began may yet turn out to be a child. */
+	if (line->number <= sweep->history->batches.items[0].change_end)
+		return true;
+	for (;; sweep->at++) {
+		horizon = horizon_at(sweep->history, sweep->times->items[sweep->at].time);
+		if (horizon.possible >= line->number || sweep->at + 1 == sweep->times->count)
+			break;
+	}
+	return line->number > horizon.sure || !is_hidden(sweep->history, line, horizon.sure);
+}
+
+static void free_line(void *line, void *unused)
+{
+	(void)unused;
+	hwp_free(line);
+}
+
+/* Keeps the first, those that have a line, and those from the last one that is done by `time`. */
+static void sweep_batches(struct hwp_map_history *history, uint64_t time)
+{
+	const struct hwp_span *spans = history->lines.spans.items;
+	size_t done = HWP_COUNT_UP_TO(&history->batches, by, time), kept = 0, line = 0;
+
+	for (size_t i = 0; i < history->batches.count; i++) {
+		struct hwp_map_batch batch = history->batches.items[i];
+		size_t first_line = line;
+
+		while (line < history->lines.spans.count && spans[line].born <= batch.end)
+			line++;
+		if (!i || line > first_line || i + 1 >= done)
+			history->batches.items[kept++] = batch;
+	}
+	history->batches.count = kept;
+	history->batches_to_sweep_at = kept + HWP_MAX(kept / 2, MIN_BATCHES_PER_SWEEP);
+}
+
+void hwp_history_sweep(struct hwp_map_history *history, const struct hwp_asked_times *times)
+{
+	hwp_timeline_sweep(&history->lines, may_be_answer, free_line,
+			   &(struct sweep){ history, times });
+	sweep_batches(history, times->items[times->count - 1].time);
+}
+
 void hwp_history_free(struct hwp_map_history *history)
 {
-	hwp_timeline_free(&history->lines);
-	hwp_pool_free(&history->pool);
+	hwp_timeline_free(&history->lines, free_line, NULL);
 	HWP_ARRAY_FREE(&history->batches);
 	HWP_ARRAY_FREE(&history->rewrites);
 	hwp_history_forget_offsets(history);

@@ -14,11 +14,11 @@
 
 struct hwp_map_line {
 	uint64_t address, length;
-	const char *name;
 	uint64_t number; /* from 1, in the order of reading */
 	uint64_t cut_by; /* the first later line that took a part at its edge; or 0 */
 	size_t rewrites; /* how many there had been when the file last listed it */
 	bool overlapped;
+	char name[];
 };
 
 /* A change of the file. A zeroed one with `by` at UINT64_MAX is of an unknown time. */
@@ -52,11 +52,19 @@ struct hwp_map_alias {
 	bool is_settled; /* later lines can't change the answer */
 };
 
+/* Times that may still be asked about, in rising order. */
+struct hwp_asked_times {
+	struct hwp_asked_time {
+		uint64_t time;
+	} * items;
+	size_t count, capacity;
+};
+
 /* A zeroed one is empty. */
 struct hwp_map_history {
 	struct hwp_timeline lines; /* each is born at its number */
-	struct hwp_pool pool;
 	uint64_t count;
+	size_t batches_to_sweep_at;
 	bool is_late; /* its writer lists code some time after that began to run */
 	HWP_ARRAY(struct hwp_map_batch) batches;
 	HWP_ARRAY(struct hwp_map_rewrite { uint64_t by; }) rewrites;
@@ -95,6 +103,18 @@ struct hwp_map_answer hwp_history_describe(const struct hwp_map_history *history
 bool hwp_history_is_settled(const struct hwp_map_history *history, uint64_t offset);
 /* For when no such offset is held any more. */
 void hwp_history_forget_offsets(struct hwp_map_history *history);
+
+static inline bool hwp_history_wants_sweep(const struct hwp_map_history *history)
+{
+	return history->count && (hwp_timeline_wants_sweep(&history->lines) ||
+				  history->batches.count >= history->batches_to_sweep_at);
+}
+
+/*
+ * Frees the lines that can't be the answer for any of these times, nor for a time after the last.
+ * No offset may be held.
+ */
+void hwp_history_sweep(struct hwp_map_history *history, const struct hwp_asked_times *times);
 
 void hwp_history_free(struct hwp_map_history *history);
 

@@ -11,6 +11,8 @@
 
 /* Forks of forks. */
 #define HWP_MAX_FORKS 64
+/* A jitdump's table is read by one resolver. */
+#define HWP_DUMP_HOLDER 1
 
 /* What the locations in a module of generated code stand for. */
 struct hwp_code_source {
@@ -39,6 +41,8 @@ struct hwp_dump_file {
 	const char *mapped_path;
 	uint64_t mapped_at, inode;
 	uint64_t first_mapped_at; /* 0 if that was not seen */
+	/* The resolver's registry writes it, and knows more; so it only serves forked children. */
+	bool is_registrys;
 	bool was_unread; /* when a sample needed it, for want of a descriptor */
 	struct hwp_followed file;
 	struct hwp_code_table table;

@@ -317,6 +317,7 @@ void hwp_sources_free(struct hwpmu_symbols *symbols)
 	hwp_runs_free(&symbols->generated.runs, hwp_run_free_code, symbols);
 	hwp_map_free(&symbols->generated.sightings);
 	hwp_pool_free(&symbols->generated.symbols);
+	hwp_jit_let_go(symbols->jit, &symbols->generated.code_reader);
 	hwp_registry_leave(&symbols->generated.code_reader);
 	hwp_registry_leave(&symbols->generated.object_reader);
 	hwpmu_objects_close(symbols->generated.objects);

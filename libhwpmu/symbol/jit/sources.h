@@ -21,13 +21,15 @@ struct hwp_generated {
 	struct hwp_map sightings; /* from a perf map's inode to how that file looked earlier */
 	unsigned descriptors; /* how many are kept open */
 	struct timespec recorded_at; /* when a recording was finished; zero if unknown */
+	uint64_t advanced_to; /* it has had all earlier samples */
 	uint64_t samples; /* how many were located */
 	struct hwp_advice advice[HWP_RUNTIMES];
 
 	struct hwp_module *registry_module;
 	struct hwp_registry_reader code_reader, object_reader;
+	const struct hwp_code *last_located; /* in the registry; it is often described next */
 	struct hwpmu_objects *objects;
-	struct hwp_pool symbols; /* those of generated code, with their texts */
+	struct hwp_pool symbols; /* those of generated code */
 };
 
 /* sources.c */
@@ -45,6 +47,8 @@ void hwp_sources_free(struct hwpmu_symbols *symbols);
 
 /* The part of hwp_symbols_advance() for generated code. */
 void hwp_sources_advance(struct hwpmu_symbols *symbols, uint64_t time, bool holds_locations);
+/* As hwp_registry_limit(), for both registries. */
+void hwp_sources_limit(struct hwpmu_symbols *symbols, uint64_t time, bool is_finished);
 /* Lets go of all modules but the registry's. */
 void hwp_sources_forget_modules(struct hwpmu_symbols *symbols);
 

@@ -7,7 +7,7 @@
 #include "core/pool.h"
 #include "symbol/registry/registry.h"
 #include "core/search.h"
-#include "symbol/registry/timeline.h"
+#include "symbol/registry/shared.h"
 
 #define MAX_FIELDS 65535
 
@@ -16,21 +16,19 @@ struct field {
 	const char *name;
 };
 
-/* A name with a layout. */
+/* A name with a layout. Each object refers to its own, and so does each match of the user's. */
 struct kind {
-	const char *name;
+	struct hwp_shared shared;
+	const char *name; /* in a copy, it follows this struct */
 	uint64_t element_size; /* 0 where each object is one element */
 	uint32_t id;
-	bool is_lasting; /* the user has its texts */
-	bool is_in_use; /* during a sweep */
 	HWP_ARRAY(struct field) fields;
-	struct kind *same_hash;
 };
 
 struct hwpmu_objects {
 	struct hwp_registry registry;
 	struct hwp_timeline timeline;
-	struct hwp_map kinds;
+	struct hwp_shared_set kinds;
 	uint32_t kind_count;
 };
 
@@ -133,10 +131,11 @@ static const char *put_text(char **to, const char *text)
 	return copy;
 }
 
-/* In one block. */
+/* In one block: the struct, the name, the fields, and their names. */
 static struct kind *copy_kind(const struct kind *given)
 {
-	uint64_t size = sizeof(*given) + strlen(given->name) + 1;
+	size_t name_room = (strlen(given->name) / sizeof(uint64_t) + 1) * sizeof(uint64_t);
+	uint64_t size = sizeof(*given) + name_room;
 	struct kind *kind;
 	char *texts;
 
@@ -146,9 +145,10 @@ static struct kind *copy_kind(const struct kind *given)
 	if (!kind)
 		return NULL;
 	*kind = *given;
-	kind->fields.items = (struct field *)(kind + 1);
-	texts = (char *)(kind->fields.items + given->fields.count);
+	texts = (char *)(kind + 1);
+	kind->fields.items = (void *)(texts + name_room);
 	kind->name = put_text(&texts, given->name);
+	texts = (char *)(kind->fields.items + given->fields.count);
 	for (size_t i = 0; i < given->fields.count; i++) {
 		kind->fields.items[i] = given->fields.items[i];
 		kind->fields.items[i].name = put_text(&texts, given->fields.items[i].name);
@@ -156,84 +156,39 @@ static struct kind *copy_kind(const struct kind *given)
 	return kind;
 }
 
-static struct kind *intern_kind(struct hwpmu_objects *objects, const struct kind *given)
+/* Gives a reference; NULL without memory. */
+static struct kind *share_kind(struct hwpmu_objects *objects, const struct kind *given)
 {
-	uint64_t key = hwp_hash_text(hwp_hash(given->element_size), given->name);
-	struct kind *first = hwp_map_pointer(&objects->kinds, key);
+	uint64_t hash = hwp_hash_text(hwp_hash(given->element_size), given->name);
 	struct kind *kind;
 
-	for (kind = first; kind; kind = kind->same_hash)
-		if (same_kind(kind, given))
-			return kind;
-	kind = copy_kind(given);
-	if (!kind || !hwp_map_set(&objects->kinds, key, (uintptr_t)kind)) {
-		hwp_free(kind);
-		return NULL;
+	for (struct hwp_shared *each = hwp_shared_chain(&objects->kinds, hash); each;
+	     each = each->next) {
+		if (each->hash == hash && same_kind((struct kind *)each, given)) {
+			each->references++;
+			return (struct kind *)each;
+		}
 	}
-	kind->same_hash = first;
+	kind = copy_kind(given);
+	if (!kind || !hwp_shared_add(&objects->kinds, &kind->shared, hash))
+		return NULL;
 	kind->id = objects->kind_count++;
 	return kind;
 }
 
-/* Gives what is left of a chain. */
-static struct kind *free_unused(struct kind *first, bool keep_lasting)
-{
-	for (struct kind **link = &first; *link;) {
-		struct kind *kind = *link;
+struct sweep {
+	struct hwp_needs needs;
+	struct hwp_shared_set *kinds;
+};
 
-		if (kind->is_in_use || (kind->is_lasting && keep_lasting)) {
-			kind->is_in_use = false;
-			link = &kind->same_hash;
-		} else {
-			*link = kind->same_hash;
-			hwp_free(kind);
-		}
-	}
-	return first;
+static bool is_needed(const struct hwp_span *span, void *sweep)
+{
+	return hwp_span_is_needed(&((struct sweep *)sweep)->needs, span, false);
 }
 
-/* Without memory for a new map, the chains that are empty stay in the old one. */
-static void free_kinds(struct hwpmu_objects *objects, bool keep_lasting)
+static void drop_kind(void *kind, void *sweep)
 {
-	struct hwp_map kept = { 0 };
-	bool is_whole = true;
-
-	for (size_t i = 0; i < objects->kinds.capacity; i++) {
-		struct hwp_map_slot *slot = &objects->kinds.slots[i];
-
-		if (!slot->used)
-			continue;
-		slot->value = (uintptr_t)free_unused((void *)(uintptr_t)slot->value, keep_lasting);
-		is_whole = is_whole && (!slot->value || hwp_map_set(&kept, slot->key, slot->value));
-	}
-	hwp_map_free(is_whole ? &objects->kinds : &kept);
-	if (is_whole)
-		objects->kinds = kept;
-}
-
-/* Frees the objects that no sample can lie in, if that is worth it and there is memory for it. */
-static void sweep(struct hwpmu_objects *objects)
-{
-	uint64_t from = hwp_registry_needs(&objects->registry).samples_from;
-	const struct hwp_span *spans = objects->timeline.spans.items;
-	size_t count = objects->timeline.spans.count, needed = 0;
-	struct hwp_timeline kept = { 0 };
-
-	for (size_t i = 0; i < count; i++)
-		needed += spans[i].died > from;
-	if (needed >= count - count / 4)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		if (spans[i].died > from && !hwp_timeline_copy(&kept, &spans[i], spans[i].item)) {
-			hwp_timeline_free(&kept);
-			return;
-		}
-	}
-	hwp_timeline_free(&objects->timeline);
-	objects->timeline = kept;
-	for (size_t i = 0; i < kept.spans.count; i++)
-		((struct kind *)kept.spans.items[i].item)->is_in_use = true;
-	free_kinds(objects, true);
+	hwp_shared_drop(((struct sweep *)sweep)->kinds, kind);
 }
 
 static bool add(struct hwpmu_objects *objects, const struct hwpmu_object *object,
@@ -243,15 +198,20 @@ static bool add(struct hwpmu_objects *objects, const struct hwpmu_object *object
 	bool added;
 
 	pthread_mutex_lock(&objects->registry.lock);
-	if (hwp_registry_wants_sweep(&objects->registry, objects->timeline.spans.count)) {
-		sweep(objects);
-		hwp_registry_swept(&objects->registry, objects->timeline.spans.count);
-	}
-	kind = intern_kind(objects, given);
+	if (hwp_timeline_wants_sweep(&objects->timeline))
+		hwp_timeline_sweep(
+			&objects->timeline, is_needed, drop_kind,
+			&(struct sweep){ hwp_registry_needs(&objects->registry), &objects->kinds });
+	kind = share_kind(objects, given);
 	added = kind &&
 		hwp_timeline_add(&objects->timeline, object->address, object->length,
 				 hwp_registry_count_addition(&objects->registry, object->time),
 				 kind, NULL);
+	if (kind && !added) {
+		/* A kind that was new gives its id back. */
+		objects->kind_count -= kind->shared.references == 1;
+		hwp_shared_drop(&objects->kinds, &kind->shared);
+	}
 	pthread_mutex_unlock(&objects->registry.lock);
 	return added;
 }
@@ -327,7 +287,7 @@ static bool find(struct hwpmu_objects *objects, uint64_t address, uint64_t time,
 	span = hwp_timeline_find(&objects->timeline, address, time);
 	if (span) {
 		describe(span, address, out);
-		((struct kind *)span->item)->is_lasting |= for_user;
+		((struct kind *)span->item)->shared.references += for_user;
 	}
 	pthread_mutex_unlock(&objects->registry.lock);
 	return span != NULL;
@@ -345,6 +305,27 @@ int hwpmu_objects_find(struct hwpmu_objects *objects, uint64_t address, uint64_t
 	found = find(objects, address, hwp_time_or_now(time), true, &match);
 	rc = HWP_OUT_WRITE(out, &match, err);
 	return rc < 0 ? rc : found;
+}
+
+int hwpmu_objects_release_match(struct hwpmu_objects *objects, struct hwpmu_object_match *match,
+				struct hwpmu_error *err)
+{
+	struct kind *kind;
+	int rc = check_handle(objects, err);
+
+	if (rc == 0)
+		rc = hwp_check_match(
+			match, offsetof(struct hwpmu_object_match, field) + sizeof(char *), err);
+	if (rc < 0 || !match->name)
+		return rc;
+	kind = (struct kind *)(uintptr_t)match->name - 1;
+	pthread_mutex_lock(&objects->registry.lock);
+	if (hwp_shared_is_in(&objects->kinds, &kind->shared)) {
+		hwp_shared_drop(&objects->kinds, &kind->shared);
+		match->name = match->field = NULL;
+	}
+	pthread_mutex_unlock(&objects->registry.lock);
+	return match->name ? hwp_fail_foreign_match(err) : 0;
 }
 
 bool hwp_objects_match(struct hwpmu_objects *objects, const struct hwpmu_sample *sample,
@@ -376,8 +357,8 @@ void hwpmu_objects_close(struct hwpmu_objects *objects)
 {
 	if (!objects || !hwp_registry_release(&objects->registry))
 		return;
-	hwp_timeline_free(&objects->timeline);
-	free_kinds(objects, false);
+	hwp_timeline_free(&objects->timeline, NULL, NULL);
+	hwp_shared_free(&objects->kinds);
 	hwp_registry_destroy(&objects->registry);
 	hwp_free(objects);
 }

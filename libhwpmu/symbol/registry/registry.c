@@ -5,10 +5,6 @@
 
 #include "core/context.h"
 
-/* Without a reader, what was retired stays for at least so many more additions. */
-#define UNREAD_ADDITIONS 131072
-#define MIN_ADDITIONS_PER_SWEEP 1024
-
 void hwp_registry_init(struct hwp_registry *registry, struct hwpmu_context *ctx, uint32_t pid)
 {
 	pthread_mutex_init(&registry->lock, NULL);
@@ -16,6 +12,7 @@ void hwp_registry_init(struct hwp_registry *registry, struct hwpmu_context *ctx,
 	hwp_owner_claim(&registry->owner);
 	registry->ctx = hwp_context_hold(ctx);
 	registry->pid = pid ? pid : (uint32_t)registry->owner.pid;
+	registry->opened_at = hwp_sys_now();
 }
 
 bool hwp_registry_release(struct hwp_registry *registry)
@@ -34,22 +31,47 @@ void hwp_registry_destroy(struct hwp_registry *registry)
 	hwpmu_context_close(registry->ctx);
 }
 
+uint64_t hwp_registry_other_bits(const struct hwp_registry_reader *reader)
+{
+	uint64_t bits = 0;
+
+	for (const struct hwp_registry_reader *each = reader->registry->readers; each;
+	     each = each->next)
+		if (each != reader)
+			bits |= each->bit;
+	return bits;
+}
+
 void hwp_registry_join(struct hwp_registry_reader *reader, struct hwp_registry *registry)
 {
+	uint64_t free_bits;
+
 	pthread_mutex_lock(&registry->lock);
-	*reader = (struct hwp_registry_reader){ .registry = registry, .next = registry->readers };
+	*reader = (struct hwp_registry_reader){ .until = UINT64_MAX,
+						.registry = registry,
+						.next = registry->readers };
+	free_bits = ~hwp_registry_other_bits(reader) | HWP_BIT(63);
+	reader->bit = free_bits & -free_bits;
 	registry->readers = reader;
 	pthread_mutex_unlock(&registry->lock);
 }
 
-void hwp_registry_advance(struct hwp_registry_reader *reader, uint64_t time, bool holds_locations)
+void hwp_registry_advance(struct hwp_registry_reader *reader, uint64_t time)
 {
-	if (!reader->registry)
+	if (!hwp_registry_has_joined(reader))
 		return;
 	pthread_mutex_lock(&reader->registry->lock);
-	reader->needs.samples_from = HWP_MAX(reader->needs.samples_from, time);
-	if (!holds_locations)
-		reader->needs.locations_from = reader->needs.samples_from;
+	reader->from = HWP_MAX(reader->from, time);
+	pthread_mutex_unlock(&reader->registry->lock);
+}
+
+void hwp_registry_limit(struct hwp_registry_reader *reader, uint64_t time, bool is_finished)
+{
+	if (!hwp_registry_has_joined(reader))
+		return;
+	pthread_mutex_lock(&reader->registry->lock);
+	reader->until = time;
+	reader->is_finished = is_finished;
 	pthread_mutex_unlock(&reader->registry->lock);
 }
 
@@ -58,8 +80,7 @@ void hwp_registry_leave(struct hwp_registry_reader *reader)
 	struct hwp_registry *registry = reader->registry;
 	struct hwp_registry_reader **link;
 
-	/* A forked child may have inherited the lock held, and never reads the list. */
-	if (!registry || !hwp_owner_is_caller(&registry->owner))
+	if (!hwp_registry_has_joined(reader))
 		return;
 	pthread_mutex_lock(&registry->lock);
 	for (link = &registry->readers; *link != reader;)
@@ -71,33 +92,61 @@ void hwp_registry_leave(struct hwp_registry_reader *reader)
 
 uint64_t hwp_registry_count_addition(struct hwp_registry *registry, uint64_t time)
 {
-	registry->keeps_history |= time != 0;
-	time = hwp_time_or_now(time);
-	if (++registry->additions % UNREAD_ADDITIONS == 0) {
-		registry->mark_before = registry->last_mark;
-		registry->last_mark = time;
-	}
-	return time;
+	if (++registry->additions % HWP_ADDITIONS_PER_MARK == 0)
+		registry->marks[registry->additions / HWP_ADDITIONS_PER_MARK % HWP_RECENT_MARKS] =
+			hwp_sys_now();
+	return hwp_time_or_now(time);
 }
 
-struct hwp_needs hwp_registry_needs(const struct hwp_registry *registry)
+struct hwp_needs hwp_registry_needs(struct hwp_registry *registry)
 {
-	uint64_t unread = registry->keeps_history ? 0 : registry->mark_before;
-	struct hwp_needs all = { UINT64_MAX, UINT64_MAX };
+	struct hwp_needs needs = { registry, hwp_sys_now(), true };
 
-	if (!registry->readers)
-		return (struct hwp_needs){ unread, unread };
-	for (const struct hwp_registry_reader *reader = registry->readers; reader;
-	     reader = reader->next) {
-		all.samples_from = HWP_MIN(all.samples_from, reader->needs.samples_from);
-		all.locations_from = HWP_MIN(all.locations_from, reader->needs.locations_from);
-	}
-	return all;
+	for (const struct hwp_registry_reader *each = registry->readers; each; each = each->next)
+		needs.awaits_recording &= each->is_finished;
+	return needs;
 }
 
-void hwp_registry_swept(struct hwp_registry *registry, size_t entries)
+/*
+ * Only a recording can have samples in what was gone before the registry was opened, or in a
+ * finished file. Neither grows as a program runs. Of the rest, the recent part stays.
+ */
+static bool may_be_recorded(const struct hwp_registry *registry, const struct hwp_span *span,
+			    bool is_loaded)
 {
-	registry->sweep_at = entries + HWP_MAX(entries / 2, MIN_ADDITIONS_PER_SWEEP);
+	uint64_t oldest = (registry->additions / HWP_ADDITIONS_PER_MARK + 1) % HWP_RECENT_MARKS;
+
+	return is_loaded || span->died <= registry->opened_at ||
+	       span->died > registry->marks[oldest];
+}
+
+bool hwp_span_is_needed(const struct hwp_needs *needs, const struct hwp_span *span, bool is_loaded)
+{
+	if (span->died <= span->born)
+		return false;
+	if (span->died > needs->now ||
+	    (needs->awaits_recording && may_be_recorded(needs->registry, span, is_loaded)))
+		return true;
+	for (const struct hwp_registry_reader *each = needs->registry->readers; each;
+	     each = each->next)
+		if (span->died > each->from && span->born <= each->until)
+			return true;
+	return false;
+}
+
+int hwp_check_match(const void *match, size_t size, struct hwpmu_error *err)
+{
+	if (!match)
+		return hwp_fail_input(err, "the match is NULL");
+	if (*(const uint32_t *)match < size)
+		return hwp_fail_input(err,
+				      "the size field of the match is too small for its texts");
+	return 0;
+}
+
+int hwp_fail_foreign_match(struct hwpmu_error *err)
+{
+	return hwp_fail_input(err, "the match was not found in this registry");
 }
 
 int hwp_registry_check(const struct hwp_registry *registry, const char *what,

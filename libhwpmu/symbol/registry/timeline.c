@@ -13,6 +13,7 @@
 #define LEVEL_BITS 4
 #define MIN_PAGE_TO_TURN 6
 #define MAX_PAGES_TO_AMEND 4
+#define MIN_ADDITIONS_PER_SWEEP 1024
 
 /* A span in a cell. Its extent there, in 256ths of the cell, spares most visits to the span. */
 struct entry {
@@ -316,24 +317,54 @@ bool hwp_timeline_add(struct hwp_timeline *timeline, uint64_t start, uint64_t le
 	if (!list_in_grid(timeline, (uint32_t)id)) {
 		/* Some cells may list it already. */
 		timeline->spans.items[id].died = 0;
+		timeline->spans.items[id].item = NULL;
 		return false;
 	}
 	displace_all(timeline, &timeline->spans.items[id], overlap);
 	return true;
 }
 
-bool hwp_timeline_copy(struct hwp_timeline *timeline, const struct hwp_span *span, void *item)
+static bool copy_needed(struct hwp_timeline *to, const struct hwp_timeline *from,
+			const bool *needed)
 {
-	size_t id = timeline->spans.count;
-
-	if (!HWP_PUSH(&timeline->spans, *span))
-		return false;
-	timeline->spans.items[id].item = item;
-	return list_in_grid(timeline, (uint32_t)id);
+	for (size_t i = 0; i < from->spans.count; i++)
+		if (needed[i] && !(HWP_PUSH(&to->spans, from->spans.items[i]) &&
+				   list_in_grid(to, (uint32_t)to->spans.count - 1)))
+			return false;
+	return true;
 }
 
-void hwp_timeline_free(struct hwp_timeline *timeline)
+void hwp_timeline_sweep(struct hwp_timeline *timeline, hwp_needed_fn is_needed,
+			hwp_release_fn release, void *user)
 {
+	struct hwp_timeline kept = { .keeps_overlapped = timeline->keeps_overlapped };
+	struct hwp_span *spans = timeline->spans.items;
+	size_t count = timeline->spans.count, staying = 0;
+	bool *needed = count ? hwp_calloc(count, sizeof(*needed)) : NULL;
+
+	for (size_t i = 0; needed && i < count; i++) {
+		needed[i] = spans[i].item && is_needed(&spans[i], user);
+		staying += needed[i];
+	}
+	if (needed && staying < count - count / 8 && copy_needed(&kept, timeline, needed)) {
+		for (size_t i = 0; i < count; i++)
+			if (needed[i])
+				spans[i].item = NULL;
+		hwp_timeline_free(timeline, release, user);
+		*timeline = kept;
+		count = staying;
+	} else {
+		hwp_timeline_free(&kept, NULL, NULL);
+	}
+	hwp_free(needed);
+	timeline->sweep_at = count + HWP_MAX(count / 2, MIN_ADDITIONS_PER_SWEEP);
+}
+
+void hwp_timeline_free(struct hwp_timeline *timeline, hwp_release_fn release, void *user)
+{
+	for (size_t i = 0; release && i < timeline->spans.count; i++)
+		if (timeline->spans.items[i].item)
+			release(timeline->spans.items[i].item, user);
 	for (size_t i = 0; i < timeline->cells.count; i++) {
 		struct hwp_timeline_cell *cell = &timeline->cells.items[i];
 

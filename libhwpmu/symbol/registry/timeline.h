@@ -14,13 +14,14 @@
 struct hwp_span {
 	uint64_t start, length;
 	uint64_t born, died;
-	void *item;
+	void *item; /* NULL in one whose addition failed, and which never lives */
 };
 
 struct hwp_timeline {
 	HWP_ARRAY(struct hwp_span) spans;
 	HWP_ARRAY(struct hwp_timeline_cell) cells;
 	struct hwp_map cell_index;
+	size_t sweep_at; /* the count of spans at which a sweep is due */
 	uint32_t levels; /* a bit for each size of cell in use */
 	bool keeps_overlapped; /* a new span ends only those that it covers wholly */
 };
@@ -42,9 +43,23 @@ struct hwp_span *hwp_timeline_find(const struct hwp_timeline *timeline, uint64_t
 struct hwp_span *hwp_timeline_find_start(const struct hwp_timeline *timeline, uint64_t start,
 					 uint64_t time);
 
-/* Adds a span of another timeline as it is, but with this item. Copy them in their order. */
-bool hwp_timeline_copy(struct hwp_timeline *timeline, const struct hwp_span *span, void *item);
+typedef bool (*hwp_needed_fn)(const struct hwp_span *span, void *user);
+typedef void (*hwp_release_fn)(void *item, void *user);
 
-void hwp_timeline_free(struct hwp_timeline *timeline);
+/* Whether it has grown enough since the last sweep to pay for another. */
+static inline bool hwp_timeline_wants_sweep(const struct hwp_timeline *timeline)
+{
+	return timeline->spans.count >= timeline->sweep_at;
+}
+
+/*
+ * Removes the spans that are not needed, if that is worth listing the rest anew and there is memory
+ * for it. `is_needed` may search the timeline.
+ */
+void hwp_timeline_sweep(struct hwp_timeline *timeline, hwp_needed_fn is_needed,
+			hwp_release_fn release, void *user);
+
+/* `release` is optional. */
+void hwp_timeline_free(struct hwp_timeline *timeline, hwp_release_fn release, void *user);
 
 #endif

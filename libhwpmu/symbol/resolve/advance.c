@@ -34,3 +34,8 @@ void hwp_symbols_advance(struct hwpmu_symbols *symbols, uint64_t time, bool hold
 	hwp_spaces_each_module(&symbols->spaces, keep_module);
 	hwp_modules_sweep(symbols);
 }
+
+void hwp_symbols_pause(struct hwpmu_symbols *symbols, bool is_paused)
+{
+	hwp_sources_limit(symbols, is_paused ? hwp_sys_now() : UINT64_MAX, false);
+}

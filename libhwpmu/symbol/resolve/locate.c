@@ -78,32 +78,38 @@ static int fill_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 	return 0;
 }
 
-static bool locate_in_registry(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
-			       uint64_t address, uint64_t *location)
+/* 1 once the location is set. */
+static int locate_in_registry(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			      uint64_t address, uint64_t *location)
 {
-	uint64_t offset;
+	struct hwp_generated *generated = &symbols->generated;
+	const struct hwp_code *code;
+	int rc;
 
 	if (!symbols->jit || symbols->jit->registry.pid != pid)
-		return false;
-	if (HWP_UNLIKELY(!symbols->generated.code_reader.registry))
-		hwp_registry_join(&symbols->generated.code_reader, &symbols->jit->registry);
-	if (!hwp_jit_locate(symbols->jit, address,
-			    symbols->provenance.monotonic ? time : HWP_LATEST, &offset))
-		return false;
-	*location = hwp_location(symbols->generated.registry_module, offset);
-	return true;
+		return 0;
+	if (HWP_UNLIKELY(!generated->code_reader.registry))
+		hwp_registry_join(&generated->code_reader, &symbols->jit->registry);
+	rc = hwp_jit_locate(symbols->jit, &generated->code_reader, address,
+			    symbols->provenance.monotonic ? time : HWP_LATEST, &code);
+	if (rc > 0) {
+		generated->last_located = code;
+		*location = hwp_location(generated->registry_module,
+					 code->offset + (address - code->address));
+	}
+	return rc;
 }
 
 int hwp_locate_slowly(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
 		      uint64_t *location)
 {
 	struct hwp_window *window = hwp_window_for(symbols, pid, address);
+	int rc = locate_in_registry(symbols, pid, time, address, location);
 
-	if (locate_in_registry(symbols, pid, time, address, location))
-		return 0;
+	if (rc)
+		return HWP_MIN(rc, 0);
 	if (!hwp_window_holds(symbols, window, pid, time, address)) {
-		int rc = fill_window(symbols, pid, time, address, window);
-
+		rc = fill_window(symbols, pid, time, address, window);
 		if (rc < 0)
 			return rc;
 	}

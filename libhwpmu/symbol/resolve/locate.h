@@ -74,6 +74,10 @@ const struct hwp_segment *hwp_symbols_segment(const struct hwpmu_symbols *symbol
  */
 void hwp_symbols_advance(struct hwpmu_symbols *symbols, uint64_t time, bool holds_locations);
 
+/* For the same: while it is paused, its stream takes no samples, so it needs nothing that is new.
+ */
+void hwp_symbols_pause(struct hwpmu_symbols *symbols, bool is_paused);
+
 /* Makes the registry keep its objects for this resolver's samples. NULL does nothing. */
 void hwp_symbols_read_objects(struct hwpmu_symbols *symbols, struct hwpmu_objects *objects);
 

@@ -68,6 +68,7 @@ static void on_closing(struct hwp_observer *observer)
 	if (hwp_owner_is_caller(&symbols->owner))
 		symbols->provenance.incomplete = hwp_provenance_update(symbols) < 0;
 	symbols->stream = NULL;
+	hwp_sources_limit(symbols, hwp_sys_now(), true);
 }
 
 static int add_folder(struct hwpmu_symbols *symbols, const char *folder, struct hwpmu_error *err)

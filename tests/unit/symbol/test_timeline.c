@@ -73,7 +73,7 @@ TEST_EACH(a_timeline_agrees_with_brute_force, 8)
 		}
 	}
 	ck_assert_uint_gt(hits, SPANS / 2);
-	hwp_timeline_free(&timeline);
+	hwp_timeline_free(&timeline, NULL, NULL);
 }
 
 TEST(histories_that_are_added_one_after_another_stay_small)
@@ -91,7 +91,7 @@ TEST(histories_that_are_added_one_after_another_stay_small)
 				 &items[slot][time];
 	ck_assert_uint_eq(right, 8000);
 	ck_assert_uint_lt(mallinfo2().uordblks - before, 8000 * 200);
-	hwp_timeline_free(&timeline);
+	hwp_timeline_free(&timeline, NULL, NULL);
 }
 
 TEST(a_timeline_reaches_both_ends_of_the_address_space)
@@ -106,5 +106,5 @@ TEST(a_timeline_reaches_both_ends_of_the_address_space)
 	ck_assert_ptr_eq(hwp_timeline_find(&timeline, 0, 9)->item, &all);
 	ck_assert_ptr_eq(hwp_timeline_find(&timeline, UINT64_MAX - 1, UINT64_MAX)->item, &all);
 	ck_assert_ptr_eq(hwp_timeline_find(&timeline, UINT64_MAX, UINT64_MAX)->item, &high);
-	hwp_timeline_free(&timeline);
+	hwp_timeline_free(&timeline, NULL, NULL);
 }
