@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,12 +17,26 @@
 #include "support/work.h"
 
 #define REQUESTS 200
-#define TOLERATED_KIB 1024
+#define TOLERATED_KIB 512
 
 static struct hwpmu_error err;
 static struct hwpmu_profile *profile;
 static struct hwpmu_objects *objects;
 static struct hwpmu_jit *jit;
+
+static void look_up(const struct hwpmu_jit_code *code, const struct hwpmu_object *object)
+{
+	HWPMU_OPTS(hwpmu_jit_match, found_code);
+	HWPMU_OPTS(hwpmu_object_match, found_object);
+
+	REQUIRE(hwpmu_jit_find(jit, code->address, 0, &found_code, &err) == 1 &&
+			hwpmu_objects_find(objects, object->address, 0, &found_object, &err) == 1 &&
+			!strcmp(found_code.name, code->name) &&
+			!strcmp(found_object.name, object->name),
+		"%s was not found", code->name);
+	REQUIRE_OK(hwpmu_jit_release_match(jit, &found_code, &err));
+	REQUIRE_OK(hwpmu_objects_release_match(objects, &found_object, &err));
+}
 
 static void serve_request(unsigned long number)
 {
@@ -34,6 +49,7 @@ static void serve_request(unsigned long number)
 	REQUIRE_OK(hwpmu_jit_add(jit, &code, &err));
 	REQUIRE_OK(hwpmu_objects_add(objects, &object, &err));
 	work_touch_pages(page, 1);
+	look_up(&code, &object);
 	REQUIRE_OK(hwpmu_objects_retire(objects, object.address, 0, &err));
 	REQUIRE_OK(hwpmu_jit_retire(jit, code.address, 0, &err));
 	REQUIRE_OK(hwpmu_profile_region_end(profile, &err));
@@ -112,7 +128,7 @@ void run_service(unsigned long usual_rounds, const char *plugin)
 	HWPMU_OPTS(hwpmu_profile_opts, opts, .event = "page-faults", .period = 1,
 		   .target.flags = HWPMU_TARGET_CHILDREN);
 	/* Memory is freed in batches, so each part of the run is known by its least. */
-	long least_kib[10] = { 0 };
+	long least_kib[10] = { 0 }, early, late;
 
 	REQUIRE_OK(hwpmu_jit_open(NULL, NULL, &jit, &err));
 	REQUIRE_OK(hwpmu_objects_open(NULL, NULL, &objects, &err));
@@ -130,8 +146,13 @@ void run_service(unsigned long usual_rounds, const char *plugin)
 	for (size_t i = 0; i < LENGTH(least_kib); i++)
 		printf(" %ld", least_kib[i]);
 	printf("\n");
-	/* The first tenth includes the start, when nothing was cached yet. */
-	REQUIRE(least_kib[9] <= least_kib[1] + TOLERATED_KIB, "the heap grows");
+	/*
+	 * The first tenth includes the start, when nothing was cached yet. The others differ by
+	 * what was retired just before each snapshot, which depends on the machine's load.
+	 */
+	early = MAX(MAX(least_kib[1], least_kib[2]), least_kib[3]);
+	late = MIN(MIN(least_kib[7], least_kib[8]), least_kib[9]);
+	REQUIRE(late <= early + TOLERATED_KIB, "the heap grows");
 	hwpmu_profile_close(profile);
 	hwpmu_objects_close(objects);
 	hwpmu_jit_close(jit);

@@ -2,6 +2,7 @@
 
 #include "core/search.h"
 #include "os/sys.h"
+#include "os/sys_task.h"
 
 #define MAX_DEPTH 64
 #define MAX_REGIONS 65536
@@ -188,6 +189,16 @@ static bool trim_thread(struct hwp_thread_moves *thread, uint64_t time)
 	return true;
 }
 
+/* A stopped profile does not hear of a thread that ends inside a region. */
+static void end_if_gone(struct hwp_regions *regions, struct hwp_thread_moves *thread, uint64_t time)
+{
+	if (!thread->depth || thread->moves.items[thread->moves.count - 1].time > time ||
+	    hwp_sys_task_exists((int)thread->tid))
+		return;
+	thread->depth = 0;
+	log_move(regions, thread, HWP_REGION_NONE, hwp_sys_now());
+}
+
 static void trim_until(struct hwp_regions *regions, uint64_t time)
 {
 	size_t kept = 0;
@@ -196,6 +207,7 @@ static void trim_until(struct hwp_regions *regions, uint64_t time)
 		struct hwp_thread_moves *thread = &regions->threads.items[i];
 		uint64_t *index = hwp_map_find(&regions->thread_index, thread->tid);
 
+		end_if_gone(regions, thread, time);
 		if (index && trim_thread(thread, time)) {
 			*index = kept;
 			regions->threads.items[kept++] = *thread;

@@ -153,12 +153,12 @@ void hwp_home_leave(struct hwpmu_symbols *symbols, struct hwp_home *home)
 }
 
 /* Takes over the result of an open, if that is a file. */
-static int take(struct hwpmu_symbols *symbols, int fd, const char *path, struct hwp_found *out)
+static int take(int fd, const char *path, struct hwp_found *out)
 {
 	int rc = fd < 0 ? fd : hwp_sys_fstat(fd, &out->status);
 
 	if (rc == 0 && S_ISREG(out->status.st_mode)) {
-		out->path = hwp_pool_intern(&symbols->pool, path);
+		out->path = hwp_pool_intern(out->texts, path);
 		out->fd = out->path ? fd : -1;
 		if (out->path)
 			return 0;
@@ -168,20 +168,19 @@ static int take(struct hwpmu_symbols *symbols, int fd, const char *path, struct 
 	return only_shortage(rc);
 }
 
-static int refuse(struct hwpmu_symbols *symbols, const char *path, const char *why,
-		  struct hwp_found *out)
+static int refuse(const char *path, const char *why, struct hwp_found *out)
 {
 	char *text = hwp_format("%s %s, so it is not used", path, why);
 
 	hwp_sys_close(out->fd);
 	out->fd = -1;
-	out->refusal = text ? hwp_pool_intern(&symbols->pool, text) : NULL;
+	out->refusal = text ? hwp_pool_intern(out->texts, text) : NULL;
 	hwp_free(text);
 	return out->refusal ? 0 : -ENOMEM;
 }
 
 /* Looks before it opens, since opening a device may have effects. */
-static int try_path(struct hwpmu_symbols *symbols, const char *path, struct hwp_found *out)
+static int try_path(const char *path, struct hwp_found *out)
 {
 	int rc;
 
@@ -191,8 +190,7 @@ static int try_path(struct hwpmu_symbols *symbols, const char *path, struct hwp_
 	if (rc < 0 || !S_ISREG(out->status.st_mode))
 		return only_shortage(rc);
 	rc = hwp_sys_open(path, READ_FLAGS, 0);
-	return rc == -EACCES ? refuse(symbols, path, "may not be read", out)
-			     : take(symbols, rc, path, out);
+	return rc == -EACCES ? refuse(path, "may not be read", out) : take(rc, path, out);
 }
 
 static int try_search_path(struct hwpmu_symbols *symbols, const char *usual, struct hwp_found *out)
@@ -204,10 +202,10 @@ static int try_search_path(struct hwpmu_symbols *symbols, const char *usual, str
 	for (size_t i = 0; rc == 0 && i < symbols->folders.count; i++) {
 		const char *folder = symbols->folders.items[i];
 
-		rc = try_path(symbols, hwp_path(&path, NULL, "%s%s", folder, usual), out);
+		rc = try_path(hwp_path(&path, NULL, "%s%s", folder, usual), out);
 		hwp_path(&path, NULL, "%s/%s", folder, slash ? slash + 1 : usual);
 		if (rc == 0)
-			rc = try_path(symbols, path.text, out);
+			rc = try_path(path.text, out);
 	}
 	out->is_given = out->fd >= 0;
 	return rc;
@@ -226,7 +224,7 @@ static int open_map(struct hwpmu_symbols *symbols, struct hwp_run *run, struct h
 	if (home->place == HWP_HOME_HIDDEN)
 		return 0;
 	if (home->place != HWP_HOME_ELSEWHERE)
-		return try_path(symbols, inner, out);
+		return try_path(inner, out);
 	/* A link would be followed from our root, and not from theirs. */
 	folder = hwp_held_fd(&home->folder);
 	if (folder >= 0)
@@ -235,8 +233,7 @@ static int open_map(struct hwpmu_symbols *symbols, struct hwp_run *run, struct h
 		fd = hwp_process_open(symbols->ctx, run->pid, inner, READ_FLAGS);
 	else
 		return 0;
-	return fd == -EACCES ? refuse(symbols, path, "may not be read", out)
-			     : take(symbols, fd, path, out);
+	return fd == -EACCES ? refuse(path, "may not be read", out) : take(fd, path, out);
 }
 
 static int open_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
@@ -255,15 +252,15 @@ static int open_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
 			fd = hwp_process_open(symbols->ctx, run->pid,
 					      hwp_process_own_path(symbols->ctx, run->pid, path),
 					      READ_FLAGS);
-		rc = take(symbols, fd, path, out);
+		rc = take(fd, path, out);
 	}
 	if (rc < 0 || out->fd >= 0)
 		return rc;
-	rc = try_path(symbols, path, out);
+	rc = try_path(path, out);
 	if (rc < 0 || out->fd < 0 || is_surely_ours || out->status.st_ino == dump->inode ||
 	    (!dump->inode && home->place == HWP_HOME_UNKNOWN))
 		return rc;
-	return refuse(symbols, path, "is not the file that the process mapped", out);
+	return refuse(path, "is not the file that the process mapped", out);
 }
 
 /* Anyone may plant a file in /tmp. */
@@ -279,13 +276,14 @@ static bool is_trusted(const struct hwp_home *home, uid_t owner)
 	       (home->place == HWP_HOME_ELSEWHERE && owner == home->folder_owner);
 }
 
-int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run,
-		  const struct hwp_dump_file *dump, struct hwp_found *out)
+int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run, struct hwp_dump_file *dump,
+		  struct hwp_found *out)
 {
 	char map_path[sizeof("/tmp/perf-4294967295.map")];
 	int rc = symbols->provenance.live ? 0 : hwp_provenance_update(symbols);
 
-	*out = (struct hwp_found){ .fd = -1 };
+	*out = (struct hwp_found){ .fd = -1,
+				   .texts = dump ? &dump->file.texts : &run->code->map.file.texts };
 	snprintf(map_path, sizeof(map_path), "/tmp/perf-%" PRIu32 ".map", run->pid);
 	if (rc == 0)
 		rc = try_search_path(symbols, dump ? dump->mapped_path : map_path, out);
@@ -298,5 +296,5 @@ int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run,
 	if (rc < 0 || out->fd < 0 || is_trusted(&run->code->home, out->status.st_uid) ||
 	    (dump && out->status.st_ino == dump->inode && symbols->provenance.live))
 		return rc;
-	return refuse(symbols, out->path, "belongs to another user", out);
+	return refuse(out->path, "belongs to another user", out);
 }

@@ -81,7 +81,7 @@ static int skip_leftovers(struct hwpmu_symbols *symbols, struct hwp_run *run, in
 	text = hwp_format("%s has lines that are older than its process, and they are not used; "
 			  "if they are right, put the file's folder in the search path",
 			  map->file.path);
-	map->refusal = text ? hwp_pool_intern(&symbols->pool, text) : NULL;
+	map->refusal = text ? hwp_pool_intern(&map->file.texts, text) : NULL;
 	hwp_free(text);
 	return map->refusal ? 0 : -ENOMEM;
 }

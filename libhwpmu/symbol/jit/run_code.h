@@ -30,6 +30,7 @@ struct hwp_code_source {
 struct hwp_followed {
 	struct hwp_held held;
 	const char *path; /* for messages; NULL until the file is found */
+	struct hwp_pool texts; /* its paths, and why it is not used */
 	bool is_given; /* it is in the search path, so the user vouches for it */
 	bool ever_read, is_final;
 	uint64_t read_at;
@@ -131,6 +132,7 @@ void hwp_home_leave(struct hwpmu_symbols *symbols, struct hwp_home *home);
 
 struct hwp_found {
 	int fd; /* -1 if there is no such file */
+	struct hwp_pool *texts; /* of the file that was looked for */
 	struct stat status;
 	const char *path;
 	bool is_given;
@@ -138,8 +140,8 @@ struct hwp_found {
 };
 
 /* Opens the run's perf map, or with `dump` that. */
-int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run,
-		  const struct hwp_dump_file *dump, struct hwp_found *out);
+int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run, struct hwp_dump_file *dump,
+		  struct hwp_found *out);
 /* Keeps a descriptor in `*kept` if the resolver has few, and else closes it. */
 void hwp_keep_open(struct hwpmu_symbols *symbols, struct hwp_held *kept, int fd);
 void hwp_let_go(struct hwpmu_symbols *symbols, struct hwp_held *kept);

@@ -89,10 +89,12 @@ void hwp_run_free_code(struct hwp_run *run, void *symbols)
 
 		code->dumps = dump->older;
 		hwp_code_reader_free(&dump->file.reader);
+		hwp_pool_free(&dump->file.texts);
 		hwp_code_table_free(&dump->table);
 		hwp_free(dump);
 	}
 	hwp_code_reader_free(&code->map.file.reader);
+	hwp_pool_free(&code->map.file.texts);
 	hwp_history_free(&code->map.history);
 	hwp_map_free(&code->awaited);
 	hwp_free(code);
@@ -134,21 +136,24 @@ static int watch(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t ti
 static int add_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
 		    const struct hwpmu_record *record)
 {
-	const char *path = hwp_pool_intern(&symbols->pool, record->name);
 	struct hwp_dump_file *dump;
 
-	if (!path || hwp_run_prepare(run, record->time) < 0)
+	if (hwp_run_prepare(run, record->time) < 0)
 		return -ENOMEM;
 	for (dump = run->code->dumps; dump; dump = dump->older)
-		if (dump->mapped_path == path) {
+		if (strcmp(dump->mapped_path, record->name) == 0) {
 			dump->mapped_at = HWP_MAX(dump->mapped_at, record->time);
 			return 0;
 		}
 	dump = hwp_calloc(1, sizeof(*dump));
 	if (!dump)
 		return -ENOMEM;
+	dump->mapped_path = hwp_pool_copy(&dump->file.texts, record->name, strlen(record->name));
+	if (!dump->mapped_path) {
+		hwp_free(dump);
+		return -ENOMEM;
+	}
 	dump->source = (struct hwp_code_source){ HWP_SOURCE_JITDUMP, run, dump };
-	dump->mapped_path = path;
 	dump->mapped_at = record->time;
 	dump->first_mapped_at = record->flags & HWPMU_RECORD_IS_SYNTHETIC ? 0 : record->time;
 	dump->inode = record->inode;

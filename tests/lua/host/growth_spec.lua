@@ -30,21 +30,27 @@ describe("a service", function()
 
   if jit then
     it("lets go of a buffer that is retired by its address", function()
-      local ffi, objects = require "ffi", hwpmu.objects()
-      local watched = setmetatable({}, { __mode = "v" })
-      local function add()
-        local buffer = ffi.new "char[64]"
-        watched[1] = buffer
-        assert(objects:add("first name", buffer) and objects:add("second name", buffer))
-        return objects:find(buffer).address
-      end
-      local address = add()
-      h.collect()
-      assert.is_true(watched[1] ~= nil)
-      assert(objects:retire(address))
-      h.collect()
-      assert.is_nil(watched[1])
-      objects:close()
+      -- In a process of its own, since busted keeps whatever is given to ffi.typeof.
+      local output = h.shell(h.script [[
+        local objects = require("hwpmu").objects()
+        local watched = setmetatable({}, { __mode = "v" })
+        local function add()
+          local buffer = require("ffi").new "char[64]"
+          watched[1] = buffer
+          assert(objects:add("first name", buffer) and objects:add("second name", buffer))
+          return objects:find(buffer).address
+        end
+        -- Each in a coroutine, so that no stale slot of this stack keeps the buffer alive.
+        local function is_kept()
+          collectgarbage()
+          collectgarbage()
+          return coroutine.wrap(function()
+            return watched[1] ~= nil
+          end)()
+        end
+        local address = coroutine.wrap(add)()
+        print(is_kept(), objects:retire(address) and is_kept())]])
+      h.contains(output, "true\tfalse")
     end)
   end
 end)

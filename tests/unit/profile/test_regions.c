@@ -132,6 +132,34 @@ TEST(threads_that_are_gone_leave_nothing_behind)
 	hwp_regions_free(&regions);
 }
 
+static void *end_inside_a_region(void *regions)
+{
+	hwp_regions_begin(regions, "never ended", NULL);
+	return NULL;
+}
+
+TEST(threads_that_end_unheard_leave_nothing_behind)
+{
+	struct hwp_regions regions;
+	pthread_t thread;
+
+	hwp_regions_init(&regions);
+	ASSERT_OK(hwp_regions_begin(&regions, "still open", &err));
+	for (int i = 0; i < 20; i++) {
+		ck_assert_int_eq(pthread_create(&thread, NULL, end_inside_a_region, &regions), 0);
+		pthread_join(thread, NULL);
+	}
+	ck_assert_uint_eq(regions.threads.count, 21);
+	/* A thread's id outlasts its join by a moment. */
+	for (int tries = 0; tries < 10000 && regions.threads.count > 1; tries++) {
+		hwp_regions_trim(&regions);
+		usleep(1000);
+	}
+	ck_assert_uint_eq(regions.threads.count, 1);
+	ASSERT_OK(hwp_regions_end(&regions, &err));
+	hwp_regions_free(&regions);
+}
+
 TEST(misuse_of_regions_is_refused)
 {
 	HWPMU_OPTS(hwpmu_profile_table_opts, misspelt, .region = "dep");

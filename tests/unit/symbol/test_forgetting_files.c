@@ -148,6 +148,35 @@ TEST_EACH(the_jitdump_of_the_resolvers_own_registry_keeps_no_retired_code, 2)
 	finish();
 }
 
+static uint64_t tick(void)
+{
+	static uint64_t ticks;
+
+	return ++ticks;
+}
+
+TEST(runtimes_that_have_ended_leave_no_paths_behind)
+{
+	size_t before = 0;
+
+	fake_sys.now = tick;
+	pid = RIG_PID;
+	symbols = rig_open(0, NULL);
+	for (uint32_t child = 1; child <= 2000; child++) {
+		char path[32];
+
+		snprintf(path, sizeof(path), "/jit-%u.dump", child);
+		tell(HWPMU_RECORD_FORK, child);
+		rig_map(symbols, child, hwp_sys_now(), 0x1000, 0x1000, path);
+		tell(HWPMU_RECORD_EXIT, child);
+		hwp_symbols_advance(symbols, hwp_sys_now(), false);
+		if (child == 200)
+			before = (size_t)live_allocations;
+	}
+	ck_assert_uint_le((size_t)live_allocations, before);
+	hwpmu_symbols_close(symbols);
+}
+
 static uint32_t random_below(uint32_t bound)
 {
 	static uint64_t state;
