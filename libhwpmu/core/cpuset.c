@@ -26,12 +26,6 @@ unsigned hwp_cpuset_count(const struct hwp_cpuset *set)
 	return count;
 }
 
-void hwp_cpuset_intersect(struct hwp_cpuset *set, const struct hwp_cpuset *other)
-{
-	for (size_t i = 0; i < HWP_LENGTH(set->words); i++)
-		set->words[i] &= other->words[i];
-}
-
 static bool scan_range(const char **cursor, uint64_t *first, uint64_t *last)
 {
 	/* No CPU has five digits, so "00000003" is a word of a mask, and not CPU 3. */

@@ -27,7 +27,6 @@ static inline void hwp_cpuset_add(struct hwp_cpuset *set, int cpu)
 /* The lowest CPU from `from` up, or -1. */
 int hwp_cpuset_next(const struct hwp_cpuset *set, int from);
 unsigned hwp_cpuset_count(const struct hwp_cpuset *set);
-void hwp_cpuset_intersect(struct hwp_cpuset *set, const struct hwp_cpuset *other);
 
 /* Reads a list such as "0-3,8"; an empty text is the empty set. */
 int hwp_cpuset_parse(const char *list, struct hwp_cpuset *out, struct hwpmu_error *err);

@@ -6,7 +6,6 @@
 
 /* The machine's first namespaces have the same numbers on every kernel. */
 #define HWP_FIRST_TIME_NAMESPACE INT64_C(0xEFFFFFFA)
-#define HWP_FIRST_CGROUP_NAMESPACE INT64_C(0xEFFFFFFB)
 #define HWP_FIRST_PID_NAMESPACE INT64_C(0xEFFFFFFC)
 #define HWP_FIRST_USER_NAMESPACE INT64_C(0xEFFFFFFD)
 

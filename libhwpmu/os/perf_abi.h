@@ -38,23 +38,12 @@ enum {
 	HWP_FORMAT_LOST = 1 << 4,
 };
 
+/* The kinds of branch are the public HWPMU_LBR ones. */
 enum {
 	HWP_BRANCH_USER = 1 << 0,
 	HWP_BRANCH_KERNEL = 1 << 1,
 	HWP_BRANCH_HV = 1 << 2,
 	HWP_BRANCH_ANY = 1 << 3,
-	HWP_BRANCH_ANY_CALL = 1 << 4,
-	HWP_BRANCH_ANY_RETURN = 1 << 5,
-	HWP_BRANCH_IND_CALL = 1 << 6,
-	HWP_BRANCH_ABORT_TX = 1 << 7,
-	HWP_BRANCH_IN_TX = 1 << 8,
-	HWP_BRANCH_NO_TX = 1 << 9,
-	HWP_BRANCH_COND = 1 << 10,
-	HWP_BRANCH_CALL_STACK = 1 << 11,
-	HWP_BRANCH_IND_JUMP = 1 << 12,
-	HWP_BRANCH_CALL = 1 << 13,
-	HWP_BRANCH_NO_FLAGS = 1 << 14,
-	HWP_BRANCH_NO_CYCLES = 1 << 15,
 	HWP_BRANCH_TYPE_SAVE = 1 << 16,
 	HWP_BRANCH_HW_INDEX = 1 << 17,
 	HWP_BRANCH_PRIV_SAVE = 1 << 18,
@@ -107,7 +96,6 @@ enum {
 
 #define HWP_IOC_ENABLE _IO('$', 0)
 #define HWP_IOC_DISABLE _IO('$', 1)
-#define HWP_IOC_RESET _IO('$', 3)
 #define HWP_IOC_PERIOD _IOW('$', 4, uint64_t)
 #define HWP_IOC_SET_OUTPUT _IO('$', 5)
 #define HWP_IOC_ID _IOR('$', 7, uint64_t *)

@@ -11,8 +11,9 @@
 #define FIELDS_BASIC (HWPMU_FIELD_IP | HWPMU_FIELD_TID | HWPMU_FIELD_TIME)
 #define FIELDS_LIVE (FIELDS_BASIC | HWPMU_FIELD_IDENTIFIER)
 
-int hwp_fail_record(const struct hwpmu_stream *stream, const struct hwp_span *span, size_t skipped,
-		    const char *problem, struct hwpmu_error *err)
+/* Sets the error for a damaged record that lies `skipped` bytes into the span. */
+static int fail_record(const struct hwpmu_stream *stream, const struct hwp_span *span,
+		       size_t skipped, const char *problem, struct hwpmu_error *err)
 {
 	struct hwp_header header = hwp_header_at(span->bytes + skipped);
 
@@ -203,12 +204,11 @@ static int dispatch_next(struct hwpmu_stream *stream, const struct hwp_span *spa
 	struct hwpmu_record record;
 
 	if (!origin)
-		return hwp_fail_record(stream, span, *used, "belongs to no event of the recording",
-				       err);
+		return fail_record(stream, span, *used, "belongs to no event of the recording",
+				   err);
 	if (header.type != HWP_REC_SAMPLE) {
 		if (!hwp_decode_record(&origin->layout, bytes, &record))
-			return hwp_fail_record(stream, span, *used, "is too short for its kind",
-					       err);
+			return fail_record(stream, span, *used, "is too short for its kind", err);
 		*used += header.size;
 		return deliver_record(stream, origin, bytes, &record, err);
 	}
@@ -222,8 +222,8 @@ static int dispatch_next(struct hwpmu_stream *stream, const struct hwp_span *spa
 			return 0;
 	}
 	if (!deliver_sample(stream, origin, bytes))
-		return hwp_fail_record(stream, span, *used,
-				       "is a sample whose fields don't add up to its size", err);
+		return fail_record(stream, span, *used,
+				   "is a sample whose fields don't add up to its size", err);
 	*used += header.size;
 	return 0;
 }

@@ -13,8 +13,4 @@ static inline bool hwp_delivery_is_over(const struct hwpmu_stream *stream)
 int hwp_dispatch(struct hwpmu_stream *stream, const struct hwp_span *span, size_t *used,
 		 struct hwpmu_error *err);
 
-/* Sets the error for a damaged record that lies `skipped` bytes into the span. */
-int hwp_fail_record(const struct hwpmu_stream *stream, const struct hwp_span *span, size_t skipped,
-		    const char *problem, struct hwpmu_error *err);
-
 #endif
