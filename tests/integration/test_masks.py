@@ -66,7 +66,13 @@ LOOK_ALIKES = [
 
 
 def test_the_masks_are_found():
-    assert list(STRUCTS["hwpmu_ibs_opts"]) == "flags fields units options target.flags".split()
+    assert list(STRUCTS["hwpmu_ibs_opts"]) == [
+        "flags",
+        "fields",
+        "units",
+        "options",
+        "target.flags",
+    ]
     assert {"hwpmu_profile_opts", "hwpmu_counters_opts", "hwpmu_cqm_opts"} < set(WITH_A_TARGET)
     assert "HWPMU_IBS_L3_MISS_ONLY" in RELEASED
 

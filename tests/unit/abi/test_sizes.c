@@ -103,22 +103,27 @@ TEST_EACH(missing_fields_are_defaults_and_unknown_ones_are_zero, SIZED_CALL_COUN
 	}
 }
 
-/* These end in a spare pointer, which must stay free for later versions. */
-TEST(a_reserved_pointer_must_be_null)
+#define SPARE(type)                                            \
+	{                                                      \
+#type, offsetof(struct hwpmu_##type, reserved) \
+	}
+
+static const struct {
+	const char *name;
+	size_t offset;
+} spares[] = { SPARE(sampler_opts), SPARE(replay_opts), SPARE(lbr_opts), SPARE(lbr_registers),
+	       SPARE(jit_code) };
+
+/* It must stay free for later versions. */
+TEST_EACH(a_reserved_pointer_must_be_null, LENGTH(spares))
 {
-	const char *names = " sampler_opts replay_opts lbr_opts lbr_registers jit_code ";
-	int tried = 0;
+	const struct sized_call *c = sized_calls;
+	uint8_t *sized;
 
 	sized_calls_prepare();
-	for (const struct sized_call *c = sized_calls; c < sized_calls + SIZED_CALL_COUNT; c++) {
-		uint8_t *sized;
-
-		if (!strstr(names, test_format(" %s ", c->name)))
-			continue;
-		sized = input(c, c->size, c->size);
-		sized[c->size - 1] = 1;
-		ASSERT_FAILS(c->call(sized), HWPMU_REASON_BAD_INPUT, "reserved");
-		tried++;
-	}
-	ck_assert_int_eq(tried, 5);
+	while (strcmp(c->name, spares[_i].name) != 0)
+		c++;
+	sized = input(c, c->size, c->size);
+	sized[spares[_i].offset] = 1;
+	ASSERT_FAILS(c->call(sized), HWPMU_REASON_BAD_INPUT, "reserved");
 }
