@@ -25,6 +25,7 @@
 
 %ignore reserved;
 %ignore hwpmu_error;
+%ignore hwpmu_mention;
 %ignore hwpmu_free; /* The typemap of `char **out` calls it. */
 
 /*

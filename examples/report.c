@@ -12,15 +12,6 @@
 
 #include <hwpmu/hwpmu.h>
 
-static const char *const table_names[] = {
-	[HWPMU_TABLE_FUNCTIONS] = "functions", [HWPMU_TABLE_LINES] = "lines",
-	[HWPMU_TABLE_REGIONS] = "regions",     [HWPMU_TABLE_OBJECTS] = "objects",
-	[HWPMU_TABLE_FIELDS] = "fields",       [HWPMU_TABLE_ACCESSES] = "accesses",
-	[HWPMU_TABLE_BRANCHES] = "branches",   [HWPMU_TABLE_RANGES] = "ranges",
-	[HWPMU_TABLE_PROCESSES] = "processes", [HWPMU_TABLE_THREADS] = "threads",
-	[HWPMU_TABLE_MODULES] = "modules",
-};
-
 static _Noreturn void usage(void)
 {
 	fputs("usage: report [-e EVENT] [-s SEARCH_PATH] [-t TABLE] [-n ROWS] RECORDING\n"
@@ -32,9 +23,11 @@ static _Noreturn void usage(void)
 
 static uint32_t table_kind(const char *name)
 {
-	for (uint32_t kind = 0; kind < sizeof(table_names) / sizeof(table_names[0]); kind++)
-		if (strcmp(name, table_names[kind]) == 0)
-			return kind;
+	const struct hwpmu_table_info *table;
+
+	for (size_t i = 0; (table = hwpmu_profile_table_kind_at(i)); i++)
+		if (strcmp(name, table->name) == 0)
+			return table->kind;
 	usage();
 }
 

@@ -59,6 +59,10 @@ INTEGER(int32_t, native_signed, int64_t, INT32_MAX)
 	}
 }
 
+%typemap(out) const struct hwpmu_error * {
+	$result = $1 ? native_error($1->code, $1) : SWIG_Py_Void();
+}
+
 %typemap(in, numinputs=0) char **out (char *text = NULL) "$1 = &text;"
 %typemap(argout) char **out {
 	Py_XSETREF($result, native_text(*$1, SIZE_MAX));

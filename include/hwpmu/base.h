@@ -71,6 +71,47 @@ enum hwpmu_reason {
 	HWPMU_REASON_SYSTEM = 29, /**< Another system call failed; see the code. */
 };
 
+/** A call or an option that an error's texts name. The numbers are stable; more may come. */
+enum hwpmu_term {
+	HWPMU_TERM_NONE = 0, /**< Ends the mentions. */
+	HWPMU_TERM_EVENT_LIST = 1, /**< The way to list events. */
+	HWPMU_TERM_OPEN_SAMPLER = 2, /**< The way to sample an event. */
+	HWPMU_TERM_OPEN_LBR = 3, /**< The way to sample branch records. */
+	HWPMU_TERM_OPEN_MEMORY = 4, /**< The way to sample memory accesses. */
+	HWPMU_TERM_DEBUG_LOG = 5, /**< The way to see what is sent to the kernel. */
+	HWPMU_TERM_EVENT = 6, /**< A profile's choice of event. */
+	HWPMU_TERM_FORMAT = 7, /**< An export's format. */
+	HWPMU_TERM_SEARCH_PATH = 8, /**< The folders with binaries and debug files. */
+	HWPMU_TERM_USER_ONLY = 9, /**< Leaving the kernel out of a profile. */
+	HWPMU_TERM_STACKS = 10, /**< Asking a stream for whole stacks. */
+	HWPMU_TERM_FIELD_ADDR = 11, /**< Asking for data addresses. */
+	HWPMU_TERM_FIELD_CALLCHAIN = 12, /**< Asking for call chains. */
+	HWPMU_TERM_FIELD_USER_REGS = 13, /**< Asking for the user's registers. */
+	HWPMU_TERM_FIELD_USER_STACK = 14, /**< Asking for copies of the stack. */
+	HWPMU_TERM_IBS_OP = 15, /**< IBS's op unit. */
+	HWPMU_TERM_IBS_FETCH = 16, /**< IBS's fetch unit. */
+	HWPMU_TERM_LBR_CALLS = 17, /**< Recording every kind of call. */
+	HWPMU_TERM_CQM_ROTATE = 18, /**< Letting cache groups take turns. */
+	HWPMU_TERM_CQM_TAKE = 19, /**< Taking threads from another cache group. */
+};
+
+/** One of an error's two texts. */
+enum hwpmu_error_text {
+	HWPMU_IN_MESSAGE = 1, /**< hwpmu_error::message. */
+	HWPMU_IN_REMEDY = 2, /**< hwpmu_error::remedy. */
+};
+
+/**
+ * Where an error names a call or an option in C's words, so that a binding can put in its own.
+ * Its size is fixed.
+ */
+struct hwpmu_mention {
+	uint16_t term; /**< An #hwpmu_term. */
+	uint16_t text; /**< An #hwpmu_error_text. */
+	uint16_t start; /**< The first byte of those words. */
+	uint16_t length; /**< Their bytes. */
+};
+
 /**
  * A failure. It is optional in every call, needs no initialising, and is set only on failure.
  * Its size is fixed.
@@ -80,7 +121,9 @@ struct hwpmu_error {
 	uint32_t reason; /**< An #hwpmu_reason. */
 	char message[512]; /**< What is wrong, naming the thing at fault. */
 	char remedy[384]; /**< The smallest thing that would mend it; may be empty. */
-	uint8_t reserved[120]; /**< Zero. */
+	struct hwpmu_mention mentions[4]; /**< In the order of each text, and then zeroes. */
+	uint32_t cause_start; /**< The message's first byte after words such as "can't open X: ". */
+	uint8_t reserved[84]; /**< Zero. */
 };
 
 /** What a target covers, or what a value was measured over. */

@@ -52,6 +52,7 @@ struct hwpmu_finding {
 	const char *name; /**< The feature's name. */
 	const char *message; /**< What opened, or else the cause. */
 	const char *remedy; /**< The smallest thing that would mend it; may be empty. */
+	const struct hwpmu_error *error; /**< All that an open gives; NULL if it is available. */
 };
 
 /** Receives a finding, borrowed until it returns. Non-zero ends the checks. */

@@ -14,6 +14,7 @@ static void set(struct hwpmu_error *err, int code, enum hwpmu_reason reason, con
 	struct hwpmu_error fresh = { .code = code, .reason = reason };
 
 	vsnprintf(fresh.message, sizeof(fresh.message), format, args);
+	hwp_note_mentions(&fresh, HWPMU_IN_MESSAGE);
 	*err = fresh;
 }
 
@@ -96,11 +97,13 @@ void hwp_remedy(struct hwpmu_error *err, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(err->remedy, sizeof(err->remedy), format, args);
 	va_end(args);
+	hwp_note_mentions(err, HWPMU_IN_REMEDY);
 }
 
 void hwp_error_prefix(struct hwpmu_error *err, const char *format, ...)
 {
 	char old[sizeof(err->message)];
+	size_t added;
 	va_list args;
 
 	if (!err)
@@ -110,7 +113,10 @@ void hwp_error_prefix(struct hwpmu_error *err, const char *format, ...)
 	/* Half at most, so that a long path can't push the cause out. */
 	vsnprintf(err->message, sizeof(err->message) / 2, format, args);
 	va_end(args);
+	added = strlen(err->message) + strlen(": ");
 	append(err, old);
+	hwp_shift_mentions(err, added);
+	err->cause_start = (uint32_t)HWP_MIN(err->cause_start + added, strlen(err->message));
 }
 
 int hwp_error_copy(struct hwpmu_error *err, const struct hwpmu_error *kept)

@@ -7,6 +7,7 @@
 #include <hwpmu/base.h>
 
 #include "core/compiler.h"
+#include "core/terms.h"
 
 /* proc/ is not mounted, or is that of a PID namespace which the caller is not in. */
 #define HWP_NO_PROC (-ENOMEDIUM)

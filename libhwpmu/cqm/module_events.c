@@ -47,7 +47,7 @@ static int fail_refused(const struct hwp_cqm_pmu *pmu, int code, struct hwpmu_er
 		hwp_error_set(err, code, HWPMU_REASON_EXHAUSTED,
 			      "hwpmu_cqm has no monitoring id left of its %" PRIu32,
 			      pmu->backend.ids);
-	hwp_remedy(err, "%s, or open the monitor with HWPMU_CQM_ROTATE",
+	hwp_remedy(err, "%s, or open the monitor with " HWP_TERM_CQM_ROTATE,
 		   code == -EAGAIN ? "try again in a second" : "close another group");
 	return code;
 }

@@ -220,7 +220,7 @@ static int spare_foreign_members(const struct hwpmu_cqm_entry *entry, void *user
 			      "%s %d is in another tool's group, %s",
 			      of_cpus(job) ? "CPU" : "thread", held.ids[0], entry->path);
 		hwp_remedy(&job->refusal, "read that group as an existing one, or take its members "
-					  "with HWPMU_CQM_TAKE");
+					  "with " HWP_TERM_CQM_TAKE);
 		rc = refuse(job, &held);
 	}
 	hwp_id_set_free(&held);

@@ -161,7 +161,8 @@ static void explain_unsupported(const struct refusal *r)
 	} else if (attr->sample_type & HWPMU_FIELD_BRANCHES) {
 		EXPLAIN(r, UNSUPPORTED, "its PMU refuses branch records with the filter 0x%" PRIx64,
 			attr->branch_sample_type);
-		hwp_remedy(r->err, "use hwpmu_open_lbr() with its default event and branch kinds");
+		hwp_remedy(r->err,
+			   "use " HWP_TERM_OPEN_LBR " with its default event and branch kinds");
 	} else if (attr->precise_ip) {
 		EXPLAIN(r, UNSUPPORTED, "its PMU refuses it at precision %u",
 			(unsigned)attr->precise_ip);
@@ -174,8 +175,8 @@ static void explain_unsupported(const struct refusal *r)
 		hwp_remedy(r->err, "ask for fewer fields, or sample cpu-clock");
 	} else {
 		EXPLAIN(r, UNSUPPORTED, "the kernel refuses its settings, or its group");
-		hwp_remedy(r->err, "try it alone and without modifiers; a log at HWPMU_LOG_DEBUG "
-				   "shows what was sent");
+		hwp_remedy(r->err, "try it alone and without modifiers; " HWP_TERM_DEBUG_LOG
+				   " shows what was sent");
 	}
 }
 
@@ -195,7 +196,7 @@ static void explain(const struct refusal *r)
 	case ENODATA:
 		EXPLAIN(r, UNSUPPORTED,
 			"this CPU gives a load's data source only in a group behind mem-loads-aux");
-		hwp_remedy(r->err, "use hwpmu_open_memory(), which opens that group");
+		hwp_remedy(r->err, "use " HWP_TERM_OPEN_MEMORY ", which opens that group");
 		break;
 	case ESTALE:
 		EXPLAIN(r, CHANGED, "its PMU's catalog of events has just changed");

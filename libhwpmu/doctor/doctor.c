@@ -211,6 +211,7 @@ static struct hwpmu_finding examine(enum hwp_unit_id unit, struct trial *trial)
 		finding.code = trial->err.code;
 		finding.message = trial->err.message;
 		finding.remedy = trial->err.remedy;
+		finding.error = &trial->err;
 	} else {
 		finding.flags = trial->flags | HWPMU_FINDING_AVAILABLE;
 	}

@@ -113,8 +113,8 @@ static int refuse_name(const struct hwpmu_context *ctx, const struct hwp_names *
 	}
 	if (!hwp_suggest_remedy(&suggest, err))
 		hwp_remedy(err,
-			   "hwpmu_event_iter() lists the events; give any other by its fields, "
-			   "as in cpu/event=0x3c,umask=1/");
+			   HWP_TERM_EVENT_LIST " lists the events; give any other by its fields, "
+					       "as in cpu/event=0x3c,umask=1/");
 	return -ENOENT;
 }
 

@@ -86,17 +86,19 @@ static int check_options(const struct hwpmu_ibs_opts *opts, struct hwpmu_error *
 	if (!(opts->units & HWPMU_IBS_OP) && ((opts->options & OP_OPTIONS) || opts->load_latency))
 		return hwp_fail_input(err,
 				      "counting micro-ops, load_latency and the streaming-store "
-				      "filter need HWPMU_IBS_OP in units");
+				      "filter need " HWP_TERM_IBS_OP " in units");
 	if (!(opts->units & HWPMU_IBS_FETCH) &&
 	    ((opts->options & HWPMU_IBS_RANDOMIZE) || opts->fetch_latency))
-		return hwp_fail_input(
-			err, "a random period and fetch_latency need HWPMU_IBS_FETCH in units");
+		return hwp_fail_input(err,
+				      "a random period and fetch_latency need " HWP_TERM_IBS_FETCH
+				      " in units");
 	if (opts->load_latency && (opts->options & HWPMU_IBS_STREAMING_ONLY))
 		return hwp_fail_input(err, "load_latency keeps only loads, and the streaming-store "
 					   "filter only stores");
 	if (opts->fields & HWPMU_FIELD_BRANCHES)
 		return hwp_fail(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
-				"IBS samples have no branch records; hwpmu_open_lbr() gives them");
+				"IBS samples have no branch records; " HWP_TERM_OPEN_LBR
+				" gives them");
 	return 0;
 }
 

@@ -83,14 +83,14 @@ static int fit_unit(struct plan *plan, struct hwpmu_error *err)
 	if (is_call_stack && layout->kind && !(layout->flags & HWPMU_LBR_HAS_CALL_STACK)) {
 		hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
 			      "this CPU's branch records have no call-stack mode");
-		hwp_remedy(err, "ask for HWPMU_FIELD_CALLCHAIN");
+		hwp_remedy(err, "ask for " HWP_TERM_FIELD_CALLCHAIN);
 		return -EOPNOTSUPP;
 	}
 	if (layout->kind && (plan->opts.kinds & COVERS_DIRECT_CALLS) == HWPMU_LBR_DIRECT_CALLS &&
 	    hwp_lbr_intel_misses_direct_calls(&plan->unit.cpu)) {
 		hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
 			      "the kernel can't filter this CPU's branch records for direct calls");
-		hwp_remedy(err, "ask for HWPMU_LBR_CALLS, and test each branch's type");
+		hwp_remedy(err, "ask for " HWP_TERM_LBR_CALLS ", and test each branch's type");
 		return -EOPNOTSUPP;
 	}
 	if (layout->kind == HWPMU_LBR_KIND_AMD_BRS)

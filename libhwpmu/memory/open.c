@@ -123,7 +123,7 @@ static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *o
 {
 	struct hwpmu_ibs_opts ibs = { .load_latency = opts->min_latency };
 	struct hwp_pmu pmu;
-	int rc = hwp_ibs_find(ctx, "ibs_op", &pmu, err);
+	int rc = hwp_ibs_find(ctx, hwp_unit_ibs.drivers[0].stock_name, &pmu, err);
 
 	if (rc <= 0)
 		return rc < 0 ? rc : hwp_diagnose_missing(ctx, HWP_UNIT_MEMORY, err);

@@ -27,7 +27,7 @@ static const char *sampling_option(const struct hwpmu_profile_opts *opts)
 		return opts->ring_bytes ? "ring_bytes" : "stack_bytes";
 	if (target->scope || target->id || target->cgroup || target->cpus || target->flags)
 		return "target";
-	return opts->flags & HWPMU_PROFILE_USER_ONLY ? "HWPMU_PROFILE_USER_ONLY" : NULL;
+	return opts->flags & HWPMU_PROFILE_USER_ONLY ? HWP_TERM_USER_ONLY : NULL;
 }
 
 static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile_opts *given,
@@ -49,8 +49,9 @@ static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile
 		return hwp_fail_input(err, "%s can't be set for a stream that is open already",
 				      sampling_option(opts));
 	if (opts->stream && unwinds && !hwp_source_copies_stacks(opts->stream))
-		return hwp_fail_input(err, "unwinding needs a stream with HWPMU_LIVE_STACKS, or "
-					   "with HWPMU_FIELD_USER_REGS and HWPMU_FIELD_USER_STACK");
+		return hwp_fail_input(err, "unwinding needs a stream with " HWP_TERM_STACKS
+					   ", or with " HWP_TERM_FIELD_USER_REGS
+					   " and " HWP_TERM_FIELD_USER_STACK);
 	if (opts->stack_bytes &&
 	    (opts->flags & (HWPMU_PROFILE_FLAT | HWPMU_PROFILE_FRAME_POINTERS)))
 		return hwp_fail_input(err,

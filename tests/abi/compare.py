@@ -69,6 +69,25 @@ def drop_appended_fields(corpus: ElementTree.Element, fixed: set[str]) -> None:
                 struct.set("size-in-bits", str(released[name]))
 
 
+def restore_reserved_space(corpus: ElementTree.Element, fixed: set[str]) -> None:
+    """New fields may take the start of the reserved bytes that end a struct of a fixed size."""
+    baseline = ElementTree.parse(BASELINE)
+    for struct in corpus.iterfind(".//class-decl[@size-in-bits]"):
+        name = struct.attrib["name"]
+        released = baseline.findall(f".//class-decl[@name='{name}']/data-member")
+        if name not in fixed or not released or released[-1][0].attrib["name"] != "reserved":
+            continue
+        start = int(released[-1].attrib["layout-offset-in-bits"])
+        for member in struct.findall("data-member"):
+            if int(member.attrib["layout-offset-in-bits"]) >= start:
+                struct.remove(member)
+        struct.append(released[-1])
+        # Types have the same ids in both files, since the ids are hashes.
+        array = baseline.find(f".//array-type-def[@id='{released[-1][0].attrib['type-id']}']")
+        if array is not None and corpus.find(f".//*[@id='{array.attrib['id']}']") is None:
+            corpus.findall("abi-instr")[0].insert(0, array)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Compares the ABI with its baseline.")
     parser.add_argument("--update", action="store_true", help="write a new baseline")
@@ -83,6 +102,7 @@ def main() -> int:
             return 0
         corpus = ElementTree.fromstring(description)
         drop_appended_fields(corpus, fixed_structs(headers))
+        restore_reserved_space(corpus, fixed_structs(headers))
         current = Path(name) / "current.abi"
         # libabigail knows its format by the first bytes, in this very spelling.
         text = ElementTree.tostring(corpus, encoding="unicode")

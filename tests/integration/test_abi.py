@@ -15,6 +15,9 @@ LABEL = "\tconst char *value; /**< Any text. */\n"
 HARMLESS = {
     "nothing": [],
     "an appended option": [APPEND],
+    "a field in reserved space": [
+        ("base.h", "uint8_t reserved[84];", "uint32_t later;\n\tuint8_t reserved[80];")
+    ],
     "a new reason": [("base.h", "\tHWPMU_REASON_EMPTY", "\tLATER = 999,\n\tHWPMU_REASON_EMPTY")],
     "a new function": [
         ("base.h", VERSION, VERSION + "HWPMU_API int hwpmu_later(void);\n"),
@@ -25,7 +28,7 @@ BREAKS = {
     "hwpmu_context_opts": [("base.h", "\tconst char *root;", "\tuint64_t x;\n\tconst char *root;")],
     "log_level": [APPEND, ("base.h", "uint32_t log_level;", "uint16_t log_level;")],
     "hwpmu_label": [("reading.h", LABEL, LABEL + "\tuint64_t later;\n")],
-    "hwpmu_error": [("base.h", "reserved[120];", "reserved[120];\n\tuint64_t later;")],
+    "hwpmu_error": [("base.h", "reserved[84];", "reserved[84];\n\tuint64_t later;")],
     "HWPMU_REASON_BUSY": [("base.h", "HWPMU_REASON_BUSY = 19", "HWPMU_REASON_BUSY = 99")],
     "HWPMU_CHAIN_USER": [("sample.h", "0xfffffffffffffe00ULL", "0xfffffffffffffd00ULL")],
     "hwpmu_scope_name": [("base.h", "_name(uint32_t scope)", "_name(uint64_t scope)")],

@@ -35,13 +35,14 @@ def may_use(folder, other):
 
 
 @pytest.fixture(scope="module")
-def objects(build, run):
+def objects(build, source, run):
     """For each of the library's object files: its path, what it defines and what it uses."""
     root = build / "libhwpmu/CMakeFiles/hwpmu_objects.dir"
     found = []
     for path in root.glob("**/*.o"):
         relative = path.relative_to(root)
-        if relative.parts[0] in RANKS:
+        # A build folder keeps the objects of files that have moved.
+        if relative.parts[0] in RANKS and (source / "libhwpmu" / relative.with_suffix("")).exists():
             table = re.findall(r"(\w) (\S+)$", run("nm", "-g", path).stdout, re.M)
             defined = {name for kind, name in table if kind != "U"}
             found.append((relative, defined, {name for _, name in table} - defined))

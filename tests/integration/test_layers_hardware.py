@@ -23,8 +23,7 @@ def test_generic_layers_match_no_vendors_pmu_name(source):
         if path.relative_to(library).parts[0] not in MAY_NAME_PMUS
         for name in PMU_NAME.findall(without_comments(path))
     ]
-    # Memory sampling stands on ibs/, and asks it for this PMU by its whole name.
-    assert [found for found in named if found != ("memory/open.c", "ibs_op")] == []
+    assert named == []
 
 
 def test_every_descriptor_is_listed(source):

@@ -167,3 +167,8 @@ def test_a_type_checker_finds_a_users_mistakes(run, tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", tmp_path, user]
     errors = re.findall(r"(\w+\.pyi?:\d+): error", run(*command, status=1, cwd=tmp_path).stdout)
     assert errors == ["user.py:5", "user.py:6"]
+
+
+def test_a_users_text_in_an_error_is_not_reworded(tmp_path):
+    with pytest.raises(hwpmu.Error, match=r"/HWPMU_PROFILE_FLAT hwpmu_open_lbr\(\)"):
+        hwpmu.replay(tmp_path / "HWPMU_PROFILE_FLAT hwpmu_open_lbr()")

@@ -16,7 +16,8 @@
 
 #include "soak.h"
 
-#define NOBODY 65534
+/* No other test's, since all processes of a user share one allowance of memory for rings. */
+#define OWN_USER 61183
 /* Each kind of round runs in both halves, however slow the machine. */
 #define MIN_ROUNDS 16
 #define SERVICE_ROUNDS_A_SECOND 5
@@ -47,7 +48,7 @@ static void drop_privileges(void)
 	if (geteuid() != 0)
 		return;
 	/* The change of user hides the process from itself in /proc, until it is dumpable again. */
-	REQUIRE(!setgroups(0, NULL) && !setgid(NOBODY) && !setuid(NOBODY) &&
+	REQUIRE(!setgroups(0, NULL) && !setgid(OWN_USER) && !setuid(OWN_USER) &&
 			!prctl(PR_SET_DUMPABLE, 1),
 		"can't give up root");
 }

@@ -4,7 +4,6 @@ local lbr = require "hwpmu.lbr"
 local names = require "hwpmu.names"
 local native = require "hwpmu.native"
 local options = require "hwpmu.options"
-local wording = require "hwpmu.wording"
 
 local calls = {}
 
@@ -12,10 +11,11 @@ local FEATURES = names.of_bits(native.hwpmu_feature_name)
 local FINDING_FLAGS = names.set("HWPMU_FINDING_", "available simulated user_only")
 
 local function finding(struct)
+  local texts = struct.error or struct
   local record = FINDING_FLAGS:spread({
     feature = struct.name,
-    message = wording(struct.message),
-    remedy = wording(struct.remedy),
+    message = texts.message,
+    remedy = texts.remedy,
   }, struct.flags)
   record.reason = not record.available and native.hwpmu_reason_name(struct.reason) or nil
   return record
@@ -26,10 +26,8 @@ local Findings = { __name = "hwpmu.Findings" }
 function Findings:__tostring()
   local lines = {}
   for _, row in ipairs(self) do
-    local marks = (row.simulated and " (simulated)" or "")
-      .. (row.user_only and " (user space only)" or "")
     lines[#lines + 1] =
-      ("%-8s %-4s %s%s"):format(row.feature, row.available and "yes" or "no", row.message, marks)
+      ("%-8s %-4s %s"):format(row.feature, row.available and "yes" or "no", row.message)
     lines[#lines + 1] = row.remedy ~= "" and (" "):rep(14) .. row.remedy or nil
   end
   return table.concat(lines, "\n")

@@ -1,21 +1,22 @@
--- The library's texts name its C calls and constants; these are Lua's words for them.
-local IN_LUA = {
-  ["hwpmu_event_iter%(%)"] = "hwpmu.events()",
-  ["hwpmu_(open_%l+)%(%)"] = "hwpmu.%s()",
-  ["HWPMU_CQM_([%u_]+)"] = "%s = true",
-  ["HWPMU_PROFILE_([%u_]+)"] = "%s = true",
-  ["HWPMU_LIVE_(STACKS)"] = "%s = true",
-  ["HWPMU_TARGET_([%u_]+)"] = "%s = true",
-  ["HWPMU_FIELD_([%u_]+)"] = 'the field "%s"',
-  ["HWPMU_IBS_(%u+)"] = '"%s"',
-  ["HWPMU_LOG_(DEBUG)"] = 'the level "%s"',
-}
+-- Lua's words for the calls and options that the library's errors mention.
+-- A term that has no entry keeps the library's words.
+local native = require "hwpmu.native"
 
-return function(text)
-  for pattern, words in pairs(IN_LUA) do
-    text = text:gsub(pattern, function(name)
-      return words:format(name:lower())
-    end)
-  end
-  return text
-end
+return {
+  [native.HWPMU_TERM_EVENT_LIST] = "hwpmu.events()",
+  [native.HWPMU_TERM_OPEN_SAMPLER] = "hwpmu.open_sampler()",
+  [native.HWPMU_TERM_OPEN_LBR] = "hwpmu.open_lbr()",
+  [native.HWPMU_TERM_OPEN_MEMORY] = "hwpmu.open_memory()",
+  [native.HWPMU_TERM_DEBUG_LOG] = 'a log at the level "debug"',
+  [native.HWPMU_TERM_USER_ONLY] = "user_only = true",
+  [native.HWPMU_TERM_STACKS] = "stacks = true",
+  [native.HWPMU_TERM_FIELD_ADDR] = 'the field "addr"',
+  [native.HWPMU_TERM_FIELD_CALLCHAIN] = 'the field "callchain"',
+  [native.HWPMU_TERM_FIELD_USER_REGS] = 'the field "user_regs"',
+  [native.HWPMU_TERM_FIELD_USER_STACK] = 'the field "user_stack"',
+  [native.HWPMU_TERM_IBS_OP] = '"op"',
+  [native.HWPMU_TERM_IBS_FETCH] = '"fetch"',
+  [native.HWPMU_TERM_LBR_CALLS] = 'the kind "calls"',
+  [native.HWPMU_TERM_CQM_ROTATE] = "rotate = true",
+  [native.HWPMU_TERM_CQM_TAKE] = "take = true",
+}

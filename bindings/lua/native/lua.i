@@ -47,6 +47,13 @@ HWPMU_INTEGER(size_t, 0, PTRDIFF_MAX)
 	if (result < 0)
 		return hwp_lua_fail(L, $1);
 }
+%typemap(out) const struct hwpmu_error * {
+	if ($1)
+		hwp_lua_push_error(L, $1);
+	else
+		lua_pushnil(L);
+	SWIG_arg++;
+}
 
 /* An error of the function is kept until the library has returned, and raised then. */
 %define HWPMU_CALLBACK(FN, NAME)

@@ -25,7 +25,8 @@ const char *hwp_lua_check_text(lua_State *L, int index);
 /* Makes the userdata on top of the stack keep the value at `owner` alive. */
 void hwp_lua_anchor(lua_State *L, int owner);
 int hwp_lua_error_metatable(lua_State *L);
-/* set_wording(fn): what the texts of errors go through. */
+void hwp_lua_push_error(lua_State *L, const struct hwpmu_error *err);
+/* set_wording(table): Lua's words for each hwpmu_term. */
 int hwp_lua_set_wording(lua_State *L);
 /* Pushes nil and the error, and returns 2. */
 int hwp_lua_fail(lua_State *L, const struct hwpmu_error *err);

@@ -159,24 +159,51 @@ int hwp_lua_set_wording(lua_State *L)
 	return 0;
 }
 
-static void set_text(lua_State *L, const char *name, const char *text)
+/* Leaves the text, with Lua's words in the place of the mentions that it has words for. */
+static void push_text(lua_State *L, const struct hwpmu_error *err, enum hwpmu_error_text which)
 {
+	const char *text = which == HWPMU_IN_REMEDY ? err->remedy : err->message;
+	size_t done = 0;
+
 	lua_getfield(L, LUA_REGISTRYINDEX, WORDING);
-	lua_pushstring(L, text);
-	lua_call(L, 1, 1);
-	lua_setfield(L, -2, name);
+	lua_pushliteral(L, "");
+	for (size_t i = 0; i < sizeof(err->mentions) / sizeof(*err->mentions); i++) {
+		const struct hwpmu_mention *mention = &err->mentions[i];
+
+		if (mention->text != which)
+			continue;
+		lua_pushlstring(L, text + done, mention->start - done);
+		lua_rawgeti(L, -3, mention->term);
+		if (lua_isnil(L, -1)) {
+			lua_pop(L, 1);
+			lua_pushlstring(L, text + mention->start, mention->length);
+		}
+		lua_concat(L, 3);
+		done = (size_t)mention->start + mention->length;
+	}
+	lua_pushstring(L, text + done);
+	lua_concat(L, 2);
+	lua_remove(L, -2);
+}
+
+void hwp_lua_push_error(lua_State *L, const struct hwpmu_error *err)
+{
+	lua_createtable(L, 0, 4);
+	lua_pushinteger(L, -err->code);
+	lua_setfield(L, -2, "errno");
+	lua_pushstring(L, hwpmu_reason_name(err->reason));
+	lua_setfield(L, -2, "reason");
+	push_text(L, err, HWPMU_IN_MESSAGE);
+	lua_setfield(L, -2, "message");
+	push_text(L, err, HWPMU_IN_REMEDY);
+	lua_setfield(L, -2, "remedy");
+	hwp_lua_error_metatable(L);
+	lua_setmetatable(L, -2);
 }
 
 int hwp_lua_fail(lua_State *L, const struct hwpmu_error *err)
 {
 	lua_pushnil(L);
-	lua_createtable(L, 0, 4);
-	lua_pushinteger(L, -err->code);
-	lua_setfield(L, -2, "errno");
-	set_text(L, "reason", hwpmu_reason_name(err->reason));
-	set_text(L, "message", err->message);
-	set_text(L, "remedy", err->remedy);
-	hwp_lua_error_metatable(L);
-	lua_setmetatable(L, -2);
+	hwp_lua_push_error(L, err);
 	return 2;
 }

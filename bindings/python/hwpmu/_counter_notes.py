@@ -14,8 +14,7 @@ def open_counters(events: Sequence[str] | None, **target: Any) -> tuple[Counters
     opened = counters(events or (), skip_refused=True, **target)
     alike: dict[tuple[str, str], list[str]] = {}
     for name, error in opened.refusals.items():
-        why = error.message.replace(f"can't open {name}: ", "", 1)
-        alike.setdefault((why, error.remedy), []).append(name)
+        alike.setdefault((error._cause, error.remedy), []).append(name)
     notes = (
         f"can't count {', '.join(names)}: {why}" + (f". To mend it: {remedy}" if remedy else "")
         for (why, remedy), names in alike.items()

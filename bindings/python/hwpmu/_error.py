@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import errno as codes
-import re
+from collections.abc import Sequence
+
+from . import _native as c
+from ._wording import reworded
 
 __all__ = ["Error"]
 
@@ -22,6 +25,7 @@ class Error(OSError):
         self.message = message
         self.reason = reason
         self.remedy = remedy
+        self._cause = message
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.remedy}" if self.remedy else self.message
@@ -30,29 +34,21 @@ class Error(OSError):
         return type(self), (self.errno, self.message, self.reason, self.remedy)
 
 
-# The library's texts name its C calls and constants.
-IN_PYTHON = {
-    r"hwpmu_event_iter\(\)": "hwpmu.events()",
-    r"hwpmu_(open_[a-z]+)\(\)": "hwpmu.{}()",
-    r"HWPMU_(?:CQM|PROFILE)_([A-Z_]+)": "{}=True",
-    r"HWPMU_(?:LIVE_(?=STACKS)|TARGET_)([A-Z_]+)": "{}=True",
-    r"HWPMU_FIELD_([A-Z_]+)": 'the field "{}"',
-    r"HWPMU_IBS_(OP|FETCH)": '"{}"',
-    r"HWPMU_LOG_(DEBUG)": 'the level "{}"',
-}
-
-
-def in_python(text: str) -> str:
-    def reword(found: re.Match[str]) -> str:
-        return IN_PYTHON[found.re.pattern].format(*map(str.lower, found.groups()))
-
-    for pattern in IN_PYTHON:
-        text = re.sub(pattern, reword, text)
-    return text
-
-
-def from_library(errno: int, message: str, reason: str, remedy: str) -> Error:
-    return Error(errno, in_python(message), reason, in_python(remedy))
+def from_library(
+    errno: int,
+    reason: str,
+    texts: tuple[bytes, bytes],
+    mentions: Sequence[tuple[int, int, int, int]],
+    cause_start: int,
+) -> Error:
+    """From the fields of a hwpmu_error."""
+    message, remedy = (
+        reworded(text, ((term, start, size) for term, of, start, size in mentions if of == which))
+        for which, text in zip((c.HWPMU_IN_MESSAGE, c.HWPMU_IN_REMEDY), texts, strict=True)
+    )
+    error = Error(errno, message, reason, remedy)
+    error._cause = message[len(reworded(texts[0][:cause_start], ())) :]
+    return error
 
 
 def bad_input(message: str, remedy: str = "") -> Error:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from . import _native as c
-from ._error import in_python
 from ._handle import Calls
 from ._inputs import Names, choose_all, joined, make
 from ._inputs import encode as to_bytes
-from ._struct import Struct, flag, pairs, renamed, through, unless, walk
+from ._struct import Struct, computed, flag, pairs, renamed, through, unless, walk
 from ._table import Rows
 
 __all__ = ["Encoding", "Event", "Finding", "Pmu", "doctor", "encode", "events", "pmus"]
@@ -19,8 +18,8 @@ class Finding(Struct):
     feature: str = renamed("name")
     available: bool = flag(c.HWPMU_FINDING_AVAILABLE)
     reason: str | None = through("reason", lambda n: c.hwpmu_reason_name(n) if n else None)
-    message: str = through("message", in_python)
-    remedy: str = through("remedy", in_python)
+    message: str = computed(lambda raw: (raw.error or raw).message)
+    remedy: str = computed(lambda raw: (raw.error or raw).remedy)
     simulated: bool = flag(c.HWPMU_FINDING_SIMULATED)
     user_only: bool = flag(c.HWPMU_FINDING_USER_ONLY)
 

@@ -20,7 +20,9 @@ LABEL_PREFIXES = {"mode": "MODE", "memory_locality": "LOCALITY", "memory_tlb": "
 
 def has_column(origin: Origin, name: str) -> bool:
     has_raw = "raw" in origin.fields
-    is_op, is_fetch = (has_raw and unit in origin.pmu for unit in ("ibs_op", "ibs_fetch"))
+    is_op, is_fetch = (
+        has_raw and origin.pmu in (unit, f"hwpmu_{unit}") for unit in ("ibs_op", "ibs_fetch")
+    )
     if name.startswith("ibs_"):
         return is_fetch if name.startswith("ibs_fetch_") else is_op
     if name.startswith("memory_"):

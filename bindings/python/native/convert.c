@@ -56,24 +56,46 @@ PyObject *native_text(const char *text, size_t limit)
 	return PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "backslashreplace");
 }
 
-void native_raise(int code, const struct hwpmu_error *err)
+static PyObject *mentions_of(const struct hwpmu_error *err)
 {
-	PyObject *module = PyErr_Occurred() ? NULL : PyImport_ImportModule("hwpmu._error");
-	PyObject *error;
+	const Py_ssize_t count = sizeof(err->mentions) / sizeof(*err->mentions);
+	PyObject *mentions = PyTuple_New(count);
+
+	for (Py_ssize_t i = 0; mentions && i < count; i++) {
+		const struct hwpmu_mention *at = &err->mentions[i];
+		PyObject *fields = Py_BuildValue("HHHH", at->term, at->text, at->start, at->length);
+
+		if (fields)
+			PyTuple_SET_ITEM(mentions, i, fields);
+		else
+			Py_CLEAR(mentions);
+	}
+	return mentions;
+}
+
+PyObject *native_error(int code, const struct hwpmu_error *err)
+{
+	PyObject *module = PyImport_ImportModule("hwpmu._error"), *error;
 
 	if (!module)
-		return;
+		return NULL;
 	if (err->code)
-		error = PyObject_CallMethod(module, "from_library", "iNsN", -code,
-					    native_text(err->message, sizeof(err->message)),
-					    hwpmu_reason_name(err->reason),
-					    native_text(err->remedy, sizeof(err->remedy)));
+		error = PyObject_CallMethod(module, "from_library", "is(yy)NI", -code,
+					    hwpmu_reason_name(err->reason), err->message,
+					    err->remedy, mentions_of(err), err->cause_start);
 	else
 		error = PyObject_CallMethod(module, "Error", "is", -code, strerror(-code));
+	Py_DECREF(module);
+	return error;
+}
+
+void native_raise(int code, const struct hwpmu_error *err)
+{
+	PyObject *error = PyErr_Occurred() ? NULL : native_error(code, err);
+
 	if (error)
 		PyErr_SetObject((PyObject *)Py_TYPE(error), error);
 	Py_XDECREF(error);
-	Py_DECREF(module);
 }
 
 void native_log(uint32_t level, const char *text, void *user)

@@ -26,6 +26,7 @@ int native_signed(PyObject *object, int64_t limit, int64_t *out);
 int native_bytes(PyObject *object, const char **out);
 int native_expect(PyObject *object, PyTypeObject *type);
 PyObject *native_text(const char *text, size_t limit);
+PyObject *native_error(int code, const struct hwpmu_error *err);
 /* Raises hwpmu.Error, unless an exception is set already. */
 void native_raise(int code, const struct hwpmu_error *err);
 /* An hwpmu_log_fn for any thread; `user` is the callable. */

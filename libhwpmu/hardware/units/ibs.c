@@ -7,11 +7,12 @@ static struct hwp_cause why_missing(const struct hwp_host *host)
 {
 	if (!hwp_host_is_amd(host))
 		return HWP_CAUSE(OTHER_VENDOR, "only AMD CPUs have IBS",
-				 "use hwpmu_open_memory() or hwpmu_open_sampler() on this machine");
+				 "use " HWP_TERM_OPEN_MEMORY " or " HWP_TERM_OPEN_SAMPLER
+				 " on this machine");
 	if (host->cpu.family < AMD_FIRST_IBS_FAMILY)
 		return HWP_CAUSE(NO_HARDWARE,
 				 "this CPU is older than IBS, which came with family 10h",
-				 "use hwpmu_open_sampler() on this machine");
+				 "use " HWP_TERM_OPEN_SAMPLER " on this machine");
 	if (host->is_guest)
 		return HWP_CAUSE(HYPERVISOR, "the hypervisor hides IBS from this guest",
 				 "run on the host or on a bare-metal instance");

@@ -33,7 +33,7 @@ static struct hwp_cause why_missing(const struct hwp_host *host)
 		return HWP_CAUSE(OLD_KERNEL, "this kernel does not know the CPU's branch records",
 				 "use a kernel that is newer than the CPU");
 	return HWP_CAUSE(NO_HARDWARE, "no PMU of this machine offers branch records",
-			 "sample plain addresses with hwpmu_open_sampler()");
+			 "sample plain addresses with " HWP_TERM_OPEN_SAMPLER);
 }
 
 const struct hwp_unit hwp_unit_lbr = {

@@ -13,9 +13,9 @@ static struct hwp_cause why_missing(const struct hwp_host *host)
 			UNSUPPORTED, "Arm SPE writes a trace, which hwpmu does not decode",
 			"record with perf mem, turn the trace into samples with perf inject "
 			"--itrace=M, and replay that");
-	return HWP_CAUSE(
-		NO_HARDWARE, "no PMU of this machine samples loads with their data source",
-		"sample page-faults with HWPMU_FIELD_ADDR to see which memory is first touched");
+	return HWP_CAUSE(NO_HARDWARE, "no PMU of this machine samples loads with their data source",
+			 "sample page-faults with " HWP_TERM_FIELD_ADDR
+			 " to see which memory is first touched");
 }
 
 const struct hwp_unit hwp_unit_memory = {

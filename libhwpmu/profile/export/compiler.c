@@ -104,7 +104,7 @@ static int choose_binary(struct binary *binary, const char *wanted, enum content
 	hwp_error_set(err, -ENOENT, HWPMU_REASON_NOT_FOUND,
 		      "the export needs the very build of %s that ran, and it can't be read",
 		      binary_path(binary));
-	hwp_remedy(err, "Name its folder in the profile's search_path.");
+	hwp_remedy(err, "Name its folder with " HWP_TERM_SEARCH_PATH ".");
 	return -ENOENT;
 }
 

@@ -32,16 +32,15 @@ static bool has_any_suffix(const char *path, const char *suffixes)
 	return false;
 }
 
-static int fail_no_suffix(const char *path, struct hwpmu_error *err)
+static int fail_no_suffix(struct hwpmu_error *err)
 {
 	struct hwp_text known = { 0 };
 
 	for (size_t i = 0; i < HWP_LENGTH(formats); i++)
 		hwp_text_printf(&known, " %s", formats[i]->info.suffixes);
-	hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT, "the name \"%s\" tells no format",
-		      path);
+	hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT, "its name tells no format");
 	if (!known.failed)
-		hwp_remedy(err, "End it in one of%s, or set the option `format`.", known.data);
+		hwp_remedy(err, "End it in one of%s, or set " HWP_TERM_FORMAT ".", known.data);
 	hwp_text_free(&known);
 	return -EINVAL;
 }
@@ -61,7 +60,7 @@ static int choose_format(struct hwp_export *export, const char *path, struct hwp
 		}
 	}
 	return wanted ? hwp_fail_input(err, "%u is no format of export", wanted)
-		      : fail_no_suffix(path, err);
+		      : fail_no_suffix(err);
 }
 
 static int read_opts(struct hwpmu_export_opts *opts, const struct hwpmu_export_opts *given,
@@ -141,7 +140,9 @@ int hwpmu_profile_save(struct hwpmu_profile *profile, const char *path,
 	if (!path || !*path)
 		return hwp_fail_input(err, "saving a profile needs a path");
 	rc = render(profile, opts, path, &text, err);
-	if (rc == 0)
+	if (rc < 0)
+		hwp_error_prefix(err, "can't save %s", path);
+	else
 		rc = save_text(path, &text, err);
 	hwp_text_free(&text);
 	return rc;

@@ -91,7 +91,7 @@ int hwp_view_fail_no_samples(const struct hwp_view *view, struct hwpmu_error *er
 	} else if (summary->other_samples) {
 		FAIL_EMPTY(err, "%s has no samples; the stream's other events have %" PRIu64,
 			   summary->source, summary->other_samples);
-		hwp_remedy(err, "Name one of those in the option `event`.");
+		hwp_remedy(err, "Name one of those with " HWP_TERM_EVENT ".");
 	} else if (summary->lost) {
 		FAIL_EMPTY(err, "all %" PRIu64 " samples of %s were lost", summary->lost,
 			   summary->source);
@@ -121,7 +121,8 @@ int hwp_view_fail_no_branches(const struct hwp_view *view, struct hwpmu_error *e
 	} else {
 		FAIL_EMPTY(err, "the samples of %s have no records of taken branches",
 			   summary->source);
-		hwp_remedy(err, "Profile a stream from hwpmu_open_lbr(). Without such hardware, "
+		hwp_remedy(err, "They come from " HWP_TERM_OPEN_LBR ", or from a recording of "
+				"perf record -b. Without such hardware, "
 				"BOLT takes plain samples: save a .fdata file.");
 	}
 	return -ENODATA;

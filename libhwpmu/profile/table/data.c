@@ -238,8 +238,9 @@ static int check_content(const struct builder *builder, struct hwpmu_error *err)
 	if (!builder->total.samples) {
 		hwp_error_set(err, -ENODATA, HWPMU_REASON_EMPTY,
 			      "the samples of %s have no data addresses", source);
-		hwp_remedy(err, "Profile a stream from hwpmu_open_memory(), or the event "
-				"\"page-faults\".");
+		hwp_remedy(err,
+			   "They come from " HWP_TERM_OPEN_MEMORY ", from a recording of "
+			   "perf mem record, or from page-faults with " HWP_TERM_FIELD_ADDR ".");
 		return -ENODATA;
 	}
 	if (builder->table->order == HWPMU_BY_LATENCY && !builder->total.latency_samples)

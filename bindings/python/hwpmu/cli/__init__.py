@@ -9,7 +9,8 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 
 from .._error import Error
-from .failure import FAILED, FAILED_AROUND_COMMAND, KILLED_BY_SIGNAL, Failure
+from .._wording import vocabulary
+from .failure import FAILED, FAILED_AROUND_COMMAND, IN_COMMAND, KILLED_BY_SIGNAL, Failure
 from .machine import doctor, list_names
 from .output import complain, show, to_json
 from .parser import build_parser, parse
@@ -33,10 +34,13 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    before = vocabulary.set(IN_COMMAND)
     try:
         status = _run(list(sys.argv[1:] if words is None else words))
     except KeyboardInterrupt:
         status = KILLED_BY_SIGNAL + signal.SIGINT
+    finally:
+        vocabulary.reset(before)
     if status == KILLED_BY_SIGNAL + signal.SIGINT:
         # A shell ends a loop only if the signal killed the command, whatever its status.
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -1,5 +1,8 @@
 """Failures and exit statuses of the command."""
 
+from .. import _native as c
+from .._wording import IN_PYTHON
+
 FAILED = 1
 BAD_USAGE = 2
 # As env and timeout have them, so that they differ from a measured command's usual statuses.
@@ -8,27 +11,17 @@ COMMAND_CANNOT_RUN = 126
 COMMAND_NOT_FOUND = 127
 KILLED_BY_SIGNAL = 128
 
-# The package's remedies name its own calls and options.
-IN_OUR_WORDS = {
-    "hwpmu.events()": "'hwpmu list'",
-    "Profile a stream from hwpmu.open_lbr()": "Use profile --branches, or perf record -b",
-    'Profile a stream from hwpmu.open_memory(), or the event "page-faults"': (
-        "They come from loads and stores that profile --memory or perf mem record samples"
-    ),
-    "hwpmu.open_lbr()": "'hwpmu profile --branches'",
-    "hwpmu.open_memory()": "'hwpmu profile --memory'",
-    "hwpmu.open_sampler()": "'hwpmu profile'",
-    'page-faults with the field "addr"': "page-faults with their addresses",
-    '; a log at the level "debug" shows what was sent': "",
-    "in the profile's search_path": "with --search-path",
-    "in the option `event`": "with --event",
+# The command's words for what the library's errors mention.
+IN_COMMAND = IN_PYTHON | {
+    c.HWPMU_TERM_EVENT_LIST: "'hwpmu list'",
+    c.HWPMU_TERM_OPEN_SAMPLER: "'hwpmu profile'",
+    c.HWPMU_TERM_OPEN_LBR: "'hwpmu profile --branches'",
+    c.HWPMU_TERM_OPEN_MEMORY: "'hwpmu profile --memory'",
+    c.HWPMU_TERM_DEBUG_LOG: "'strace -v -e perf_event_open'",
+    c.HWPMU_TERM_EVENT: "--event",
+    c.HWPMU_TERM_SEARCH_PATH: "--search-path",
+    c.HWPMU_TERM_FIELD_ADDR: "their addresses",
 }
-
-
-def in_our_words(remedy: str) -> str:
-    for theirs, ours in IN_OUR_WORDS.items():
-        remedy = remedy.replace(theirs, ours)
-    return remedy
 
 
 class Failure(Exception):
@@ -39,7 +32,7 @@ class Failure(Exception):
     ) -> None:
         super().__init__(message)
         self.message = message
-        self.remedy = in_our_words(remedy)
+        self.remedy = remedy
         self.reason = reason
         self.status = status
         self.is_after_result = False

@@ -4,14 +4,13 @@ import os
 import sys
 import textwrap
 from argparse import Namespace
-from dataclasses import replace
 
 from .._context import Context
 from .._error import Error
 from .._events import Event, Finding, Pmu, feature_bits
-from .._presenting import printable
-from .failure import FAILED, Failure, UsageError, in_our_words
-from .output import aligned, show, tell, terminal_columns, to_json
+from .._presenting import aligned, printable
+from .failure import FAILED, Failure, UsageError
+from .output import show, tell, terminal_columns, to_json
 
 DOCTOR_INDENT = 14
 
@@ -29,20 +28,14 @@ def doctor(args: Namespace) -> int:
     except Error as error:
         raise UsageError(error.message, error.remedy) from None
     with _context(args) as context:
-        findings = [
-            replace(f, remedy=in_our_words(f.remedy)) for f in context.doctor(args.features)
-        ]
-    show(to_json({"features": findings}) if args.json else "\n".join(map(_verdict, findings)))
+        findings = context.doctor(args.features)
+    show(to_json({"features": list(findings)}) if args.json else "\n".join(map(_verdict, findings)))
     is_wanting = args.features and not all(finding.available for finding in findings)
     return FAILED if is_wanting else 0
 
 
 def _verdict(finding: Finding) -> str:
-    marks = {"simulated": finding.simulated, "user space only": finding.user_only}
-    message = finding.message + "".join(
-        f" ({mark})" for mark, holds in marks.items() if holds and mark not in finding.message
-    )
-    lines = _wrapped(message) + _wrapped(finding.remedy)
+    lines = _wrapped(finding.message) + _wrapped(finding.remedy)
     head = f"{finding.feature:8} {'yes' if finding.available else 'no'}"
     return head.ljust(DOCTOR_INDENT) + ("\n" + " " * DOCTOR_INDENT).join(lines)
 

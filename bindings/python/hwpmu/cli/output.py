@@ -15,7 +15,6 @@ from typing import Any, TextIO
 from .. import _native as c
 from .._error import Error
 from .._inputs import path_of
-from .._presenting import aligned as aligned
 from .._presenting import printable
 from .failure import Failure
 
@@ -122,15 +121,14 @@ def _heeding_stops() -> Iterator[None]:
 
 @contextlib.contextmanager
 def saving(path: str) -> Iterator[None]:
-    """Names the path in the library's errors. A reader that has had enough is no failure."""
+    """A reader that has had enough is no failure."""
     may_wait = os.path.exists(path) and not os.path.isfile(path)
     try:
         with _heeding_stops() if may_wait else contextlib.nullcontext():
             yield
     except Error as error:
         if error.errno != errno.EPIPE:
-            message = error.message if path in error.message else f"{path}: {error.message}"
-            raise Failure(message, error.remedy, error.reason) from None
+            raise Failure(error.message, error.remedy, error.reason) from None
 
 
 def write_file(path: str, text: str) -> None:

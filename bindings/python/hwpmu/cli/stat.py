@@ -8,7 +8,7 @@ from .._counters import Counters
 from .._error import Error
 from .._presenting import aligned, number, printable, trust
 from .._reading import Reading, Row, prometheus
-from .failure import Failure, in_our_words
+from .failure import Failure
 from .output import check_writable, show, tell, to_json, write_file
 from .parser import JSON_SUFFIX
 from .run import Run, running
@@ -53,7 +53,7 @@ def _render(
 ) -> str:
     totals = [row for row in reading if not row.part]
     notes = [
-        *map(in_our_words, notes),
+        *notes,
         *causes(((row.name, row.value) for row in totals), refusals),
     ]
     if run.usage and any(row.value.status == "partial" for row in totals):
@@ -63,7 +63,7 @@ def _render(
         )
     if args.json or (not args.prometheus and (args.output or "").lower().endswith(JSON_SUFFIX)):
         refused = {
-            name: {"reason": why.reason, "message": why.message, "remedy": in_our_words(why.remedy)}
+            name: {"reason": why.reason, "message": why.message, "remedy": why.remedy}
             for name, why in refusals.items()
         }
         return to_json({**run.facts(), "notes": notes, "refused": refused, "rows": reading.rows})
