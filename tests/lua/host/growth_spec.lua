@@ -1,4 +1,3 @@
-local hwpmu = require "hwpmu"
 local h = require "support.helpers"
 
 describe("a service", function()
