@@ -10,6 +10,11 @@
 
 /* A sample gets its time a little before it can be read from its ring. */
 #define IN_FLIGHT_NS UINT64_C(100000000)
+/* How often a running profile lets its resolver forget, with a registry and without one. */
+#define MARK_INTERVAL_NS UINT64_C(50000000)
+#define RARE_MARK_INTERVAL_NS UINT64_C(10000000000)
+/* A kind of record that only the backlog has: all samples from before its time lie ahead of it. */
+#define RECORD_MARK UINT32_MAX
 
 struct hwp_session {
 	struct hwp_observer observer; /* first, so that its callbacks find the session */
@@ -27,6 +32,7 @@ struct hwp_session {
 	struct hwp_account account;
 	struct hwp_backlog backlog;
 	struct hwp_observer *resolver; /* for a live stream, whose records go by the backlog */
+	uint64_t marked_at[2]; /* when the last mark and the one before it were made */
 	struct hwp_intern notes;
 	struct hwp_collector collector;
 };
@@ -54,8 +60,13 @@ static int take_sample(void *user, const struct hwpmu_sample *sample, struct hwp
 static int take_record(void *user, const struct hwpmu_record *record, struct hwpmu_error *err)
 {
 	struct hwp_session *session = user;
-	int rc = session->resolver ? session->resolver->record(session->resolver, record, err) : 0;
+	int rc;
 
+	if (session->resolver && record->kind == RECORD_MARK) {
+		hwp_symbols_advance(session->collector.symbols, record->time, true);
+		return 0;
+	}
+	rc = session->resolver ? session->resolver->record(session->resolver, record, err) : 0;
 	if (rc == 0 && session->resolver && !hwp_account_record(&session->account, record))
 		rc = hwp_fail_memory(err);
 	return rc < 0 ? rc : hwp_collector_record(&session->collector, record, err);
@@ -94,12 +105,31 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 	return hwp_backlog_add_record(&session->backlog, record) ? 0 : hwp_fail_memory(err);
 }
 
+/* Time order holds samples back for one delivery, so a mark vouches for the last but one. */
+static void mark_if_due(struct hwp_session *session)
+{
+	bool has_registry = session->collector.objects || session->collector.symbols->jit;
+	uint64_t now = hwp_sys_now(), delivered = session->marked_at[1];
+
+	if (now - session->marked_at[0] < (has_registry ? MARK_INTERVAL_NS : RARE_MARK_INTERVAL_NS))
+		return;
+	session->marked_at[1] = session->marked_at[0];
+	session->marked_at[0] = now;
+	if (delivered > IN_FLIGHT_NS)
+		hwp_backlog_add_record(&session->backlog,
+				       &(struct hwpmu_record){ .kind = RECORD_MARK,
+							       .time = delivered - IN_FLIGHT_NS,
+							       .name = "" });
+}
+
 static void on_delivered(struct hwp_observer *observer)
 {
 	struct hwp_session *session = (struct hwp_session *)observer;
 
-	if (session->resolver)
-		hwp_backlog_announce(&session->backlog);
+	if (!session->resolver)
+		return;
+	mark_if_due(session);
+	hwp_backlog_announce(&session->backlog);
 }
 
 static void on_background_ended(struct hwp_observer *observer)
@@ -207,7 +237,10 @@ static int start(struct hwp_session *session, struct hwpmu_error *err)
 		return 0;
 	/* Or our threads would take the caller's begun period with them: see live/spawners.c. */
 	shield = hwp_perf_open_dummy(0);
+	hwp_symbols_pause(session->collector.symbols, false);
 	rc = start_threads(session, err);
+	if (rc < 0)
+		hwp_symbols_pause(session->collector.symbols, true);
 	hwp_sys_close(shield);
 	return rc;
 }
@@ -227,6 +260,8 @@ static int stop(struct hwp_session *session, struct hwpmu_error *err)
 		rc = stopped;
 	if (hwp_backlog_end(&session->backlog, &why) < 0)
 		rc = hwp_error_copy(err, &why);
+	hwp_symbols_advance(session->collector.symbols, hwp_sys_now() - IN_FLIGHT_NS, true);
+	hwp_symbols_pause(session->collector.symbols, true);
 	if (rc == 0)
 		rc = read_stream_totals(session, err);
 	else
@@ -281,8 +316,11 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 	rc = choose_event(session, err);
 	if (rc < 0)
 		return rc;
-	return opts->flags & HWPMU_PROFILE_STOPPED ? hwpmu_stream_stop(stream, err)
-						   : start(session, err);
+	if (!(opts->flags & HWPMU_PROFILE_STOPPED))
+		return start(session, err);
+	rc = hwpmu_stream_stop(stream, err);
+	hwp_symbols_pause(session->collector.symbols, true);
+	return rc;
 }
 
 static void close_session(void *session)
