@@ -69,7 +69,7 @@ struct hwpmu_profile_opts {
 enum hwpmu_summary_flag {
 	HWPMU_SUMMARY_SIMULATED = 1 << 0, /**< The samples came from a simulated unit. */
 	HWPMU_SUMMARY_USER_ONLY = 1 << 1, /**< The kernel was not sampled. */
-	HWPMU_SUMMARY_PRECISE = 1 << 2, /**< The hardware names the very instruction. */
+	HWPMU_SUMMARY_PRECISE = 1 << 2, /**< The samples name the very instruction. */
 	HWPMU_SUMMARY_PAGE_FAULTS = 1 << 3, /**< Data addresses are page faults, not accesses. */
 	HWPMU_SUMMARY_TRUNCATED = 1 << 4, /**< The recording ends early. */
 	HWPMU_SUMMARY_LOST_AT_LEAST = 1 << 5, /**< More than `lost` may be lost. */

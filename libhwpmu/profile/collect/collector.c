@@ -105,6 +105,7 @@ static void count_sample(struct hwp_collector *collector, const struct hwpmu_sam
 	if (!tally->summary.samples++)
 		tally->first_period = period;
 	tally->periods_vary |= period != tally->first_period;
+	tally->exact_samples += !!(sample->misc & HWPMU_MISC_EXACT_IP);
 	tally->summary.events += period;
 	tally->summary.cut_stacks += collector->stack.is_cut;
 	if (sample->fields & HWPMU_FIELD_TIME) {

@@ -427,13 +427,11 @@ int hwp_session_stop(struct hwp_session *session, struct hwpmu_error *err)
 
 static void complete_summary(struct hwp_session *session)
 {
-	struct hwpmu_profile_summary *summary = &session->collector.tally.summary;
-	const struct hwp_source *source = &session->collector.source;
+	struct hwp_tally *tally = &session->collector.tally;
 
-	hwp_copy_string(summary->source, sizeof(summary->source), source->name);
-	hwp_copy_string(summary->unit, sizeof(summary->unit), source->unit);
-	summary->flags = session->flags | source->flags;
-	hwp_account_summarize(&session->account, summary);
+	tally->summary.flags = session->flags;
+	hwp_source_summarize(&session->collector.source, tally->exact_samples, &tally->summary);
+	hwp_account_summarize(&session->account, &tally->summary);
 }
 
 /* Takes in all samples so far, and the totals that go with them. Hold the backlog. */

@@ -11,6 +11,7 @@
 #include "os/perf_abi.h"
 #include "stream/live.h"
 #include "stream/observe.h"
+#include "stream/precision.h"
 
 static struct hwpmu_sampler_opts sampler_opts(const struct hwpmu_profile_opts *opts)
 {
@@ -239,12 +240,23 @@ static int fail_no_event(const struct hwpmu_stream *stream, const char *wanted,
 
 static uint32_t flags_of(const struct hwpmu_origin *origin)
 {
-	bool is_precise = origin->precise >= 2 || hwp_pmu_has_quirk(origin->pmu, HWP_QUIRK_PRECISE);
+	bool is_precise = hwp_pmu_has_quirk(origin->pmu, HWP_QUIRK_PRECISE);
 
 	return (origin->flags & HWPMU_ORIGIN_SIMULATED ? HWPMU_SUMMARY_SIMULATED : 0) |
 	       (origin->flags & HWPMU_ORIGIN_NO_KERNEL ? HWPMU_SUMMARY_USER_ONLY : 0) |
 	       (is_precise ? HWPMU_SUMMARY_PRECISE : 0) |
 	       (is_page_faults(origin) ? HWPMU_SUMMARY_PAGE_FAULTS : 0);
+}
+
+static void add_name(struct hwp_source *source, const struct hwpmu_origin *origin)
+{
+	char name[sizeof(source->name)];
+
+	append(source->name, sizeof(source->name), " + ", origin->name);
+	hwp_copy_string(name, sizeof(name), origin->name);
+	if (origin->precise && !hwp_has_constant_skid(origin))
+		hwp_drop_precision(name);
+	append(source->imprecise_name, sizeof(source->imprecise_name), " + ", name);
 }
 
 int hwp_source_choose(struct hwp_source *source, const struct hwpmu_stream *stream,
@@ -258,7 +270,7 @@ int hwp_source_choose(struct hwp_source *source, const struct hwpmu_stream *stre
 	source->unit = "count";
 	if (is_software(first, HWP_SW_CPU_CLOCK) || is_software(first, HWP_SW_TASK_CLOCK))
 		source->unit = "nanoseconds";
-	hwp_copy_string(source->name, sizeof(source->name), first->name);
+	add_name(source, first);
 	for (size_t i = 0; (origin = hwpmu_stream_origin(stream, i)); i++) {
 		uint8_t role = HWP_EVENT_LEFT_OUT;
 
@@ -268,7 +280,7 @@ int hwp_source_choose(struct hwp_source *source, const struct hwpmu_stream *stre
 				       : HWP_EVENT_COUNTED;
 			source->flags |= flags_of(origin);
 			if (strcmp(origin->name, first->name) != 0)
-				append(source->name, sizeof(source->name), " + ", origin->name);
+				add_name(source, origin);
 		}
 		if (!HWP_PUSH(&source->roles, role))
 			return hwp_fail_memory(err);

@@ -23,6 +23,7 @@ enum hwp_event_role {
 struct hwp_source {
 	HWP_ARRAY(uint8_t) roles; /* by origin */
 	char name[128];
+	char imprecise_name[128]; /* for when the samples belie a request for precision */
 	const char *unit;
 	uint32_t flags; /* hwpmu_summary_flag bits */
 };
@@ -30,5 +31,14 @@ struct hwp_source {
 /* `wanted` is an event's name, or NULL for the first. */
 int hwp_source_choose(struct hwp_source *source, const struct hwpmu_stream *stream,
 		      const char *wanted, struct hwpmu_error *err);
+
+/* precision.c */
+
+/* Removes the modifiers p and P from an event's name. */
+void hwp_drop_precision(char *name);
+
+/* Adds the name, unit and flags to a summary that has its count of samples. */
+void hwp_source_summarize(const struct hwp_source *source, uint64_t exact_samples,
+			  struct hwpmu_profile_summary *summary);
 
 #endif

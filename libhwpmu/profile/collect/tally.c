@@ -18,6 +18,7 @@ bool hwp_tally_freeze(struct hwp_tally *copy, const struct hwp_tally *tally)
 	hwp_tally_init(copy);
 	copy->summary = tally->summary;
 	copy->began_ns = tally->began_ns;
+	copy->exact_samples = tally->exact_samples;
 	copy->first_period = tally->first_period;
 	copy->periods_vary = tally->periods_vary;
 	return hwp_intern_freeze(&copy->stacks, &tally->stacks) &&

@@ -105,6 +105,7 @@ struct hwp_edge_sums {
 struct hwp_tally {
 	struct hwpmu_profile_summary summary;
 	uint64_t began_ns; /* the time of day when sampling began, since 1970; 0 if unknown */
+	uint64_t exact_samples; /* with HWPMU_MISC_EXACT_IP */
 	uint64_t first_period;
 	bool periods_vary;
 	struct hwp_intern stacks;

@@ -2,6 +2,7 @@
 #ifndef HWP_SYMBOL_UNWIND_WALK_H
 #define HWP_SYMBOL_UNWIND_WALK_H
 
+#include "stream/precision.h"
 #include "symbol/unwind/rules.h"
 
 /* A stretch of the kernel's call chain, without markers. */
@@ -143,7 +144,7 @@ HWP_INLINE bool hwp_has_late_stack(struct hwpmu_symbols *symbols, const struct h
 /* Whether the sample's address may be that of an earlier instruction than its stack's. */
 HWP_INLINE bool hwp_is_precise(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample)
 {
-	return (sample->misc & HWPMU_MISC_EXACT_IP) || sample->origin->precise ||
+	return (sample->misc & HWPMU_MISC_EXACT_IP) || hwp_has_constant_skid(sample->origin) ||
 	       hwp_has_late_stack(symbols, sample->origin);
 }
 

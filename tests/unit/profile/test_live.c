@@ -108,14 +108,20 @@ static int open_on_pretend_pmu(struct hwp_attr *attr, int pid, int cpu, int grou
 
 TEST_EACH(hardware_is_preferred_and_precise_hardware_most, 2)
 {
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .flags = HWPMU_PROFILE_STOPPED);
 	struct hwpmu_profile *profile;
 
 	test_need_perf();
 	best_precision = _i ? 2 : 0;
 	fake_sys.perf_event_open = open_on_pretend_pmu;
-	ASSERT_OK(hwpmu_profile_open(NULL, NULL, &profile, &err));
+	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
 	ASSERT_CONTAINS(summary_of(profile).source, _i ? "cycles:pp" : "cycles");
-	ck_assert_int_eq(!!(summary_of(profile).flags & HWPMU_SUMMARY_PRECISE), _i);
+	/* Like Arm's driver, this one accepts the request and gives ordinary samples. */
+	ASSERT_OK(hwpmu_profile_start(profile, &err));
+	while (!summary_of(profile).samples)
+		work_spin(5);
+	ck_assert_str_eq(summary_of(profile).source, "cycles");
+	ck_assert(!(summary_of(profile).flags & HWPMU_SUMMARY_PRECISE));
 	hwpmu_profile_close(profile);
 }
 

@@ -1,4 +1,5 @@
 /* Stacks at each instruction of real code, against the calls that were seen to be made. */
+#include "os/perf_abi.h"
 #include "support/sanitizer.h"
 #include "support/faults.h"
 #include "trace.h"
@@ -254,6 +255,34 @@ TEST_EACH(a_precise_sample_needs_no_copy_where_frame_pointers_are_kept, 2)
 		}
 	}
 	ck_assert_uint_gt(checked, 100);
+	trace_free(&trace);
+}
+
+/* Without a mark, only PEBS at its lowest level has a stack from after the sample. */
+TEST_EACH(a_request_for_precision_does_not_change_a_stack, 4)
+{
+	struct trace trace = trace_function("linked", "call_directly");
+	size_t changed = 0;
+
+	for (size_t op = 0; op + 8 < trace.count; op++) {
+		struct hwpmu_sample *sample = precise_sample(OLD_IBS, &trace.moments[op], 8);
+		struct hwpmu_origin origin = *sample->origin;
+		struct hwpmu_machine machine = *origin.machine;
+		struct text plain;
+		uint32_t flags;
+
+		strcpy(origin.pmu, "cpu");
+		origin.type = HWP_TYPE_HARDWARE;
+		origin.machine = &machine;
+		machine.vendor = _i < 2 ? HWPMU_VENDOR_ARM : HWPMU_VENDOR_INTEL;
+		sample->origin = &origin;
+		sample->misc &= ~HWPMU_MISC_EXACT_IP;
+		sample->fields = RIG_FIELDS;
+		strcpy(plain.text, found(&trace, sample, false, &flags));
+		origin.precise = _i % 2 ? 1 : 2;
+		changed += strcmp(plain.text, found(&trace, sample, false, &flags)) != 0;
+	}
+	ck_assert_int_eq(changed > 0, _i == 3);
 	trace_free(&trace);
 }
 
