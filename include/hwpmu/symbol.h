@@ -67,7 +67,7 @@ enum hwpmu_symbol_flag {
 	HWPMU_SYMBOL_AMBIGUOUS = 1 << 1,
 };
 
-/** One frame at an address. Its resolver owns it, and keeps it until it is closed. */
+/** One frame at an address. Its resolver owns it, and keeps it until it is closed or forgets. */
 struct hwpmu_symbol {
 	/** In a binary, the address that objdump shows; else that at run time. */
 	uint64_t address;
@@ -137,6 +137,18 @@ HWPMU_API int hwpmu_symbols_resolve(struct hwpmu_symbols *symbols, uint32_t pid,
  */
 HWPMU_API int hwpmu_symbols_stack(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 				  const struct hwpmu_stack **out, struct hwpmu_error *err);
+
+/**
+ * Frees what only samples from before a time could need, so that a resolver on a live stream can
+ * run for months. All frames, modules and notes that it has given out become invalid. For a
+ * recording it does nothing.
+ * @param symbols The resolver.
+ * @param time No earlier sample will be named from now on.
+ * @param[out] err Optional.
+ * @return 0; -EINVAL, or -EPERM in a forked child.
+ */
+HWPMU_API int hwpmu_symbols_forget(struct hwpmu_symbols *symbols, uint64_t time,
+				   struct hwpmu_error *err);
 
 /** A sentence, owned by the resolver, for each reason why names are missing; NULL past the last. */
 HWPMU_API const char *hwpmu_symbols_note(const struct hwpmu_symbols *symbols, size_t index);

@@ -33,7 +33,7 @@ static int64_t lead_of(clockid_t clock)
 	}
 }
 
-struct hwp_moment hwp_moment_of_stamp(struct timespec stamp)
+struct hwp_rough_time hwp_moment_of_stamp(struct timespec stamp)
 {
 	int64_t earliest = nanoseconds(stamp) - lead_of(CLOCK_REALTIME);
 	struct timespec step = { 0 };
@@ -41,8 +41,8 @@ struct hwp_moment hwp_moment_of_stamp(struct timespec stamp)
 	clock_getres(CLOCK_REALTIME_COARSE, &step);
 	/* Each tick adds whole steps, so the clock lags by up to two. Some disks keep only seconds.
 	 */
-	return (struct hwp_moment){ earliest, earliest + 2 * nanoseconds(step) +
-						      (stamp.tv_nsec ? 0 : SECOND) };
+	return (struct hwp_rough_time){ earliest, earliest + 2 * nanoseconds(step) +
+							  (stamp.tv_nsec ? 0 : SECOND) };
 }
 
 int64_t hwp_time_of_ticks(uint64_t ticks)

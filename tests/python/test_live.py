@@ -6,6 +6,7 @@ import os
 import select
 import sys
 import threading
+import time
 
 import hwpmu
 import pytest
@@ -205,3 +206,12 @@ def test_addresses_get_names_after_their_stream_is_closed():
     assert symbols.resolve(0x1008, os.getpid()).name == "generated"
     assert symbols.resolve(8, os.getpid()).name is None
     assert symbols.stack(last).frames == (symbols.resolve(last.ip, last.pid, last.time),)
+
+
+def test_a_resolver_names_later_samples_after_it_forgets():
+    with hwpmu.jit() as jit, hwpmu.open_sampler() as stream, stream.symbols(jit=jit) as symbols:
+        jit.add("short-lived", 0x1000, 64)
+        sampled = time.monotonic_ns()
+        jit.retire(0x1000)
+        symbols.forget(sampled)
+        assert symbols.resolve(0x1000, os.getpid(), sampled).function == "short-lived"

@@ -25,6 +25,7 @@ NOTHING_TO_FAIL = {
     "hwpmu_ibs_op_decode_registers",
     "hwpmu_jit_find",
     "hwpmu_jit_release_match",
+    "hwpmu_symbols_forget",
     "hwpmu_jit_retire",
     "hwpmu_lbr_decode_registers",
     "hwpmu_memory_decode",

@@ -54,6 +54,11 @@ function Symbols:stack(taken)
   return self:_get(stack, native.hwpmu_symbols_stack, taken._handle)
 end
 
+function Symbols:forget(time)
+  self._stream:_refuse_if_profiled()
+  return self:_do(native.hwpmu_symbols_forget, time)
+end
+
 function properties:notes()
   self._stream:_refuse_if_profiled()
   return convert.all(native.hwpmu_symbols_note, self:_raw())

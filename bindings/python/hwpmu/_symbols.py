@@ -86,6 +86,12 @@ class Symbols(Resource):
             self._check_stream()
             return Stack._of(c.hwpmu_symbols_stack(symbols, sample))
 
+    def forget(self, time: int) -> None:
+        """Frees what only samples from before `time` could need, on a live stream."""
+        with self._handle as symbols:
+            self._check_stream()
+            c.hwpmu_symbols_forget(symbols, time)
+
     @property
     def notes(self) -> list[str]:
         """A sentence for each reason why names are missing."""

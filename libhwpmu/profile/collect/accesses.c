@@ -15,7 +15,7 @@ static uint64_t round_latency(uint32_t cycles)
 	return (cycles >> dropped << dropped) + HWP_BIT(dropped - 1);
 }
 
-static enum hwp_level level_of(const struct hwpmu_memory_access *access)
+static enum hwp_memory_tier level_of(const struct hwpmu_memory_access *access)
 {
 	switch (access->level) {
 	case HWPMU_LEVEL_UNKNOWN:

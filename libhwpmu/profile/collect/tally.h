@@ -61,7 +61,7 @@ struct hwp_access_key {
 	uint32_t site;
 };
 
-enum hwp_level {
+enum hwp_memory_tier {
 	HWP_LEVEL_L1,
 	HWP_LEVEL_L2,
 	HWP_LEVEL_L3,

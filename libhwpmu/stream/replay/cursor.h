@@ -6,7 +6,7 @@
 
 #include "core/compiler.h"
 
-struct hwp_cursor {
+struct hwp_record_cursor {
 	const uint8_t *at;
 	size_t left;
 	bool swapped;
@@ -14,7 +14,7 @@ struct hwp_cursor {
 };
 
 /* NULL past the end. */
-static inline const uint8_t *hwp_take_bytes(struct hwp_cursor *cursor, uint64_t size)
+static inline const uint8_t *hwp_take_bytes(struct hwp_record_cursor *cursor, uint64_t size)
 {
 	const uint8_t *first = cursor->at;
 
@@ -27,7 +27,7 @@ static inline const uint8_t *hwp_take_bytes(struct hwp_cursor *cursor, uint64_t 
 	return first;
 }
 
-static inline uint64_t hwp_take_number(struct hwp_cursor *cursor, size_t size)
+static inline uint64_t hwp_take_number(struct hwp_record_cursor *cursor, size_t size)
 {
 	const uint8_t *bytes = hwp_take_bytes(cursor, size);
 	bool big_endian = HWP_BIG_ENDIAN != cursor->swapped;
@@ -38,23 +38,23 @@ static inline uint64_t hwp_take_number(struct hwp_cursor *cursor, size_t size)
 	return number;
 }
 
-static inline uint16_t hwp_take_u16(struct hwp_cursor *cursor)
+static inline uint16_t hwp_take_u16(struct hwp_record_cursor *cursor)
 {
 	return (uint16_t)hwp_take_number(cursor, sizeof(uint16_t));
 }
 
-static inline uint32_t hwp_take_u32(struct hwp_cursor *cursor)
+static inline uint32_t hwp_take_u32(struct hwp_record_cursor *cursor)
 {
 	return (uint32_t)hwp_take_number(cursor, sizeof(uint32_t));
 }
 
-static inline uint64_t hwp_take_u64(struct hwp_cursor *cursor)
+static inline uint64_t hwp_take_u64(struct hwp_record_cursor *cursor)
 {
 	return hwp_take_number(cursor, sizeof(uint64_t));
 }
 
 /* A length, then that many bytes with a NUL among them. */
-static inline const char *hwp_take_string(struct hwp_cursor *cursor)
+static inline const char *hwp_take_string(struct hwp_record_cursor *cursor)
 {
 	uint32_t size = hwp_take_u32(cursor);
 	const char *text = (const char *)hwp_take_bytes(cursor, size);

@@ -7,7 +7,7 @@
 
 #define MAX_CAPS_BYTES 4096
 
-int hwp_read_attr(struct hwp_description *description, struct hwp_cursor attr,
+int hwp_read_attr(struct hwp_description *description, struct hwp_record_cursor attr,
 		  struct hwp_origin **out, struct hwpmu_error *err)
 {
 	struct hwp_attr native = { 0 };
@@ -26,7 +26,7 @@ int hwp_read_attr(struct hwp_description *description, struct hwp_cursor attr,
 }
 
 int hwp_read_ids(struct hwp_description *description, struct hwp_origin *origin,
-		 struct hwp_cursor ids, struct hwpmu_error *err)
+		 struct hwp_record_cursor ids, struct hwpmu_error *err)
 {
 	int rc = 0;
 
@@ -35,7 +35,7 @@ int hwp_read_ids(struct hwp_description *description, struct hwp_origin *origin,
 	return rc;
 }
 
-static int keep_string(struct hwp_description *description, struct hwp_cursor *body,
+static int keep_string(struct hwp_description *description, struct hwp_record_cursor *body,
 		       const char **out, struct hwpmu_error *err)
 {
 	const char *text = hwp_take_string(body);
@@ -62,7 +62,7 @@ static void identify_cpu(struct hwpmu_machine *machine)
 		machine->vendor = HWPMU_VENDOR_IBM;
 }
 
-static int read_event_names(struct hwp_description *description, struct hwp_cursor *body,
+static int read_event_names(struct hwp_description *description, struct hwp_record_cursor *body,
 			    struct hwpmu_error *err)
 {
 	uint32_t count = hwp_take_u32(body);
@@ -71,7 +71,7 @@ static int read_event_names(struct hwp_description *description, struct hwp_curs
 
 	for (uint32_t i = 0; rc == 0 && i < count && !body->overrun; i++) {
 		struct hwp_origin *origin = NULL;
-		struct hwp_cursor first_id;
+		struct hwp_record_cursor first_id;
 		const char *name;
 		uint32_t ids;
 
@@ -91,7 +91,7 @@ static int read_event_names(struct hwp_description *description, struct hwp_curs
 	return rc;
 }
 
-static int read_pmu_types(struct hwp_description *description, struct hwp_cursor *body,
+static int read_pmu_types(struct hwp_description *description, struct hwp_record_cursor *body,
 			  struct hwpmu_error *err)
 {
 	int rc = 0;
@@ -105,8 +105,8 @@ static int read_pmu_types(struct hwp_description *description, struct hwp_cursor
 }
 
 /* One PMU's capabilities, which its name follows unless it is given. */
-static int read_caps(struct hwp_description *description, struct hwp_cursor *body, const char *pmu,
-		     struct hwpmu_error *err)
+static int read_caps(struct hwp_description *description, struct hwp_record_cursor *body,
+		     const char *pmu, struct hwpmu_error *err)
 {
 	struct hwp_text caps = { 0 };
 	int rc;
@@ -129,7 +129,7 @@ static int read_caps(struct hwp_description *description, struct hwp_cursor *bod
 	return rc;
 }
 
-static int read_all_caps(struct hwp_description *description, struct hwp_cursor *body,
+static int read_all_caps(struct hwp_description *description, struct hwp_record_cursor *body,
 			 struct hwpmu_error *err)
 {
 	int rc = 0;
@@ -139,14 +139,14 @@ static int read_all_caps(struct hwp_description *description, struct hwp_cursor 
 	return rc;
 }
 
-static int read_build_ids(struct hwp_description *description, struct hwp_cursor *body,
+static int read_build_ids(struct hwp_description *description, struct hwp_record_cursor *body,
 			  struct hwpmu_error *err)
 {
 	struct hwp_build_id_record entry;
 	int rc = 0;
 
 	while (rc == 0 && body->left) {
-		struct hwp_cursor header = *body;
+		struct hwp_record_cursor header = *body;
 		const uint8_t *bytes;
 		uint16_t misc, size;
 
@@ -191,7 +191,7 @@ bool hwp_is_feature_wanted(uint64_t feature)
 }
 
 static int read_feature_body(struct hwp_description *description, uint64_t feature,
-			     struct hwp_cursor *body, struct hwpmu_error *err)
+			     struct hwp_record_cursor *body, struct hwpmu_error *err)
 {
 	struct hwpmu_machine *machine = &description->machine;
 
@@ -225,8 +225,8 @@ static int read_feature_body(struct hwp_description *description, uint64_t featu
 	}
 }
 
-int hwp_read_feature(struct hwp_description *description, uint64_t feature, struct hwp_cursor body,
-		     struct hwpmu_error *err)
+int hwp_read_feature(struct hwp_description *description, uint64_t feature,
+		     struct hwp_record_cursor body, struct hwpmu_error *err)
 {
 	int rc;
 
@@ -241,10 +241,10 @@ int hwp_read_feature(struct hwp_description *description, uint64_t feature, stru
 	return rc;
 }
 
-static int read_attr_record(struct hwp_description *description, struct hwp_cursor *body,
+static int read_attr_record(struct hwp_description *description, struct hwp_record_cursor *body,
 			    struct hwpmu_error *err)
 {
-	struct hwp_cursor attr = *body, start = *body;
+	struct hwp_record_cursor attr = *body, start = *body;
 	struct hwp_origin *origin;
 	uint32_t size;
 	int rc;
@@ -259,7 +259,7 @@ static int read_attr_record(struct hwp_description *description, struct hwp_curs
 	return rc < 0 ? rc : hwp_read_ids(description, origin, *body, err);
 }
 
-static int read_event_update(struct hwp_description *description, struct hwp_cursor *body,
+static int read_event_update(struct hwp_description *description, struct hwp_record_cursor *body,
 			     struct hwpmu_error *err)
 {
 	uint64_t kind = hwp_take_u64(body);
@@ -272,9 +272,9 @@ static int read_event_update(struct hwp_description *description, struct hwp_cur
 }
 
 int hwp_read_tool_record(struct hwp_description *description, uint32_t type,
-			 struct hwp_cursor record, struct hwpmu_error *err)
+			 struct hwp_record_cursor record, struct hwpmu_error *err)
 {
-	struct hwp_cursor body = record;
+	struct hwp_record_cursor body = record;
 	uint64_t feature;
 
 	hwp_take_bytes(&body, sizeof(struct hwp_header));

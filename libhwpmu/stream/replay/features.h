@@ -9,19 +9,19 @@
 #define HWP_EVENT_UPDATE_NAME 2
 
 /* Adds the event whose attribute, of any size, fills the cursor. */
-int hwp_read_attr(struct hwp_description *description, struct hwp_cursor attr,
+int hwp_read_attr(struct hwp_description *description, struct hwp_record_cursor attr,
 		  struct hwp_origin **out, struct hwpmu_error *err);
 int hwp_read_ids(struct hwp_description *description, struct hwp_origin *origin,
-		 struct hwp_cursor ids, struct hwpmu_error *err);
+		 struct hwp_record_cursor ids, struct hwpmu_error *err);
 
 bool hwp_is_feature_wanted(uint64_t feature);
 
 /* Does nothing for a feature that is not wanted. */
-int hwp_read_feature(struct hwp_description *description, uint64_t feature, struct hwp_cursor body,
-		     struct hwpmu_error *err);
+int hwp_read_feature(struct hwp_description *description, uint64_t feature,
+		     struct hwp_record_cursor body, struct hwpmu_error *err);
 
 /* The same for one of the perf tool's records, with its header. */
 int hwp_read_tool_record(struct hwp_description *description, uint32_t type,
-			 struct hwp_cursor record, struct hwpmu_error *err);
+			 struct hwp_record_cursor record, struct hwpmu_error *err);
 
 #endif

@@ -12,7 +12,7 @@
 struct reader {
 	struct hwp_input *input;
 	struct hwp_description *description;
-	struct hwp_form *form;
+	struct hwp_file_form *form;
 	struct hwp_file_header header;
 	uint8_t *front; /* from a pipe: all that lies before the data */
 	uint64_t readable; /* bytes that sections can be taken from */
@@ -47,9 +47,9 @@ static int fail_magic(const uint8_t *bytes, size_t size, struct hwpmu_error *err
 
 static int read_magic(struct reader *reader, struct hwpmu_error *err)
 {
-	struct hwp_window *window = &reader->input->window;
+	struct hwp_read_window *window = &reader->input->window;
 	int rc = hwp_input_fill(reader->input, HWP_PIPE_HEADER_SIZE, true, err);
-	struct hwp_cursor cursor = { window->bytes, hwp_window_size(window) };
+	struct hwp_record_cursor cursor = { window->bytes, hwp_window_size(window) };
 	uint64_t magic = hwp_take_u64(&cursor);
 
 	if (rc < 0)
@@ -61,7 +61,7 @@ static int read_magic(struct reader *reader, struct hwpmu_error *err)
 	return cursor.overrun ? fail_cut("header", err) : 0;
 }
 
-static struct hwp_section take_section(struct hwp_cursor *cursor)
+static struct hwp_section take_section(struct hwp_record_cursor *cursor)
 {
 	struct hwp_section section;
 
@@ -71,7 +71,7 @@ static struct hwp_section take_section(struct hwp_cursor *cursor)
 }
 
 /* The bitmap is made of the producer's longs, so a 32-bit big-endian one has the halves crossed. */
-static void take_features(struct hwp_cursor *cursor, uint64_t features[4])
+static void take_features(struct hwp_record_cursor *cursor, uint64_t features[4])
 {
 	bool big_endian = HWP_BIG_ENDIAN != cursor->swapped;
 	bool crossed;
@@ -88,7 +88,7 @@ static int read_file_header(struct reader *reader, struct hwpmu_error *err)
 {
 	struct hwp_file_header *header = &reader->header;
 	size_t size = (size_t)HWP_MIN(header->size, sizeof(*header));
-	struct hwp_cursor cursor = { .left = size, .swapped = reader->form->swapped };
+	struct hwp_record_cursor cursor = { .left = size, .swapped = reader->form->swapped };
 	int rc;
 
 	if (header->size < HEADER_SIZE_WITHOUT_FEATURES || header->size > MAX_ATTR_ENTRY_BYTES)
@@ -146,12 +146,12 @@ static bool is_readable(const struct reader *reader, struct hwp_section section)
 
 /* The caller frees `out->at`. */
 static int load(const struct reader *reader, struct hwp_section section, const char *what,
-		struct hwp_cursor *out, struct hwpmu_error *err)
+		struct hwp_record_cursor *out, struct hwpmu_error *err)
 {
 	size_t size = (size_t)section.size;
 	uint8_t *bytes;
 
-	*out = (struct hwp_cursor){ .swapped = reader->form->swapped };
+	*out = (struct hwp_record_cursor){ .swapped = reader->form->swapped };
 	if (section.size && !is_readable(reader, section))
 		return hwp_fail(err, -ENODATA, HWPMU_REASON_TRUNCATED,
 				"it ends before its %s, of %" PRIu64 " bytes at offset %" PRIu64,
@@ -170,10 +170,10 @@ static int load(const struct reader *reader, struct hwp_section section, const c
 	return 0;
 }
 
-static int read_event(const struct reader *reader, struct hwp_cursor *list, uint64_t *id_bytes,
-		      struct hwpmu_error *err)
+static int read_event(const struct reader *reader, struct hwp_record_cursor *list,
+		      uint64_t *id_bytes, struct hwpmu_error *err)
 {
-	struct hwp_cursor attr = *list, ids;
+	struct hwp_record_cursor attr = *list, ids;
 	struct hwp_section id_section;
 	struct hwp_origin *origin;
 	int rc;
@@ -197,7 +197,7 @@ static int read_event(const struct reader *reader, struct hwp_cursor *list, uint
 static int read_events(const struct reader *reader, struct hwpmu_error *err)
 {
 	const struct hwp_file_header *header = &reader->header;
-	struct hwp_cursor all, rest;
+	struct hwp_record_cursor all, rest;
 	uint64_t id_bytes = 0;
 	int rc;
 
@@ -218,7 +218,7 @@ static int read_feature(const struct reader *reader, unsigned feature, struct hw
 			struct hwpmu_error *err)
 {
 	uint8_t bytes[sizeof(struct hwp_section)];
-	struct hwp_cursor cursor = { bytes, sizeof(bytes), reader->form->swapped };
+	struct hwp_record_cursor cursor = { bytes, sizeof(bytes), reader->form->swapped };
 	struct hwp_section section = { UINT64_MAX, 0 };
 	int rc;
 
@@ -261,7 +261,7 @@ static int read_features(const struct reader *reader, struct hwpmu_error *err)
 static int check_finished(const struct reader *reader, struct hwpmu_error *err)
 {
 	struct hwp_section entry = { reader->header.data.offset, sizeof(entry) };
-	struct hwp_cursor cursor;
+	struct hwp_record_cursor cursor;
 	uint64_t table_bytes = 0;
 	int rc;
 
@@ -273,7 +273,7 @@ static int check_finished(const struct reader *reader, struct hwpmu_error *err)
 			entry.size * (uint64_t)__builtin_popcountll(reader->header.features[i]);
 	rc = load(reader, entry, "feature table", &cursor, err);
 	if (rc == 0) {
-		struct hwp_cursor table = cursor;
+		struct hwp_record_cursor table = cursor;
 
 		reader->form->unfinished = hwp_take_u64(&table) != entry.offset + table_bytes;
 	}
@@ -311,7 +311,7 @@ static void free_front(void *reader)
 }
 
 int hwp_read_header(struct hwp_input *input, struct hwp_description *description,
-		    struct hwp_form *form, struct hwpmu_error *err)
+		    struct hwp_file_form *form, struct hwpmu_error *err)
 {
 	struct reader reader = { input, description, form, .readable = input->file_size };
 	volatile int rc = read_magic(&reader, err);

@@ -7,7 +7,7 @@
 
 #define HWP_MAX_SECTION_BYTES (32 << 20)
 
-struct hwp_form {
+struct hwp_file_form {
 	bool is_pipe; /* the form, whatever the descriptor is */
 	bool swapped;
 	bool unfinished; /* its writer never filled in the header */
@@ -17,6 +17,6 @@ struct hwp_form {
 
 /* Leaves the input at the first record, and limited to the last. */
 int hwp_read_header(struct hwp_input *input, struct hwp_description *description,
-		    struct hwp_form *form, struct hwpmu_error *err);
+		    struct hwp_file_form *form, struct hwpmu_error *err);
 
 #endif

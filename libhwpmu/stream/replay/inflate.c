@@ -33,7 +33,7 @@ int hwp_inflater_feed(struct hwp_inflater *inflater, const uint8_t *packed, size
 
 static int unpack(struct hwp_inflater *inflater, struct hwpmu_error *err)
 {
-	struct hwp_window *window = &inflater->window;
+	struct hwp_read_window *window = &inflater->window;
 	ZSTD_inBuffer in = { inflater->packed, inflater->packed_size, inflater->packed_used };
 	ZSTD_outBuffer out = { window->bytes, HWP_WINDOW_BYTES, window->end };
 	size_t result = ZSTD_decompressStream(inflater->decoder, &out, &in);

@@ -6,7 +6,7 @@
 
 /* A zeroed one has nothing to give. */
 struct hwp_inflater {
-	struct hwp_window window;
+	struct hwp_read_window window;
 	void *decoder;
 	uint8_t *packed;
 	size_t packed_size, packed_used;

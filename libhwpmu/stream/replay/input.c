@@ -8,7 +8,7 @@
 #include "os/interruption.h"
 #include "os/sys.h"
 
-void hwp_window_compact(struct hwp_window *window)
+void hwp_window_compact(struct hwp_read_window *window)
 {
 	memmove(window->bytes, window->bytes + window->start, hwp_window_size(window));
 	window->end -= window->start;
@@ -96,7 +96,7 @@ static int fail_read(const struct hwp_input *input, int code, uint64_t offset,
 
 static ssize_t read_more(struct hwp_input *input, bool may_wait)
 {
-	struct hwp_window *window = &input->window;
+	struct hwp_read_window *window = &input->window;
 	uint64_t offset = input->position + hwp_window_size(window);
 	uint64_t wanted =
 		input->to_skip ? input->to_skip : input->limit - HWP_MIN(offset, input->limit);

@@ -7,18 +7,18 @@
 /* Twice the largest record, and small enough to stay in the cache. */
 #define HWP_WINDOW_BYTES (128 << 10)
 
-struct hwp_window {
+struct hwp_read_window {
 	uint8_t *bytes;
 	size_t start, end;
 };
 
-static inline size_t hwp_window_size(const struct hwp_window *window)
+static inline size_t hwp_window_size(const struct hwp_read_window *window)
 {
 	return window->end - window->start;
 }
 
 /* Moves what is left to the front, which also aligns it. */
-void hwp_window_compact(struct hwp_window *window);
+void hwp_window_compact(struct hwp_read_window *window);
 
 struct hwp_input {
 	struct hwp_held descriptor;
@@ -29,7 +29,7 @@ struct hwp_input {
 	uint64_t position; /* of the window's start */
 	uint64_t limit; /* reading stops here */
 	uint64_t to_skip; /* bytes before `position` that a pipe has yet to give */
-	struct hwp_window window;
+	struct hwp_read_window window;
 };
 
 enum hwp_fill {

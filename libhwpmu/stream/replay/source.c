@@ -24,7 +24,7 @@ struct replay {
 	struct hwpmu_stream *stream;
 	struct hwp_input input;
 	struct hwp_inflater inflater;
-	struct hwp_form form;
+	struct hwp_file_form form;
 	struct formats formats;
 	bool opening;
 	bool description_changed;
@@ -33,7 +33,7 @@ struct replay {
 	hwp_word *copy; /* a record that had to be aligned or swapped */
 };
 
-static struct hwp_window *present_window(struct replay *replay)
+static struct hwp_read_window *present_window(struct replay *replay)
 {
 	return replay->in_inflater ? &replay->inflater.window : &replay->input.window;
 }
@@ -134,7 +134,7 @@ static int fill_record(struct replay *replay, struct hwpmu_error *err)
 	return fill(replay, present_header(replay).size, err);
 }
 
-static int feed_inflater(struct replay *replay, uint32_t type, struct hwp_cursor *body,
+static int feed_inflater(struct replay *replay, uint32_t type, struct hwp_record_cursor *body,
 			 struct hwpmu_error *err)
 {
 	uint64_t size = type == HWP_TOOL_COMPRESSED2 ? hwp_take_u64(body) : body->left;
@@ -157,7 +157,7 @@ static int expect_formats(struct replay *replay, size_t size, struct hwpmu_error
 static int read_formats(struct replay *replay, struct hwpmu_error *err)
 {
 	struct formats *formats = &replay->formats;
-	struct hwp_cursor whole = { formats->bytes, formats->size };
+	struct hwp_record_cursor whole = { formats->bytes, formats->size };
 	int rc = hwp_input_read(&replay->input, formats->bytes, formats->size, &formats->done,
 				replay->opening, err);
 
@@ -174,8 +174,9 @@ static int read_formats(struct replay *replay, struct hwpmu_error *err)
 static int take_tool_record(struct replay *replay, struct hwp_header header,
 			    struct hwpmu_error *err)
 {
-	struct hwp_cursor record = { present_bytes(replay), header.size, replay->form.swapped };
-	struct hwp_cursor body = record;
+	struct hwp_record_cursor record = { present_bytes(replay), header.size,
+					    replay->form.swapped };
+	struct hwp_record_cursor body = record;
 	bool is_packed = header.type == HWP_TOOL_COMPRESSED || header.type == HWP_TOOL_COMPRESSED2;
 	/* One vendor's perf gave these numbers to records of other sizes. */
 	bool has_trace = header.type == HWP_TOOL_AUXTRACE && header.size == AUXTRACE_RECORD_BYTES;
@@ -208,7 +209,7 @@ static int take_tool_record(struct replay *replay, struct hwp_header header,
 static int give_span(struct replay *replay, struct hwp_header header, struct hwp_span *span,
 		     struct hwpmu_error *err)
 {
-	const struct hwp_window *window = present_window(replay);
+	const struct hwp_read_window *window = present_window(replay);
 
 	if (header.size % sizeof(hwp_word))
 		return fail_damaged(replay, "has a size that the kernel never writes", err);

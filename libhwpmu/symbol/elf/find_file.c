@@ -19,7 +19,7 @@ struct search {
 	const struct hwp_module *module;
 	struct hwp_region region; /* with the build id, wherever that came from */
 	enum proof proof; /* for the file at the path that was mapped */
-	enum hwp_route route;
+	enum hwp_file_route route;
 	bool overwritten;
 	struct hwp_elf_file *out;
 	int rc; /* 1 once it is found */
@@ -128,7 +128,7 @@ static void try_folder(struct search *search, const char *folder)
 				  hwp_length_without_deleted(info->name), info->name));
 }
 
-static int try_route(const char *path, enum hwp_route route, void *user)
+static int try_route(const char *path, enum hwp_file_route route, void *user)
 {
 	struct search *search = user;
 

@@ -6,7 +6,7 @@
 #include "core/pool.h"
 
 /* From the least to the most preferred among names for one address. */
-enum hwp_binding {
+enum hwp_symbol_binding {
 	HWP_BINDING_WEAK,
 	HWP_BINDING_LOCAL,
 	HWP_BINDING_GLOBAL,

@@ -57,7 +57,7 @@ static int each_descriptor(const struct hwpmu_symbols *symbols, int process, con
 }
 
 int hwp_each_route(const struct hwpmu_symbols *symbols, uint32_t pid,
-		   const struct hwp_region *region, const char *name, enum hwp_route last,
+		   const struct hwp_region *region, const char *name, enum hwp_file_route last,
 		   hwp_route_fn fn, void *user)
 {
 	const struct hwpmu_context *ctx = symbols->ctx;
@@ -99,7 +99,7 @@ static bool is_after_mapping(const struct hwpmu_symbols *symbols, const struct h
 }
 
 bool hwp_was_overwritten(const struct hwpmu_symbols *symbols, const struct hwp_region *region,
-			 const struct stat *status, enum hwp_route route)
+			 const struct stat *status, enum hwp_file_route route)
 {
 	struct hwp_file_version now = hwp_file_version_of(status);
 	/* A file that is reached through its process may have been renamed or deleted. */
@@ -121,7 +121,7 @@ struct sighting {
 	struct hwp_region *region;
 };
 
-static int look_at(const char *path, enum hwp_route route, void *user)
+static int look_at(const char *path, enum hwp_file_route route, void *user)
 {
 	const struct sighting *sighting = user;
 	struct hwp_region *region = sighting->region;
@@ -137,7 +137,7 @@ static int look_at(const char *path, enum hwp_route route, void *user)
 }
 
 int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
-		     enum hwp_route last)
+		     enum hwp_file_route last)
 {
 	int rc = 0;
 
@@ -149,7 +149,7 @@ int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct h
 	return rc == -ENOMEM ? rc : 0;
 }
 
-static int read_magic(const char *path, enum hwp_route route, void *user)
+static int read_magic(const char *path, enum hwp_file_route route, void *user)
 {
 	const struct hwp_region *region = user;
 	char magic[SELFMAG] = "";

@@ -10,7 +10,7 @@ struct sweep {
 	bool holds_locations;
 
 	/* While the files of one run are swept. */
-	const struct hwp_run *run;
+	const struct hwp_program_run *run;
 	struct hwp_asked_times times; /* when its children were forked, and last `time` */
 	bool lacks_memory;
 };
@@ -27,7 +27,7 @@ static void forget_symbols(struct hwpmu_symbols *symbols, struct hwp_map *descri
 	}
 }
 
-static void forget_locations(struct hwp_run *run, void *symbols)
+static void forget_locations(struct hwp_program_run *run, void *symbols)
 {
 	run->is_needed = false;
 	if (!run->code)
@@ -38,7 +38,7 @@ static void forget_locations(struct hwp_run *run, void *symbols)
 	hwp_advice_forget(symbols, run);
 }
 
-static void keep_parents(struct hwp_run *run, void *user)
+static void keep_parents(struct hwp_program_run *run, void *user)
 {
 	const struct sweep *sweep = user;
 	uint64_t forked_at;
@@ -59,7 +59,7 @@ static void add_time(struct sweep *sweep, uint64_t time)
 }
 
 /* A child runs the code that its parent had at the fork. */
-static void add_fork_time(struct hwp_run *run, void *user)
+static void add_fork_time(struct hwp_program_run *run, void *user)
 {
 	struct sweep *sweep = user;
 	uint64_t forked_at;
@@ -80,7 +80,7 @@ static int compare_times(const void *a, const void *b)
 }
 
 /* False without memory. */
-static bool find_asked_times(struct sweep *sweep, const struct hwp_run *run)
+static bool find_asked_times(struct sweep *sweep, const struct hwp_program_run *run)
 {
 	if (sweep->run != run) {
 		sweep->run = run;
@@ -94,7 +94,7 @@ static bool find_asked_times(struct sweep *sweep, const struct hwp_run *run)
 	return !sweep->lacks_memory;
 }
 
-static bool may_be_asked_for(const struct hwp_span *span, void *user)
+static bool may_be_asked_for(const struct hwp_lifetime_span *span, void *user)
 {
 	const struct sweep *sweep = user;
 	size_t before;
@@ -112,7 +112,7 @@ static bool may_be_asked_for(const struct hwp_span *span, void *user)
 static void copy_retirements(const struct sweep *sweep, struct hwp_timeline *dumped)
 {
 	for (size_t i = 0; i < dumped->spans.count; i++) {
-		struct hwp_span *span = &dumped->spans.items[i];
+		struct hwp_lifetime_span *span = &dumped->spans.items[i];
 
 		if (span->born < sweep->time && span->died > sweep->time &&
 		    !hwp_jit_had_code(sweep->symbols->jit, span->start, sweep->time))
@@ -120,7 +120,7 @@ static void copy_retirements(const struct sweep *sweep, struct hwp_timeline *dum
 	}
 }
 
-static void sweep_files(struct hwp_run *run, void *user)
+static void sweep_files(struct hwp_program_run *run, void *user)
 {
 	struct sweep *sweep = user;
 
@@ -176,7 +176,7 @@ void hwp_sources_limit(struct hwpmu_symbols *symbols, uint64_t time, bool is_fin
 	hwp_registry_limit(&symbols->generated.object_reader, time, is_finished);
 }
 
-static void forget_modules(struct hwp_run *run, void *unused)
+static void forget_modules(struct hwp_program_run *run, void *unused)
 {
 	(void)unused;
 	if (!run->code)

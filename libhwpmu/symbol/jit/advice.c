@@ -75,7 +75,7 @@ void hwp_advice_see_line(struct hwp_map_file *map, const struct hwpmu_jit_code *
 	}
 }
 
-int hwp_advice_check_map(struct hwpmu_symbols *symbols, struct hwp_run *run)
+int hwp_advice_check_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
 	struct hwp_map_file *map = &run->code->map;
 
@@ -90,7 +90,7 @@ int hwp_advice_check_map(struct hwpmu_symbols *symbols, struct hwp_run *run)
 	return 0;
 }
 
-int hwp_advice_await(struct hwp_run *run, uint64_t address)
+int hwp_advice_await(struct hwp_program_run *run, uint64_t address)
 {
 	uint64_t *counts = hwp_map_find(&run->code->awaited, address);
 
@@ -119,7 +119,8 @@ static int show(struct hwpmu_symbols *symbols, const char **shown, const char *w
 	return 0;
 }
 
-static enum hwp_runtime runtime_of_run(struct hwpmu_symbols *symbols, const struct hwp_run *run)
+static enum hwp_runtime runtime_of_run(struct hwpmu_symbols *symbols,
+				       const struct hwp_program_run *run)
 {
 	uint64_t forked_at;
 
@@ -131,7 +132,7 @@ static enum hwp_runtime runtime_of_run(struct hwpmu_symbols *symbols, const stru
 	return HWP_RUNTIME_OTHER;
 }
 
-int hwp_advice_settle(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t address,
+int hwp_advice_settle(struct hwpmu_symbols *symbols, struct hwp_program_run *run, uint64_t address,
 		      bool is_named)
 {
 	struct hwp_run_code *code = run->code;
@@ -162,7 +163,7 @@ int hwp_advice_settle(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64
 		    is_worth_it ? advice_texts[code->advised_runtime] : NULL);
 }
 
-void hwp_advice_forget(struct hwpmu_symbols *symbols, struct hwp_run *run)
+void hwp_advice_forget(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
 	if (run) {
 		hwp_map_free(&run->code->awaited);

@@ -52,7 +52,7 @@ static const char *share_text(struct hwp_code_table *table, const char *text)
 	struct hwp_shared_text *copy;
 	size_t size;
 
-	for (struct hwp_shared *each = hwp_shared_chain(&table->texts, hash); each;
+	for (struct hwp_shared_block *each = hwp_shared_chain(&table->texts, hash); each;
 	     each = each->next) {
 		copy = (struct hwp_shared_text *)each;
 		if (each->hash == hash && strcmp(copy->text, text) == 0)
@@ -119,7 +119,7 @@ static bool copy_lines(struct hwp_code_table *table, const struct hwpmu_jit_code
 	return true;
 }
 
-static void note_reuse(const struct hwp_span *span, void *item)
+static void note_reuse(const struct hwp_lifetime_span *span, void *item)
 {
 	const struct hwp_code *older = span->item;
 	struct hwp_code *code = item;
@@ -176,7 +176,8 @@ int hwp_code_add(struct hwp_code_table *table, const struct hwpmu_jit_code *give
 int hwp_code_move(struct hwp_code_table *table, uint64_t from, uint64_t to, uint64_t time,
 		  const struct hwp_code **out, struct hwpmu_error *err)
 {
-	const struct hwp_span *span = hwp_timeline_find_start(&table->timeline, from, time);
+	const struct hwp_lifetime_span *span =
+		hwp_timeline_find_start(&table->timeline, from, time);
 	struct hwp_code code;
 	size_t old;
 	int rc;
@@ -288,7 +289,7 @@ struct sweep {
 	void *user;
 };
 
-static bool is_held_or_needed(const struct hwp_span *span, void *user)
+static bool is_held_or_needed(const struct hwp_lifetime_span *span, void *user)
 {
 	const struct sweep *sweep = user;
 

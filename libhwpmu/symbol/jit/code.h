@@ -52,7 +52,7 @@ int hwp_code_move(struct hwp_code_table *table, uint64_t from, uint64_t to, uint
 static inline struct hwp_code *hwp_code_find(const struct hwp_code_table *table, uint64_t address,
 					     uint64_t time)
 {
-	const struct hwp_span *span = hwp_timeline_find(&table->timeline, address, time);
+	const struct hwp_lifetime_span *span = hwp_timeline_find(&table->timeline, address, time);
 
 	return span ? span->item : NULL;
 }
@@ -68,13 +68,14 @@ struct hwpmu_jit_line hwp_code_line(const struct hwp_code *code, uint64_t addres
 
 /* A text of a table lasts while it has a reference. */
 struct hwp_shared_text {
-	struct hwp_shared shared;
+	struct hwp_shared_block shared;
 	char text[];
 };
 
-static inline struct hwp_shared *hwp_code_text_block(const char *text)
+static inline struct hwp_shared_block *hwp_code_text_block(const char *text)
 {
-	return (struct hwp_shared *)((uintptr_t)text - offsetof(struct hwp_shared_text, text));
+	return (struct hwp_shared_block *)((uintptr_t)text -
+					   offsetof(struct hwp_shared_text, text));
 }
 
 /* These two pass over NULL. */

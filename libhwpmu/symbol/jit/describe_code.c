@@ -44,10 +44,10 @@ static void describe_dumped(const struct hwp_dump_file *dump, bool lines,
 }
 
 /* Whether the program before or after an exec had code there, and may have written the line. */
-static bool is_shared_by_exec(struct hwpmu_symbols *symbols, const struct hwp_run *run,
+static bool is_shared_by_exec(struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
 			      uint64_t address)
 {
-	const struct hwp_run *later = run->later;
+	const struct hwp_program_run *later = run->later;
 
 	if (run->code->map.has_unknown_start && run->earlier && run->earlier->generates &&
 	    hwp_had_code_at(symbols, run->pid, run->begin - 1, address))
@@ -56,7 +56,7 @@ static bool is_shared_by_exec(struct hwpmu_symbols *symbols, const struct hwp_ru
 	       hwp_had_code_at(symbols, run->pid, hwp_run_end(later) - 1, address);
 }
 
-static int set_line(struct hwpmu_symbols *symbols, struct hwp_run *run,
+static int set_line(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
 		    struct hwp_map_answer answer, struct hwpmu_symbol *symbol)
 {
 	const struct hwp_map_file *map = &run->code->map;
@@ -78,7 +78,7 @@ static int set_line(struct hwpmu_symbols *symbols, struct hwp_run *run,
 	return hwp_advice_check_map(symbols, run);
 }
 
-static int describe_line(struct hwpmu_symbols *symbols, struct hwp_run *run,
+static int describe_line(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
 			 struct hwpmu_symbol *symbol)
 {
 	const struct hwp_map_history *history = &run->code->map.history;
@@ -94,8 +94,8 @@ static int describe_line(struct hwpmu_symbols *symbols, struct hwp_run *run,
 }
 
 /* A writer that buffers may have added the code long after the sample. */
-static int look_again(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t forked_at,
-		      bool lines, struct hwpmu_symbol *symbol)
+static int look_again(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
+		      uint64_t forked_at, bool lines, struct hwpmu_symbol *symbol)
 {
 	const struct hwp_map_history *history = &run->code->map.history;
 	struct hwp_map_answer answer;
@@ -132,10 +132,10 @@ static int look_again(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64
 	return set_line(symbols, run, answer, symbol);
 }
 
-static int describe_awaited(struct hwpmu_symbols *symbols, struct hwp_run *sampled, bool lines,
-			    struct hwpmu_symbol *symbol)
+static int describe_awaited(struct hwpmu_symbols *symbols, struct hwp_program_run *sampled,
+			    bool lines, struct hwpmu_symbol *symbol)
 {
-	struct hwp_run *run = sampled;
+	struct hwp_program_run *run = sampled;
 	uint64_t forked_at = HWP_NEVER;
 	int rc = 0;
 

@@ -6,8 +6,8 @@
 
 #define COPY_SLACK_NS INT64_C(2000000000)
 
-bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_run *run,
-		      struct hwp_moment written)
+bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
+		      struct hwp_rough_time written)
 {
 	uint64_t end = hwp_run_end(run);
 	int64_t slack;
@@ -22,7 +22,7 @@ bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_run 
 		       hwp_moment_of_stamp(symbols->generated.recorded_at).latest;
 }
 
-static bool is_due(const struct hwpmu_symbols *symbols, const struct hwp_followed *file,
+static bool is_due(const struct hwpmu_symbols *symbols, const struct hwp_followed_file *file,
 		   uint64_t time)
 {
 	if (file->is_final)
@@ -30,7 +30,7 @@ static bool is_due(const struct hwpmu_symbols *symbols, const struct hwp_followe
 	return !file->ever_read || (symbols->provenance.live && time > file->read_at);
 }
 
-static int note_flaws(struct hwpmu_symbols *symbols, const struct hwp_followed *file)
+static int note_flaws(struct hwpmu_symbols *symbols, const struct hwp_followed_file *file)
 {
 	const struct hwp_code_reader *reader = &file->reader;
 	int rc = 0;
@@ -60,7 +60,7 @@ static int note_flaws(struct hwpmu_symbols *symbols, const struct hwp_followed *
 }
 
 /* Turns what is wrong with a file into a note. */
-static int judge_read(struct hwpmu_symbols *symbols, struct hwp_followed *file, int rc,
+static int judge_read(struct hwpmu_symbols *symbols, struct hwp_followed_file *file, int rc,
 		      const struct hwpmu_error *err)
 {
 	if (hwp_is_shortage(rc))
@@ -73,15 +73,16 @@ static int judge_read(struct hwpmu_symbols *symbols, struct hwp_followed *file, 
 	return hwp_symbols_note(symbols, "%s: %s", file->path, err->message);
 }
 
-static void end_look(const struct hwp_run *run, struct hwp_followed *file, uint64_t now)
+static void end_look(const struct hwp_program_run *run, struct hwp_followed_file *file,
+		     uint64_t now)
 {
 	file->ever_read = true;
 	file->read_at = now;
 	file->is_final |= hwp_run_end(run) != HWP_NEVER && !file->is_given;
 }
 
-static void adopt(struct hwpmu_symbols *symbols, const struct hwp_run *run,
-		  struct hwp_followed *file, int fd)
+static void adopt(struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
+		  struct hwp_followed_file *file, int fd)
 {
 	if (symbols->provenance.live && hwp_run_end(run) == HWP_NEVER)
 		hwp_keep_open(symbols, &file->held, fd);
@@ -90,8 +91,8 @@ static void adopt(struct hwpmu_symbols *symbols, const struct hwp_run *run,
 }
 
 /* Whether the file has become that of a later run. A recording's run may not have ended yet. */
-static bool has_moved_on(const struct hwpmu_symbols *symbols, const struct hwp_run *run,
-			 const struct hwp_followed *file, const struct stat *status)
+static bool has_moved_on(const struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
+			 const struct hwp_followed_file *file, const struct stat *status)
 {
 	return symbols->provenance.live && !file->is_given &&
 	       hwp_is_after_run(symbols, run, hwp_moment_of_stamp(status->st_mtim));
@@ -130,7 +131,7 @@ static int find_clock(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
 		      const struct stat *status)
 {
 	struct hwp_code_reader *reader = &dump->file.reader;
-	struct hwp_run *run = dump->source.run;
+	struct hwp_program_run *run = dump->source.run;
 	int rc = hwp_provenance_is_local(symbols) ? hwp_home_visit(symbols, run) : 0;
 
 	if (rc < 0)
@@ -150,7 +151,7 @@ static int find_clock(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
 
 static int find_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump)
 {
-	struct hwp_found found;
+	struct hwp_found_file found;
 	int rc = hwp_home_open(symbols, dump->source.run, dump, &found);
 
 	if (rc < 0 || (found.fd < 0 && dump->file.path))
@@ -190,10 +191,10 @@ int hwp_follow_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, u
 	return rc;
 }
 
-static int read_map(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
+static int read_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 		    const struct stat *status)
 {
-	struct hwp_followed *file = &run->code->map.file;
+	struct hwp_followed_file *file = &run->code->map.file;
 	struct hwpmu_error err;
 
 	if (has_moved_on(symbols, run, file, status))
@@ -202,10 +203,10 @@ static int read_map(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
 }
 
 /* The file that is open may have lost its name, to nothing or to another file. */
-static int look_at_map(struct hwpmu_symbols *symbols, struct hwp_run *run)
+static int look_at_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
 	struct hwp_map_file *map = &run->code->map;
-	struct hwp_found found = { .fd = -1 };
+	struct hwp_found_file found = { .fd = -1 };
 	struct stat status;
 	int fd = hwp_held_fd(&map->file.held), rc = 0;
 
@@ -233,7 +234,7 @@ static int look_at_map(struct hwpmu_symbols *symbols, struct hwp_run *run)
 	return rc;
 }
 
-int hwp_follow_map(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t time)
+int hwp_follow_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run, uint64_t time)
 {
 	uint64_t now;
 	int rc;

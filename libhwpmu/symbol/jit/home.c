@@ -57,11 +57,11 @@ static int only_shortage(int rc)
 }
 
 /* A fork from before the stream began has no record. */
-static int find_parent(struct hwpmu_symbols *symbols, struct hwp_run *run)
+static int find_parent(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
-	const struct hwp_home *home = &run->code->home;
+	const struct hwp_process_home *home = &run->code->home;
 	struct hwp_identity identity;
-	struct hwp_run *parent;
+	struct hwp_program_run *parent;
 	int rc;
 
 	if (run->begin || !home->identity.is_fork || home->identity.stack_start <= 1)
@@ -79,9 +79,9 @@ static int find_parent(struct hwpmu_symbols *symbols, struct hwp_run *run)
 }
 
 /* 1 if the process of that pid is still the run's. */
-static int identify(struct hwpmu_symbols *symbols, struct hwp_run *run)
+static int identify(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
-	struct hwp_home *home = &run->code->home;
+	struct hwp_process_home *home = &run->code->home;
 	uint64_t alive_at = run->code->alive_at;
 	int64_t slack = hwp_clock_slack(symbols, alive_at);
 	struct hwp_identity identity;
@@ -105,9 +105,9 @@ static int identify(struct hwpmu_symbols *symbols, struct hwp_run *run)
 	return rc < 0 ? rc : 1;
 }
 
-static int find_folder(struct hwpmu_symbols *symbols, struct hwp_run *run)
+static int find_folder(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
-	struct hwp_home *home = &run->code->home;
+	struct hwp_process_home *home = &run->code->home;
 	int fd = hwp_process_open(symbols->ctx, run->pid, "/tmp", O_RDONLY | O_DIRECTORY);
 	struct stat theirs, ours;
 	int rc = fd < 0 ? fd : hwp_sys_fstat(fd, &theirs);
@@ -131,9 +131,9 @@ static int find_folder(struct hwpmu_symbols *symbols, struct hwp_run *run)
 	return 0;
 }
 
-int hwp_home_visit(struct hwpmu_symbols *symbols, struct hwp_run *run)
+int hwp_home_visit(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
-	struct hwp_home *home = &run->code->home;
+	struct hwp_process_home *home = &run->code->home;
 	uint64_t now = hwp_sys_now();
 	int rc;
 
@@ -147,13 +147,13 @@ int hwp_home_visit(struct hwpmu_symbols *symbols, struct hwp_run *run)
 	return rc;
 }
 
-void hwp_home_leave(struct hwpmu_symbols *symbols, struct hwp_home *home)
+void hwp_home_leave(struct hwpmu_symbols *symbols, struct hwp_process_home *home)
 {
 	hwp_let_go(symbols, &home->folder);
 }
 
 /* Takes over the result of an open, if that is a file. */
-static int take(int fd, const char *path, struct hwp_found *out)
+static int take(int fd, const char *path, struct hwp_found_file *out)
 {
 	int rc = fd < 0 ? fd : hwp_sys_fstat(fd, &out->status);
 
@@ -168,7 +168,7 @@ static int take(int fd, const char *path, struct hwp_found *out)
 	return only_shortage(rc);
 }
 
-static int refuse(const char *path, const char *why, struct hwp_found *out)
+static int refuse(const char *path, const char *why, struct hwp_found_file *out)
 {
 	char *text = hwp_format("%s %s, so it is not used", path, why);
 
@@ -180,7 +180,7 @@ static int refuse(const char *path, const char *why, struct hwp_found *out)
 }
 
 /* Looks before it opens, since opening a device may have effects. */
-static int try_path(const char *path, struct hwp_found *out)
+static int try_path(const char *path, struct hwp_found_file *out)
 {
 	int rc;
 
@@ -193,7 +193,8 @@ static int try_path(const char *path, struct hwp_found *out)
 	return rc == -EACCES ? refuse(path, "may not be read", out) : take(rc, path, out);
 }
 
-static int try_search_path(struct hwpmu_symbols *symbols, const char *usual, struct hwp_found *out)
+static int try_search_path(struct hwpmu_symbols *symbols, const char *usual,
+			   struct hwp_found_file *out)
 {
 	const char *slash = strrchr(usual, '/');
 	struct hwp_path path;
@@ -211,9 +212,10 @@ static int try_search_path(struct hwpmu_symbols *symbols, const char *usual, str
 	return rc;
 }
 
-static int open_map(struct hwpmu_symbols *symbols, struct hwp_run *run, struct hwp_found *out)
+static int open_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
+		    struct hwp_found_file *out)
 {
-	const struct hwp_home *home = &run->code->home;
+	const struct hwp_process_home *home = &run->code->home;
 	char path[sizeof("/proc/4294967295/root/tmp/perf-4294967295.map")];
 	const char *inner;
 	int folder, fd;
@@ -236,10 +238,10 @@ static int open_map(struct hwpmu_symbols *symbols, struct hwp_run *run, struct h
 	return fd == -EACCES ? refuse(path, "may not be read", out) : take(fd, path, out);
 }
 
-static int open_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
-		     const struct hwp_dump_file *dump, struct hwp_found *out)
+static int open_dump(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
+		     const struct hwp_dump_file *dump, struct hwp_found_file *out)
 {
-	const struct hwp_home *home = &run->code->home;
+	const struct hwp_process_home *home = &run->code->home;
 	const char *path = dump->mapped_path;
 	bool is_surely_ours = home->place == HWP_HOME_OURS ||
 			      (home->place == HWP_HOME_UNKNOWN && !symbols->provenance.live);
@@ -264,7 +266,7 @@ static int open_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
 }
 
 /* Anyone may plant a file in /tmp. */
-static bool is_trusted(const struct hwp_home *home, uid_t owner)
+static bool is_trusted(const struct hwp_process_home *home, uid_t owner)
 {
 	uid_t user = hwp_sys_geteuid();
 
@@ -276,14 +278,15 @@ static bool is_trusted(const struct hwp_home *home, uid_t owner)
 	       (home->place == HWP_HOME_ELSEWHERE && owner == home->folder_owner);
 }
 
-int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run, struct hwp_dump_file *dump,
-		  struct hwp_found *out)
+int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
+		  struct hwp_dump_file *dump, struct hwp_found_file *out)
 {
 	char map_path[sizeof("/tmp/perf-4294967295.map")];
 	int rc = symbols->provenance.live ? 0 : hwp_provenance_update(symbols);
 
-	*out = (struct hwp_found){ .fd = -1,
-				   .texts = dump ? &dump->file.texts : &run->code->map.file.texts };
+	*out = (struct hwp_found_file){ .fd = -1,
+					.texts = dump ? &dump->file.texts
+						      : &run->code->map.file.texts };
 	snprintf(map_path, sizeof(map_path), "/tmp/perf-%" PRIu32 ".map", run->pid);
 	if (rc == 0)
 		rc = try_search_path(symbols, dump ? dump->mapped_path : map_path, out);

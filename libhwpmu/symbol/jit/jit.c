@@ -55,7 +55,7 @@ int hwpmu_jit_open(struct hwpmu_context *ctx, const struct hwpmu_jit_opts *given
 	return rc;
 }
 
-static bool is_needed(const struct hwp_span *span, void *needs)
+static bool is_needed(const struct hwp_lifetime_span *span, void *needs)
 {
 	return hwp_span_is_needed(needs, span, ((const struct hwp_code *)span->item)->is_loaded);
 }
@@ -64,7 +64,7 @@ static void lock_to_add(struct hwpmu_jit *jit)
 {
 	pthread_mutex_lock(&jit->registry.lock);
 	if (hwp_timeline_wants_sweep(&jit->table.timeline)) {
-		struct hwp_needs needs = hwp_registry_needs(&jit->registry);
+		struct hwp_sample_needs needs = hwp_registry_needs(&jit->registry);
 
 		hwp_code_sweep(&jit->table, is_needed, &needs);
 	}
@@ -112,7 +112,7 @@ int hwpmu_jit_move(struct hwpmu_jit *jit, uint64_t from, uint64_t to, uint64_t t
 int hwpmu_jit_retire(struct hwpmu_jit *jit, uint64_t address, uint64_t time,
 		     struct hwpmu_error *err)
 {
-	struct hwp_span *span;
+	struct hwp_lifetime_span *span;
 	int rc = check_handle(jit, err);
 
 	if (rc < 0)

@@ -35,7 +35,7 @@ static int place(const struct query *query, struct hwp_code_source *source, uint
 	return 1;
 }
 
-static int locate_in_run(const struct query *query, struct hwp_run *run, uint64_t time,
+static int locate_in_run(const struct query *query, struct hwp_program_run *run, uint64_t time,
 			 bool is_parent)
 {
 	struct hwp_map_file *map = &run->code->map;
@@ -69,7 +69,7 @@ static int locate_in_run(const struct query *query, struct hwp_run *run, uint64_
 }
 
 /* A forked child runs the code that its parent had at the fork. */
-static int locate_in_family(const struct query *query, struct hwp_run *run, uint64_t time)
+static int locate_in_family(const struct query *query, struct hwp_program_run *run, uint64_t time)
 {
 	int rc = 0;
 
@@ -85,7 +85,7 @@ static int locate_in_family(const struct query *query, struct hwp_run *run, uint
 }
 
 /* Only the first thread has exited, and the others go on. */
-static void revive(struct hwp_run *run)
+static void revive(struct hwp_program_run *run)
 {
 	run->exited_at = HWP_NEVER;
 	if (!run->code)
@@ -102,7 +102,7 @@ int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 			       hwp_module_of(symbols, *location)->backing == HWP_BACKED_BY_MEMORY,
 			       location };
 	struct hwp_runs *runs = &symbols->generated.runs;
-	struct hwp_run *run;
+	struct hwp_program_run *run;
 	int rc;
 
 	if (symbols->flags & HWPMU_SYMBOLS_NO_JIT_FILES)

@@ -46,7 +46,7 @@ static int compare(const struct hwp_map_file *map, int fd, const struct stat *st
 }
 
 /* The time before which nothing can be the run's; false if there is none to go by. */
-static bool find_beginning(const struct hwpmu_symbols *symbols, const struct hwp_run *run,
+static bool find_beginning(const struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
 			   int64_t *out)
 {
 	const struct hwp_run_code *code = run->code;
@@ -64,7 +64,7 @@ static bool find_beginning(const struct hwpmu_symbols *symbols, const struct hwp
 }
 
 /* Sets the reader past the lines that an earlier process, or program, left in the file. */
-static int skip_leftovers(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
+static int skip_leftovers(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 			  const struct stat *status)
 {
 	struct hwp_map_file *map = &run->code->map;
@@ -87,10 +87,10 @@ static int skip_leftovers(struct hwpmu_symbols *symbols, struct hwp_run *run, in
 }
 
 /* Whether the time stamp is too close to an exec to say which program wrote; or an error. */
-static int is_too_close(struct hwpmu_symbols *symbols, const struct hwp_run *run,
-			const struct stat *status, struct hwp_moment written)
+static int is_too_close(struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
+			const struct stat *status, struct hwp_rough_time written)
 {
-	const struct hwp_run *earlier = run->earlier, *later = run->later;
+	const struct hwp_program_run *earlier = run->earlier, *later = run->later;
 	int rc;
 
 	if (run->code->map.file.is_given)
@@ -105,8 +105,8 @@ static int is_too_close(struct hwpmu_symbols *symbols, const struct hwp_run *run
 	return hwp_is_shortage(rc) ? rc : rc <= 0;
 }
 
-static int date_change(struct hwpmu_symbols *symbols, struct hwp_run *run,
-		       const struct stat *status, struct hwp_moment written,
+static int date_change(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
+		       const struct stat *status, struct hwp_rough_time written,
 		       struct hwp_map_change *change)
 {
 	uint64_t now = hwp_sys_now();
@@ -120,7 +120,7 @@ static int date_change(struct hwpmu_symbols *symbols, struct hwp_run *run,
 	change->last_write = HWP_MIN(now, hwp_since_boot(written.earliest));
 	/* A file that was renamed into place, or given another date. */
 	if (change->by < change->after) {
-		struct hwp_moment placed = hwp_moment_of_stamp(status->st_ctim);
+		struct hwp_rough_time placed = hwp_moment_of_stamp(status->st_ctim);
 
 		change->by = HWP_MIN(now, hwp_since_boot(placed.latest));
 		change->last_write = HWP_MIN(now, hwp_since_boot(placed.earliest));
@@ -141,7 +141,7 @@ static bool on_line(const struct hwpmu_jit_code *line, void *user)
 	return true;
 }
 
-static int read_change(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
+static int read_change(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 		       const struct stat *status, struct hwpmu_error *err)
 {
 	struct hwp_map_file *map = &run->code->map;
@@ -165,7 +165,7 @@ static int read_change(struct hwpmu_symbols *symbols, struct hwp_run *run, int f
 	return rc;
 }
 
-static int take_change(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
+static int take_change(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 		       const struct stat *status, enum growth growth)
 {
 	struct hwp_map_file *map = &run->code->map;
@@ -188,7 +188,7 @@ static int take_change(struct hwpmu_symbols *symbols, struct hwp_run *run, int f
 	return 0;
 }
 
-int hwp_map_file_read(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
+int hwp_map_file_read(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 		      const struct stat *status, struct hwpmu_error *err)
 {
 	struct hwp_map_file *map = &run->code->map;

@@ -24,7 +24,8 @@ enum alias_kind {
 static struct hwp_map_line *line_at(const struct hwp_map_history *history, uint64_t address,
 				    uint64_t last_number)
 {
-	const struct hwp_span *span = hwp_timeline_find(&history->lines, address, last_number);
+	const struct hwp_lifetime_span *span =
+		hwp_timeline_find(&history->lines, address, last_number);
 
 	return span ? span->item : NULL;
 }
@@ -39,7 +40,7 @@ bool hwp_history_begin(struct hwp_map_history *history, const struct hwp_map_cha
 	       HWP_RESERVE(&history->rewrites, history->rewrites.count + 1);
 }
 
-static void on_overlap(const struct hwp_span *span, void *item)
+static void on_overlap(const struct hwp_lifetime_span *span, void *item)
 {
 	struct hwp_map_line *older = span->item;
 	const struct hwp_map_line *newer = item;
@@ -377,7 +378,7 @@ struct sweep {
 	size_t at; /* the first time that may see the line in question; they come in order */
 };
 
-static bool may_be_answer(const struct hwp_span *span, void *user)
+static bool may_be_answer(const struct hwp_lifetime_span *span, void *user)
 {
 	struct sweep *sweep = user;
 	const struct hwp_map_line *line = span->item;
@@ -403,7 +404,7 @@ static void free_line(void *line, void *unused)
 /* Keeps the first, those that have a line, and those from the last one that is done by `time`. */
 static void sweep_batches(struct hwp_map_history *history, uint64_t time)
 {
-	const struct hwp_span *spans = history->lines.spans.items;
+	const struct hwp_lifetime_span *spans = history->lines.spans.items;
 	size_t done = HWP_COUNT_UP_TO(&history->batches, by, time), kept = 0, line = 0;
 
 	for (size_t i = 0; i < history->batches.count; i++) {

@@ -21,13 +21,13 @@ struct hwp_code_source {
 		HWP_SOURCE_PERF_MAP, /* offsets in the history of the run's map */
 		HWP_SOURCE_NONE_YET, /* addresses that no file named when they were sampled */
 	} kind;
-	struct hwp_run *run;
+	struct hwp_program_run *run;
 	struct hwp_dump_file *dump;
 	struct hwp_module *module; /* the one last used */
 };
 
 /* A file that is read bit by bit, and kept open in case it is deleted or its container ends. */
-struct hwp_followed {
+struct hwp_followed_file {
 	struct hwp_held held;
 	const char *path; /* for messages; NULL until the file is found */
 	struct hwp_pool texts; /* its paths, and why it is not used */
@@ -45,21 +45,21 @@ struct hwp_dump_file {
 	/* The resolver's registry writes it, and knows more; so it only serves forked children. */
 	bool is_registrys;
 	bool was_unread; /* when a sample needed it, for want of a descriptor */
-	struct hwp_followed file;
+	struct hwp_followed_file file;
 	struct hwp_code_table table;
 	struct hwp_dump_file *older;
 };
 
 struct hwp_map_file {
 	struct hwp_code_source source;
-	struct hwp_followed file;
+	struct hwp_followed_file file;
 	struct hwp_map_history history;
 
 	/* The file as it was last read. */
 	bool is_known, must_read_on;
 	struct stat status;
 	uint64_t fingerprint;
-	struct hwp_moment written;
+	struct hwp_rough_time written;
 	bool rewrite_is_pending; /* it was emptied, and has no line yet */
 
 	bool has_unknown_start; /* its first lines may be those of the program before an exec */
@@ -72,7 +72,7 @@ struct hwp_map_file {
 };
 
 /* Where a process keeps its files. */
-struct hwp_home {
+struct hwp_process_home {
 	enum {
 		HWP_HOME_UNKNOWN, /* it was gone, or is of a recording; taken to be ours */
 		HWP_HOME_OURS,
@@ -88,7 +88,7 @@ struct hwp_home {
 };
 
 struct hwp_run_code {
-	struct hwp_home home;
+	struct hwp_process_home home;
 	struct hwp_map_file map;
 	struct hwp_dump_file *dumps; /* the newest first */
 	uint64_t alive_at; /* the latest time at which it is known to have run */
@@ -111,14 +111,15 @@ static inline uint64_t hwp_since_boot(int64_t time)
 /* sources.c */
 
 /* Gives the run its `code`. */
-int hwp_run_prepare(struct hwp_run *run, uint64_t time);
-void hwp_run_free_code(struct hwp_run *run, void *symbols);
+int hwp_run_prepare(struct hwp_program_run *run, uint64_t time);
+void hwp_run_free_code(struct hwp_program_run *run, void *symbols);
 /* The run that this one is a fork of, and the time of the fork; or NULL. */
-struct hwp_run *hwp_run_parent(struct hwpmu_symbols *symbols, const struct hwp_run *run,
-			       uint64_t *forked_at);
+struct hwp_program_run *hwp_run_parent(struct hwpmu_symbols *symbols,
+				       const struct hwp_program_run *run, uint64_t *forked_at);
 /* The same, if the parent had code at the address then. */
-struct hwp_run *hwp_run_inherits(struct hwpmu_symbols *symbols, const struct hwp_run *run,
-				 uint64_t address, uint64_t *forked_at);
+struct hwp_program_run *hwp_run_inherits(struct hwpmu_symbols *symbols,
+					 const struct hwp_program_run *run, uint64_t address,
+					 uint64_t *forked_at);
 /* Whether a process had memory for generated code there. */
 bool hwp_had_code_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address);
 
@@ -127,10 +128,10 @@ bool hwp_had_code_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
 /* How far the samples' times may be from those of files; negative if they can't be compared. */
 int64_t hwp_clock_slack(const struct hwpmu_symbols *symbols, uint64_t time);
 /* Learns where the process keeps its files, unless it did so a moment ago. */
-int hwp_home_visit(struct hwpmu_symbols *symbols, struct hwp_run *run);
-void hwp_home_leave(struct hwpmu_symbols *symbols, struct hwp_home *home);
+int hwp_home_visit(struct hwpmu_symbols *symbols, struct hwp_program_run *run);
+void hwp_home_leave(struct hwpmu_symbols *symbols, struct hwp_process_home *home);
 
-struct hwp_found {
+struct hwp_found_file {
 	int fd; /* -1 if there is no such file */
 	struct hwp_pool *texts; /* of the file that was looked for */
 	struct stat status;
@@ -140,8 +141,8 @@ struct hwp_found {
 };
 
 /* Opens the run's perf map, or with `dump` that. */
-int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_run *run, struct hwp_dump_file *dump,
-		  struct hwp_found *out);
+int hwp_home_open(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
+		  struct hwp_dump_file *dump, struct hwp_found_file *out);
 /* Keeps a descriptor in `*kept` if the resolver has few, and else closes it. */
 void hwp_keep_open(struct hwpmu_symbols *symbols, struct hwp_held *kept, int fd);
 void hwp_let_go(struct hwpmu_symbols *symbols, struct hwp_held *kept);
@@ -150,15 +151,15 @@ void hwp_let_go(struct hwpmu_symbols *symbols, struct hwp_held *kept);
 
 /* Reads on in the files, if they may have changed since they were read and before `time`. */
 int hwp_follow_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, uint64_t time);
-int hwp_follow_map(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t time);
+int hwp_follow_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run, uint64_t time);
 /* Whether a file that was written then is too new to be the run's. */
-bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_run *run,
-		      struct hwp_moment written);
+bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
+		      struct hwp_rough_time written);
 
 /* map_file.c */
 
 /* Reads what is new in an open perf map. */
-int hwp_map_file_read(struct hwpmu_symbols *symbols, struct hwp_run *run, int fd,
+int hwp_map_file_read(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 		      const struct stat *status, struct hwpmu_error *err);
 
 /* leftovers.c */
@@ -177,13 +178,13 @@ int hwp_hash_file(int fd, uint64_t end, size_t size, uint64_t *hash);
 enum hwp_runtime hwp_runtime_of(const struct hwpmu_record *record);
 void hwp_advice_see_line(struct hwp_map_file *map, const struct hwpmu_jit_code *line);
 /* Counts a frame at an address that no file names so far. */
-int hwp_advice_await(struct hwp_run *run, uint64_t address);
+int hwp_advice_await(struct hwp_program_run *run, uint64_t address);
 /* Takes the outcome for such an address. */
-int hwp_advice_settle(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t address,
+int hwp_advice_settle(struct hwpmu_symbols *symbols, struct hwp_program_run *run, uint64_t address,
 		      bool is_named);
 /* Starts counting afresh, for the run or with NULL for the resolver. */
-void hwp_advice_forget(struct hwpmu_symbols *symbols, struct hwp_run *run);
+void hwp_advice_forget(struct hwpmu_symbols *symbols, struct hwp_program_run *run);
 /* For a run whose perf map has named a frame. */
-int hwp_advice_check_map(struct hwpmu_symbols *symbols, struct hwp_run *run);
+int hwp_advice_check_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run);
 
 #endif

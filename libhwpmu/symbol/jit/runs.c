@@ -5,9 +5,9 @@
 /* Samples may be delivered after later records, so a run stays for at least so many exits. */
 #define RECENT_EXITS 4096
 
-struct hwp_run *hwp_run_find(const struct hwp_runs *runs, uint32_t pid, uint64_t time)
+struct hwp_program_run *hwp_run_find(const struct hwp_runs *runs, uint32_t pid, uint64_t time)
 {
-	struct hwp_run *run = hwp_map_pointer(&runs->latest, pid);
+	struct hwp_program_run *run = hwp_map_pointer(&runs->latest, pid);
 
 	while (run && run->begin > time)
 		run = run->earlier;
@@ -15,7 +15,7 @@ struct hwp_run *hwp_run_find(const struct hwp_runs *runs, uint32_t pid, uint64_t
 }
 
 /* Moves what was learned of `earlier` from records that were in truth about the new run. */
-static void take_over(struct hwp_run *run, struct hwp_run *earlier)
+static void take_over(struct hwp_program_run *run, struct hwp_program_run *earlier)
 {
 	if (earlier->runtime && earlier->runtime_at >= run->begin) {
 		run->runtime = earlier->runtime;
@@ -33,9 +33,9 @@ static void take_over(struct hwp_run *run, struct hwp_run *earlier)
 	}
 }
 
-struct hwp_run *hwp_run_begin(struct hwp_runs *runs, uint32_t pid, uint64_t time)
+struct hwp_program_run *hwp_run_begin(struct hwp_runs *runs, uint32_t pid, uint64_t time)
 {
-	struct hwp_run *earlier = hwp_map_pointer(&runs->latest, pid), *later = NULL, *run;
+	struct hwp_program_run *earlier = hwp_map_pointer(&runs->latest, pid), *later = NULL, *run;
 
 	for (; earlier && earlier->begin > time; earlier = earlier->earlier)
 		later = earlier;
@@ -46,11 +46,11 @@ struct hwp_run *hwp_run_begin(struct hwp_runs *runs, uint32_t pid, uint64_t time
 		hwp_free(run);
 		return NULL;
 	}
-	*run = (struct hwp_run){ .pid = pid,
-				 .begin = time,
-				 .exited_at = HWP_NEVER,
-				 .earlier = earlier,
-				 .later = later };
+	*run = (struct hwp_program_run){ .pid = pid,
+					 .begin = time,
+					 .exited_at = HWP_NEVER,
+					 .earlier = earlier,
+					 .later = later };
 	if (later)
 		later->earlier = run;
 	if (earlier) {
@@ -60,18 +60,18 @@ struct hwp_run *hwp_run_begin(struct hwp_runs *runs, uint32_t pid, uint64_t time
 	return run;
 }
 
-struct hwp_run *hwp_run_at(struct hwp_runs *runs, uint32_t pid, uint64_t time)
+struct hwp_program_run *hwp_run_at(struct hwp_runs *runs, uint32_t pid, uint64_t time)
 {
-	struct hwp_run *run = hwp_run_find(runs, pid, time);
+	struct hwp_program_run *run = hwp_run_find(runs, pid, time);
 
 	return run ? run : hwp_run_begin(runs, pid, 0);
 }
 
 /* Gives the latest of the runs that are left. One that stays must still know when it ended. */
-static struct hwp_run *sweep_pid(struct hwp_run *latest, uint64_t before, hwp_run_fn release,
-				 void *user)
+static struct hwp_program_run *sweep_pid(struct hwp_program_run *latest, uint64_t before,
+					 hwp_run_fn release, void *user)
 {
-	for (struct hwp_run *run = latest, *earlier; run; run = earlier) {
+	for (struct hwp_program_run *run = latest, *earlier; run; run = earlier) {
 		earlier = run->earlier;
 		if (run->is_needed || hwp_run_end(run) >= before ||
 		    (earlier && earlier->is_needed && earlier->exited_at == HWP_NEVER))
@@ -118,10 +118,10 @@ void hwp_runs_each(const struct hwp_runs *runs, hwp_run_fn fn, void *user)
 {
 	for (size_t i = 0; i < runs->latest.capacity; i++) {
 		const struct hwp_map_slot *slot = &runs->latest.slots[i];
-		struct hwp_run *run = slot->used ? (void *)(uintptr_t)slot->value : NULL;
+		struct hwp_program_run *run = slot->used ? (void *)(uintptr_t)slot->value : NULL;
 
 		while (run) {
-			struct hwp_run *earlier = run->earlier;
+			struct hwp_program_run *earlier = run->earlier;
 
 			fn(run, user);
 			run = earlier;
@@ -129,7 +129,7 @@ void hwp_runs_each(const struct hwp_runs *runs, hwp_run_fn fn, void *user)
 	}
 }
 
-static void free_run(struct hwp_run *run, void *unused)
+static void free_run(struct hwp_program_run *run, void *unused)
 {
 	(void)unused;
 	hwp_free(run);

@@ -18,12 +18,12 @@ enum hwp_runtime {
 	HWP_RUNTIMES,
 };
 
-struct hwp_run {
+struct hwp_program_run {
 	uint32_t pid;
 	uint32_t parent; /* the process that it is a fork of; else 0 */
 	uint64_t begin; /* 0 if before the stream's */
 	uint64_t exited_at; /* or HWP_NEVER */
-	struct hwp_run *earlier, *later; /* of the same pid */
+	struct hwp_program_run *earlier, *later; /* of the same pid */
 	bool by_exec;
 	bool inherits; /* generated code */
 	bool is_needed; /* by a location, or by a child */
@@ -44,18 +44,18 @@ struct hwp_runs {
 	uint64_t swept_at;
 };
 
-static inline uint64_t hwp_run_end(const struct hwp_run *run)
+static inline uint64_t hwp_run_end(const struct hwp_program_run *run)
 {
 	return HWP_MIN(run->exited_at, run->later ? run->later->begin : HWP_NEVER);
 }
 
 /* NULL if none is known. */
-struct hwp_run *hwp_run_find(const struct hwp_runs *runs, uint32_t pid, uint64_t time);
+struct hwp_program_run *hwp_run_find(const struct hwp_runs *runs, uint32_t pid, uint64_t time);
 /* These two add one if need be, and give NULL when out of memory. */
-struct hwp_run *hwp_run_at(struct hwp_runs *runs, uint32_t pid, uint64_t time);
-struct hwp_run *hwp_run_begin(struct hwp_runs *runs, uint32_t pid, uint64_t time);
+struct hwp_program_run *hwp_run_at(struct hwp_runs *runs, uint32_t pid, uint64_t time);
+struct hwp_program_run *hwp_run_begin(struct hwp_runs *runs, uint32_t pid, uint64_t time);
 
-typedef void (*hwp_run_fn)(struct hwp_run *run, void *user);
+typedef void (*hwp_run_fn)(struct hwp_program_run *run, void *user);
 
 /* Counts an exit, and now and then frees the runs that nothing needs. `release` sees them first. */
 void hwp_runs_count_exit(struct hwp_runs *runs, uint64_t time, hwp_run_fn release, void *user);

@@ -25,7 +25,7 @@ bool hwp_had_code_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
 	return region && hwp_path_is_anonymous(region->path);
 }
 
-int hwp_run_prepare(struct hwp_run *run, uint64_t time)
+int hwp_run_prepare(struct hwp_program_run *run, uint64_t time)
 {
 	struct hwp_run_code *code = run->code;
 
@@ -43,8 +43,8 @@ int hwp_run_prepare(struct hwp_run *run, uint64_t time)
 	return 0;
 }
 
-struct hwp_run *hwp_run_parent(struct hwpmu_symbols *symbols, const struct hwp_run *run,
-			       uint64_t *forked_at)
+struct hwp_program_run *hwp_run_parent(struct hwpmu_symbols *symbols,
+				       const struct hwp_program_run *run, uint64_t *forked_at)
 {
 	uint32_t parent = run->parent;
 
@@ -56,11 +56,12 @@ struct hwp_run *hwp_run_parent(struct hwpmu_symbols *symbols, const struct hwp_r
 	return parent ? hwp_run_find(&symbols->generated.runs, parent, *forked_at) : NULL;
 }
 
-struct hwp_run *hwp_run_inherits(struct hwpmu_symbols *symbols, const struct hwp_run *run,
-				 uint64_t address, uint64_t *forked_at)
+struct hwp_program_run *hwp_run_inherits(struct hwpmu_symbols *symbols,
+					 const struct hwp_program_run *run, uint64_t address,
+					 uint64_t *forked_at)
 {
 	struct hwp_extent ignored = { 0, UINT64_MAX, 0, UINT64_MAX };
-	struct hwp_run *parent = hwp_run_parent(symbols, run, forked_at);
+	struct hwp_program_run *parent = hwp_run_parent(symbols, run, forked_at);
 
 	/* Of a fork from before the stream, the child's first mappings are all that is known. */
 	if (!parent || !hwp_spaces_find(&symbols->spaces, run->begin ? parent->pid : run->pid,
@@ -77,7 +78,7 @@ static void let_files_go(struct hwpmu_symbols *symbols, struct hwp_run_code *cod
 	hwp_home_leave(symbols, &code->home);
 }
 
-void hwp_run_free_code(struct hwp_run *run, void *symbols)
+void hwp_run_free_code(struct hwp_program_run *run, void *symbols)
 {
 	struct hwp_run_code *code = run->code;
 
@@ -107,7 +108,7 @@ static int unless_passing(int rc)
 }
 
 /* Reads the files of a run that has ended, before another takes their names or they vanish. */
-static int finish(struct hwpmu_symbols *symbols, struct hwp_run *run)
+static int finish(struct hwpmu_symbols *symbols, struct hwp_program_run *run)
 {
 	struct hwp_run_code *code = run ? run->code : NULL;
 	int rc;
@@ -123,7 +124,7 @@ static int finish(struct hwpmu_symbols *symbols, struct hwp_run *run)
 }
 
 /* The way into a container ends with its process, which may be before its samples are here. */
-static int watch(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t time)
+static int watch(struct hwpmu_symbols *symbols, struct hwp_program_run *run, uint64_t time)
 {
 	int rc;
 
@@ -133,7 +134,7 @@ static int watch(struct hwpmu_symbols *symbols, struct hwp_run *run, uint64_t ti
 	return unless_passing(rc < 0 ? rc : hwp_home_visit(symbols, run));
 }
 
-static int add_dump(struct hwpmu_symbols *symbols, struct hwp_run *run,
+static int add_dump(struct hwpmu_symbols *symbols, struct hwp_program_run *run,
 		    const struct hwpmu_record *record)
 {
 	struct hwp_dump_file *dump;
@@ -174,7 +175,7 @@ static int see_mapping_or_name(struct hwpmu_symbols *symbols, const struct hwpmu
 			 hwp_path_is_anonymous(record->name);
 	bool announces = is_map && is_jitdump(record->name);
 	enum hwp_runtime runtime = hwp_runtime_of(record);
-	struct hwp_run *run;
+	struct hwp_program_run *run;
 
 	if (!generates && !announces && !runtime)
 		return 0;
@@ -196,7 +197,7 @@ static int see_mapping_or_name(struct hwpmu_symbols *symbols, const struct hwpmu
 }
 
 /* Its mapping may have been delivered before the record of the run's beginning. */
-static int take_over_dumps(struct hwp_run *run)
+static int take_over_dumps(struct hwp_program_run *run)
 {
 	struct hwp_dump_file **link =
 		run->earlier && run->earlier->code ? &run->earlier->code->dumps : NULL;
@@ -222,7 +223,8 @@ static int take_over_dumps(struct hwp_run *run)
 
 static int see_beginning(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)
 {
-	struct hwp_run *run = hwp_run_begin(&symbols->generated.runs, record->pid, record->time);
+	struct hwp_program_run *run =
+		hwp_run_begin(&symbols->generated.runs, record->pid, record->time);
 	int rc = run ? take_over_dumps(run) : -ENOMEM;
 
 	if (rc < 0)
@@ -230,7 +232,7 @@ static int see_beginning(struct hwpmu_symbols *symbols, const struct hwpmu_recor
 	run->by_exec = record->kind != HWPMU_RECORD_FORK;
 	run->parent = run->by_exec ? 0 : record->parent_pid;
 	if (run->parent) {
-		struct hwp_run *parent =
+		struct hwp_program_run *parent =
 			hwp_run_find(&symbols->generated.runs, run->parent, run->begin);
 
 		/* A child that outlives it may still run its code. */
@@ -244,7 +246,8 @@ static int see_beginning(struct hwpmu_symbols *symbols, const struct hwpmu_recor
 
 static int see_exit(struct hwpmu_symbols *symbols, const struct hwpmu_record *record)
 {
-	struct hwp_run *run = hwp_run_at(&symbols->generated.runs, record->pid, record->time);
+	struct hwp_program_run *run =
+		hwp_run_at(&symbols->generated.runs, record->pid, record->time);
 	int rc;
 
 	if (!run)
@@ -283,7 +286,7 @@ int hwp_sources_observe(struct hwpmu_symbols *symbols, const struct hwpmu_record
 
 int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *mapped_path)
 {
-	const struct hwp_run *run = hwp_run_find(&symbols->generated.runs, pid, HWP_NEVER);
+	const struct hwp_program_run *run = hwp_run_find(&symbols->generated.runs, pid, HWP_NEVER);
 	struct hwpmu_record record = { HWPMU_RECORD_MAP, .time = run ? run->begin : 0, .pid = pid,
 				       .name = mapped_path };
 
@@ -305,10 +308,10 @@ int hwp_sources_begin(struct hwpmu_symbols *symbols)
 
 bool hwp_sources_has_jitdump(const struct hwpmu_symbols *symbols, uint32_t pid)
 {
-	const struct hwp_run *run = hwp_run_find(&symbols->generated.runs, pid, HWP_NEVER);
+	const struct hwp_program_run *run = hwp_run_find(&symbols->generated.runs, pid, HWP_NEVER);
 
 	for (int forks = 0; run && forks < HWP_MAX_FORKS; forks++) {
-		for (const struct hwp_run *each = run; each; each = each->earlier)
+		for (const struct hwp_program_run *each = run; each; each = each->earlier)
 			if (each->code && each->code->dumps)
 				return true;
 		run = run->parent ? hwp_run_find(&symbols->generated.runs, run->parent, run->begin)

@@ -18,7 +18,7 @@ struct field {
 
 /* A name with a layout. Each object refers to its own, and so does each match of the user's. */
 struct kind {
-	struct hwp_shared shared;
+	struct hwp_shared_block shared;
 	const char *name; /* in a copy, it follows this struct */
 	uint64_t element_size; /* 0 where each object is one element */
 	uint32_t id;
@@ -162,7 +162,7 @@ static struct kind *share_kind(struct hwpmu_objects *objects, const struct kind 
 	uint64_t hash = hwp_hash_text(hwp_hash(given->element_size), given->name);
 	struct kind *kind;
 
-	for (struct hwp_shared *each = hwp_shared_chain(&objects->kinds, hash); each;
+	for (struct hwp_shared_block *each = hwp_shared_chain(&objects->kinds, hash); each;
 	     each = each->next) {
 		if (each->hash == hash && same_kind((struct kind *)each, given)) {
 			each->references++;
@@ -177,11 +177,11 @@ static struct kind *share_kind(struct hwpmu_objects *objects, const struct kind 
 }
 
 struct sweep {
-	struct hwp_needs needs;
+	struct hwp_sample_needs needs;
 	struct hwp_shared_set *kinds;
 };
 
-static bool is_needed(const struct hwp_span *span, void *sweep)
+static bool is_needed(const struct hwp_lifetime_span *span, void *sweep)
 {
 	return hwp_span_is_needed(&((struct sweep *)sweep)->needs, span, false);
 }
@@ -240,7 +240,7 @@ int hwpmu_objects_add(struct hwpmu_objects *objects, const struct hwpmu_object *
 int hwpmu_objects_retire(struct hwpmu_objects *objects, uint64_t address, uint64_t time,
 			 struct hwpmu_error *err)
 {
-	struct hwp_span *span;
+	struct hwp_lifetime_span *span;
 	int rc = check_handle(objects, err);
 
 	if (rc < 0)
@@ -254,7 +254,8 @@ int hwpmu_objects_retire(struct hwpmu_objects *objects, uint64_t address, uint64
 	return span ? 0 : hwp_fail_not_registered("object", address, err);
 }
 
-static void describe(const struct hwp_span *span, uint64_t address, struct hwpmu_object_match *out)
+static void describe(const struct hwp_lifetime_span *span, uint64_t address,
+		     struct hwpmu_object_match *out)
 {
 	const struct kind *kind = span->item;
 	uint64_t stride = kind->element_size ? kind->element_size : span->length;
@@ -281,7 +282,7 @@ static void describe(const struct hwp_span *span, uint64_t address, struct hwpmu
 static bool find(struct hwpmu_objects *objects, uint64_t address, uint64_t time, bool for_user,
 		 struct hwpmu_object_match *out)
 {
-	const struct hwp_span *span;
+	const struct hwp_lifetime_span *span;
 
 	pthread_mutex_lock(&objects->registry.lock);
 	span = hwp_timeline_find(&objects->timeline, address, time);

@@ -98,9 +98,9 @@ uint64_t hwp_registry_count_addition(struct hwp_registry *registry, uint64_t tim
 	return hwp_time_or_now(time);
 }
 
-struct hwp_needs hwp_registry_needs(struct hwp_registry *registry)
+struct hwp_sample_needs hwp_registry_needs(struct hwp_registry *registry)
 {
-	struct hwp_needs needs = { registry, hwp_sys_now(), true };
+	struct hwp_sample_needs needs = { registry, hwp_sys_now(), true };
 
 	for (const struct hwp_registry_reader *each = registry->readers; each; each = each->next)
 		needs.awaits_recording &= each->is_finished;
@@ -111,8 +111,8 @@ struct hwp_needs hwp_registry_needs(struct hwp_registry *registry)
  * Only a recording can have samples in what was gone before the registry was opened, or in a
  * finished file. Neither grows as a program runs. Of the rest, the recent part stays.
  */
-static bool may_be_recorded(const struct hwp_registry *registry, const struct hwp_span *span,
-			    bool is_loaded)
+static bool may_be_recorded(const struct hwp_registry *registry,
+			    const struct hwp_lifetime_span *span, bool is_loaded)
 {
 	uint64_t oldest = (registry->additions / HWP_ADDITIONS_PER_MARK + 1) % HWP_RECENT_MARKS;
 
@@ -120,7 +120,8 @@ static bool may_be_recorded(const struct hwp_registry *registry, const struct hw
 	       span->died > registry->marks[oldest];
 }
 
-bool hwp_span_is_needed(const struct hwp_needs *needs, const struct hwp_span *span, bool is_loaded)
+bool hwp_span_is_needed(const struct hwp_sample_needs *needs, const struct hwp_lifetime_span *span,
+			bool is_loaded)
 {
 	if (span->died <= span->born)
 		return false;

@@ -64,15 +64,16 @@ uint64_t hwp_registry_count_addition(struct hwp_registry *registry, uint64_t tim
 uint64_t hwp_registry_other_bits(const struct hwp_registry_reader *reader);
 
 /* Which samples may still be named, as of one sweep. */
-struct hwp_needs {
+struct hwp_sample_needs {
 	struct hwp_registry *registry;
 	uint64_t now;
 	bool awaits_recording; /* no reader tells which samples will come */
 };
 
-struct hwp_needs hwp_registry_needs(struct hwp_registry *registry);
+struct hwp_sample_needs hwp_registry_needs(struct hwp_registry *registry);
 /* `is_loaded` if it comes from a finished file. */
-bool hwp_span_is_needed(const struct hwp_needs *needs, const struct hwp_span *span, bool is_loaded);
+bool hwp_span_is_needed(const struct hwp_sample_needs *needs, const struct hwp_lifetime_span *span,
+			bool is_loaded);
 
 /* Checks a match that the user gives back, and that must have `size` bytes. */
 int hwp_check_match(const void *match, size_t size, struct hwpmu_error *err);

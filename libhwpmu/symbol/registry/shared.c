@@ -4,9 +4,9 @@
 
 #define MIN_BUCKETS 64
 
-static void link_block(struct hwp_shared_set *set, struct hwp_shared *block)
+static void link_block(struct hwp_shared_set *set, struct hwp_shared_block *block)
 {
-	struct hwp_shared **bucket = &set->buckets[block->hash & (set->bucket_count - 1)];
+	struct hwp_shared_block **bucket = &set->buckets[block->hash & (set->bucket_count - 1)];
 
 	block->next = *bucket;
 	*bucket = block;
@@ -21,7 +21,7 @@ static bool grow(struct hwp_shared_set *set)
 	if (!grown.buckets)
 		return false;
 	for (size_t i = 0; i < set->bucket_count; i++) {
-		for (struct hwp_shared *block = set->buckets[i], *next; block; block = next) {
+		for (struct hwp_shared_block *block = set->buckets[i], *next; block; block = next) {
 			next = block->next;
 			link_block(&grown, block);
 		}
@@ -31,30 +31,30 @@ static bool grow(struct hwp_shared_set *set)
 	return true;
 }
 
-bool hwp_shared_add(struct hwp_shared_set *set, struct hwp_shared *block, uint64_t hash)
+bool hwp_shared_add(struct hwp_shared_set *set, struct hwp_shared_block *block, uint64_t hash)
 {
 	if (set->count == set->bucket_count && !grow(set)) {
 		hwp_free(block);
 		return false;
 	}
-	*block = (struct hwp_shared){ .hash = hash, .references = 1 };
+	*block = (struct hwp_shared_block){ .hash = hash, .references = 1 };
 	link_block(set, block);
 	set->count++;
 	return true;
 }
 
-bool hwp_shared_is_in(const struct hwp_shared_set *set, const struct hwp_shared *block)
+bool hwp_shared_is_in(const struct hwp_shared_set *set, const struct hwp_shared_block *block)
 {
-	const struct hwp_shared *each = hwp_shared_chain(set, block->hash);
+	const struct hwp_shared_block *each = hwp_shared_chain(set, block->hash);
 
 	while (each && each != block)
 		each = each->next;
 	return each != NULL;
 }
 
-void hwp_shared_drop(struct hwp_shared_set *set, struct hwp_shared *block)
+void hwp_shared_drop(struct hwp_shared_set *set, struct hwp_shared_block *block)
 {
-	struct hwp_shared **link;
+	struct hwp_shared_block **link;
 
 	if (--block->references)
 		return;
@@ -68,7 +68,7 @@ void hwp_shared_drop(struct hwp_shared_set *set, struct hwp_shared *block)
 void hwp_shared_free(struct hwp_shared_set *set)
 {
 	for (size_t i = 0; i < set->bucket_count; i++) {
-		for (struct hwp_shared *block = set->buckets[i], *next; block; block = next) {
+		for (struct hwp_shared_block *block = set->buckets[i], *next; block; block = next) {
 			next = block->next;
 			hwp_free(block);
 		}

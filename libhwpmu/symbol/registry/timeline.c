@@ -39,12 +39,12 @@ static unsigned shift_of(unsigned level)
 	return FINEST_SHIFT + level * SHIFT_PER_LEVEL;
 }
 
-static uint64_t last_of(const struct hwp_span *span)
+static uint64_t last_of(const struct hwp_lifetime_span *span)
 {
 	return span->start + (span->length - 1);
 }
 
-static bool lives_at(const struct hwp_span *span, uint64_t time)
+static bool lives_at(const struct hwp_lifetime_span *span, uint64_t time)
 {
 	return span->born <= time && time < span->died;
 }
@@ -75,21 +75,22 @@ HWP_INLINE uint8_t place_in_cell(unsigned level, uint64_t address)
 	return (uint8_t)(address >> (shift_of(level) - FINEST_SHIFT));
 }
 
-HWP_INLINE bool is_newer(const struct hwp_span *span, const struct hwp_span *other)
+HWP_INLINE bool is_newer(const struct hwp_lifetime_span *span,
+			 const struct hwp_lifetime_span *other)
 {
 	return !other || span->born > other->born || (span->born == other->born && span > other);
 }
 
-HWP_INLINE struct hwp_span *find_in_page(struct hwp_span *spans, const struct page *page,
-					 uint8_t place, uint64_t address, uint64_t time,
-					 bool at_start)
+HWP_INLINE struct hwp_lifetime_span *find_in_page(struct hwp_lifetime_span *spans,
+						  const struct page *page, uint8_t place,
+						  uint64_t address, uint64_t time, bool at_start)
 {
 	const struct entry *first = page->entries.items;
 
 	if (!first)
 		return NULL;
 	for (const struct entry *entry = first + page->entries.count; entry > first;) {
-		struct hwp_span *span;
+		struct hwp_lifetime_span *span;
 
 		entry--;
 		if (HWP_LIKELY((uint8_t)(place - entry->first) > entry->width))
@@ -101,10 +102,10 @@ HWP_INLINE struct hwp_span *find_in_page(struct hwp_span *spans, const struct pa
 	return NULL;
 }
 
-HWP_INLINE struct hwp_span *find(const struct hwp_timeline *timeline, uint64_t address,
-				 uint64_t time, bool at_start)
+HWP_INLINE struct hwp_lifetime_span *find(const struct hwp_timeline *timeline, uint64_t address,
+					  uint64_t time, bool at_start)
 {
-	struct hwp_span *best = NULL;
+	struct hwp_lifetime_span *best = NULL;
 
 	time = HWP_MIN(time, HWP_LATEST);
 	for (uint32_t levels = timeline->levels; levels; levels &= levels - 1) {
@@ -113,7 +114,7 @@ HWP_INLINE struct hwp_span *find(const struct hwp_timeline *timeline, uint64_t a
 			cell_at(timeline, level, address >> shift_of(level));
 
 		for (; cell; cell = twin_of(timeline, cell)) {
-			struct hwp_span *span = find_in_page(
+			struct hwp_lifetime_span *span = find_in_page(
 				timeline->spans.items, page_at(cell, time),
 				place_in_cell(level, address), address, time, at_start);
 
@@ -124,14 +125,14 @@ HWP_INLINE struct hwp_span *find(const struct hwp_timeline *timeline, uint64_t a
 	return best;
 }
 
-struct hwp_span *hwp_timeline_find(const struct hwp_timeline *timeline, uint64_t address,
-				   uint64_t time)
+struct hwp_lifetime_span *hwp_timeline_find(const struct hwp_timeline *timeline, uint64_t address,
+					    uint64_t time)
 {
 	return find(timeline, address, time, false);
 }
 
-struct hwp_span *hwp_timeline_find_start(const struct hwp_timeline *timeline, uint64_t start,
-					 uint64_t time)
+struct hwp_lifetime_span *hwp_timeline_find_start(const struct hwp_timeline *timeline,
+						  uint64_t start, uint64_t time)
 {
 	return find(timeline, start, time, true);
 }
@@ -167,7 +168,7 @@ static struct hwp_timeline_cell *make_cell(struct hwp_timeline *timeline, unsign
 static bool turn_page(const struct hwp_timeline *timeline, struct hwp_timeline_cell *cell,
 		      uint64_t time)
 {
-	const struct hwp_span *spans = timeline->spans.items;
+	const struct hwp_lifetime_span *spans = timeline->spans.items;
 	struct page *old = &cell->present;
 	struct page fresh = { .since = time };
 	size_t living = 0;
@@ -193,7 +194,8 @@ static bool turn_page(const struct hwp_timeline *timeline, struct hwp_timeline_c
 	return true;
 }
 
-static bool list_in_page(const struct hwp_span *spans, struct page *page, struct entry entry)
+static bool list_in_page(const struct hwp_lifetime_span *spans, struct page *page,
+			 struct entry entry)
 {
 	size_t at = page->entries.count;
 
@@ -225,7 +227,7 @@ static bool list_in_cell(const struct hwp_timeline *timeline, struct hwp_timelin
 	return list_in_page(timeline->spans.items, present, entry);
 }
 
-static struct entry entry_for(const struct hwp_span *span, uint32_t id, unsigned level,
+static struct entry entry_for(const struct hwp_lifetime_span *span, uint32_t id, unsigned level,
 			      uint64_t column)
 {
 	uint64_t start = column << shift_of(level), last = start + (HWP_BIT(shift_of(level)) - 1);
@@ -238,7 +240,7 @@ static struct entry entry_for(const struct hwp_span *span, uint32_t id, unsigned
 
 static bool list_in_grid(struct hwp_timeline *timeline, uint32_t id)
 {
-	const struct hwp_span *span = &timeline->spans.items[id];
+	const struct hwp_lifetime_span *span = &timeline->spans.items[id];
 	unsigned level = 0;
 
 	while (level < LEVELS - 1 && span->length > HWP_BIT(shift_of(level)))
@@ -254,13 +256,13 @@ static bool list_in_grid(struct hwp_timeline *timeline, uint32_t id)
 	return true;
 }
 
-static bool holds(const struct hwp_span *outer, const struct hwp_span *inner)
+static bool holds(const struct hwp_lifetime_span *outer, const struct hwp_lifetime_span *inner)
 {
 	return outer->start <= inner->start && last_of(outer) >= last_of(inner);
 }
 
-static void displace(const struct hwp_timeline *timeline, struct hwp_span *older,
-		     const struct hwp_span *newer, hwp_overlap_fn overlap)
+static void displace(const struct hwp_timeline *timeline, struct hwp_lifetime_span *older,
+		     const struct hwp_lifetime_span *newer, hwp_overlap_fn overlap)
 {
 	if (older->start > last_of(newer) || last_of(older) < newer->start || older == newer ||
 	    !lives_at(older, newer->born))
@@ -273,7 +275,7 @@ static void displace(const struct hwp_timeline *timeline, struct hwp_span *older
 }
 
 static void displace_in_cell(struct hwp_timeline *timeline, struct hwp_timeline_cell *cell,
-			     const struct hwp_span *newer, hwp_overlap_fn overlap)
+			     const struct hwp_lifetime_span *newer, hwp_overlap_fn overlap)
 {
 	for (; cell; cell = twin_of(timeline, cell)) {
 		const struct page *page = page_at(cell, newer->born);
@@ -284,10 +286,10 @@ static void displace_in_cell(struct hwp_timeline *timeline, struct hwp_timeline_
 	}
 }
 
-static void displace_all(struct hwp_timeline *timeline, const struct hwp_span *newer,
+static void displace_all(struct hwp_timeline *timeline, const struct hwp_lifetime_span *newer,
 			 hwp_overlap_fn overlap)
 {
-	struct hwp_span *spans = timeline->spans.items;
+	struct hwp_lifetime_span *spans = timeline->spans.items;
 
 	/* A vast span crosses more cells than there are spans. */
 	if (newer->length >> shift_of((unsigned)__builtin_ctz(timeline->levels)) >
@@ -309,7 +311,8 @@ static void displace_all(struct hwp_timeline *timeline, const struct hwp_span *n
 bool hwp_timeline_add(struct hwp_timeline *timeline, uint64_t start, uint64_t length, uint64_t born,
 		      void *item, hwp_overlap_fn overlap)
 {
-	struct hwp_span span = { start, length, HWP_MIN(born, HWP_LATEST), UINT64_MAX, item };
+	struct hwp_lifetime_span span = { start, length, HWP_MIN(born, HWP_LATEST), UINT64_MAX,
+					  item };
 	size_t id = timeline->spans.count;
 
 	if (id == UINT32_MAX || !HWP_PUSH(&timeline->spans, span))
@@ -338,7 +341,7 @@ void hwp_timeline_sweep(struct hwp_timeline *timeline, hwp_needed_fn is_needed,
 			hwp_release_fn release, void *user)
 {
 	struct hwp_timeline kept = { .keeps_overlapped = timeline->keeps_overlapped };
-	struct hwp_span *spans = timeline->spans.items;
+	struct hwp_lifetime_span *spans = timeline->spans.items;
 	size_t count = timeline->spans.count, staying = 0;
 	bool *needed = count ? hwp_calloc(count, sizeof(*needed)) : NULL;
 

@@ -11,14 +11,14 @@
 /* The latest time that can be asked about; the one after it means never. */
 #define HWP_LATEST (UINT64_MAX - 1)
 
-struct hwp_span {
+struct hwp_lifetime_span {
 	uint64_t start, length;
 	uint64_t born, died;
 	void *item; /* NULL in one whose addition failed, and which never lives */
 };
 
 struct hwp_timeline {
-	HWP_ARRAY(struct hwp_span) spans;
+	HWP_ARRAY(struct hwp_lifetime_span) spans;
 	HWP_ARRAY(struct hwp_timeline_cell) cells;
 	struct hwp_map cell_index;
 	size_t sweep_at; /* the count of spans at which a sweep is due */
@@ -27,7 +27,7 @@ struct hwp_timeline {
 };
 
 /* Sees a living span that a new one overlaps. */
-typedef void (*hwp_overlap_fn)(const struct hwp_span *older, void *new_item);
+typedef void (*hwp_overlap_fn)(const struct hwp_lifetime_span *older, void *new_item);
 
 /*
  * Adds a span, which is not empty and does not wrap, and ends those that it overlaps, unless it
@@ -38,12 +38,12 @@ bool hwp_timeline_add(struct hwp_timeline *timeline, uint64_t start, uint64_t le
 		      void *item, hwp_overlap_fn overlap);
 
 /* Both give NULL, or a pointer that holds until the next addition. To end a span, lower `died`. */
-struct hwp_span *hwp_timeline_find(const struct hwp_timeline *timeline, uint64_t address,
-				   uint64_t time);
-struct hwp_span *hwp_timeline_find_start(const struct hwp_timeline *timeline, uint64_t start,
-					 uint64_t time);
+struct hwp_lifetime_span *hwp_timeline_find(const struct hwp_timeline *timeline, uint64_t address,
+					    uint64_t time);
+struct hwp_lifetime_span *hwp_timeline_find_start(const struct hwp_timeline *timeline,
+						  uint64_t start, uint64_t time);
 
-typedef bool (*hwp_needed_fn)(const struct hwp_span *span, void *user);
+typedef bool (*hwp_needed_fn)(const struct hwp_lifetime_span *span, void *user);
 typedef void (*hwp_release_fn)(void *item, void *user);
 
 /* Whether it has grown enough since the last sweep to pay for another. */

@@ -68,7 +68,7 @@ const struct hwp_segment *hwp_symbols_segment(const struct hwpmu_symbols *symbol
 					      uint64_t location, size_t index);
 
 /*
- * For a live resolver that only a profile uses: it will get no sample from before `time`, so its
+ * For a live resolver: it will get no sample from before `time`, so its
  * registries may free what was retired by then. Without `holds_locations` it also gives up all the
  * locations and symbols that it has handed out.
  */

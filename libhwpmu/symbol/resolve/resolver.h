@@ -256,33 +256,33 @@ int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool 
 
 /* mapped.c */
 
-enum hwp_route {
+enum hwp_file_route {
 	HWP_ROUTE_NAME, /* the path that was mapped */
 	HWP_ROUTE_ROOT, /* the same in a live process's root */
 	HWP_ROUTE_PROCESS, /* a file that the process has open or mapped, whatever its name is now
 			    */
 };
 
-typedef int (*hwp_route_fn)(const char *path, enum hwp_route route, void *user);
+typedef int (*hwp_route_fn)(const char *path, enum hwp_file_route route, void *user);
 
 /* Calls `fn` with each path that may lead to a mapped file until it gives non-zero; gives that. */
 int hwp_each_route(const struct hwpmu_symbols *symbols, uint32_t pid,
-		   const struct hwp_region *region, const char *name, enum hwp_route last,
+		   const struct hwp_region *region, const char *name, enum hwp_file_route last,
 		   hwp_route_fn fn, void *user);
 /* For a file with the region's inode. */
 bool hwp_was_overwritten(const struct hwpmu_symbols *symbols, const struct hwp_region *region,
-			 const struct stat *status, enum hwp_route route);
+			 const struct stat *status, enum hwp_file_route route);
 /* Sets `version` or `overwritten`, if the region needs one and its file is in reach. */
 int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
-		     enum hwp_route last);
+		     enum hwp_file_route last);
 
-enum hwp_content {
+enum hwp_file_state {
 	HWP_CONTENT_OUT_OF_REACH,
 	HWP_CONTENT_ELF,
 	HWP_CONTENT_OTHER,
 };
 
-/* Gives an enum hwp_content. */
+/* Gives an enum hwp_file_state. */
 int hwp_peek_at_file(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region);
 /* Sets the path by which a live program was started, which may be a symbolic link. */
 int hwp_find_start_path(const struct hwpmu_symbols *symbols, struct hwp_module *module);

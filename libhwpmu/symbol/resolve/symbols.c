@@ -236,6 +236,15 @@ int hwpmu_symbols_resolve(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t 
 	return rc < 0 ? hwp_symbols_explain(rc, err) : 0;
 }
 
+int hwpmu_symbols_forget(struct hwpmu_symbols *symbols, uint64_t time, struct hwpmu_error *err)
+{
+	int rc = check_call(symbols, symbols, err);
+
+	if (rc == 0 && symbols->provenance.live)
+		hwp_symbols_advance(symbols, HWP_MIN(time, hwp_sys_now()), false);
+	return rc;
+}
+
 static int add_frames(struct hwpmu_symbols *symbols, uint64_t location)
 {
 	const struct hwpmu_symbol *frame = NULL;

@@ -17,7 +17,7 @@ struct reading {
 
 static int read_named(struct reading *reading, const char *name, struct hwp_cfi_section *out)
 {
-	struct hwp_section section = { 0 };
+	struct hwp_elf_section section = { 0 };
 	int rc = hwp_elf_read_section(reading->open, name, &section);
 
 	if (rc == 0 && section.size) {

@@ -82,6 +82,45 @@ TEST_EACH(a_stopped_profile_keeps_nothing_that_is_new, 2)
 	close_all(profile);
 }
 
+static const char *name_at(struct hwpmu_symbols *symbols, uint64_t time, uint64_t address)
+{
+	const struct hwpmu_symbol *symbol;
+
+	ASSERT_OK(hwpmu_symbols_resolve(symbols, (uint32_t)getpid(), time, address, &symbol, &err));
+	return symbol->function;
+}
+
+TEST(a_resolver_that_forgets_keeps_only_what_later_samples_need)
+{
+	HWPMU_OPTS(hwpmu_jit_code, code, .address = 0x1000, .length = 64, .name = "short-lived");
+	HWPMU_OPTS(hwpmu_symbols_opts, opts);
+	struct hwpmu_symbols *symbols;
+	struct hwpmu_stream *stream;
+	long before = live_allocations;
+
+	test_need_perf();
+	open_registries();
+	opts.jit = jit;
+	ASSERT_OK(hwpmu_open_sampler(NULL, NULL, &stream, &err));
+	ASSERT_OK(hwpmu_symbols_open(stream, &opts, &symbols, &err));
+	for (int round = 0; round < 20; round++) {
+		uint64_t sampled;
+
+		ASSERT_OK(hwpmu_jit_add(jit, &code, &err));
+		sampled = hwp_sys_now();
+		ASSERT_OK(hwpmu_jit_retire(jit, code.address, 0, &err));
+		ASSERT_OK(hwpmu_symbols_forget(symbols, sampled, &err));
+		serve(ROUND);
+		ck_assert_str_eq(name_at(symbols, sampled, code.address), "short-lived");
+	}
+	hwpmu_objects_close(objects);
+	objects = NULL;
+	ck_assert_int_lt(live_allocations - before, 10 * ROUND);
+	hwpmu_symbols_close(symbols);
+	hwpmu_stream_close(stream);
+	close_all(NULL);
+}
+
 static bool has_first_request(void)
 {
 	HWPMU_OPTS(hwpmu_jit_match, match);

@@ -8,11 +8,11 @@
 
 /* The rules of timeline.h, by brute force. */
 struct model {
-	struct hwp_span spans[SPANS];
+	struct hwp_lifetime_span spans[SPANS];
 	size_t count;
 };
 
-static bool ends(const struct hwp_span *span, const struct hwp_span *old)
+static bool ends(const struct hwp_lifetime_span *span, const struct hwp_lifetime_span *old)
 {
 	uint64_t from = HWP_MAX(span->start, old->start);
 	uint64_t to = HWP_MIN(span->start + span->length, old->start + old->length);
@@ -21,19 +21,20 @@ static bool ends(const struct hwp_span *span, const struct hwp_span *old)
 	return shared == old->length || (shared && shared < span->length && old->born < span->born);
 }
 
-static void model_add(struct model *model, struct hwp_span span)
+static void model_add(struct model *model, struct hwp_lifetime_span span)
 {
-	for (struct hwp_span *old = model->spans; old < model->spans + model->count; old++)
+	for (struct hwp_lifetime_span *old = model->spans; old < model->spans + model->count; old++)
 		if (old->born <= span.born && old->died > span.born && ends(&span, old))
 			old->died = span.born;
 	model->spans[model->count++] = span;
 }
 
-static struct hwp_span *model_find(struct model *model, uint64_t address, uint64_t time)
+static struct hwp_lifetime_span *model_find(struct model *model, uint64_t address, uint64_t time)
 {
-	struct hwp_span *best = NULL;
+	struct hwp_lifetime_span *best = NULL;
 
-	for (struct hwp_span *span = model->spans; span < model->spans + model->count; span++)
+	for (struct hwp_lifetime_span *span = model->spans; span < model->spans + model->count;
+	     span++)
 		if (address >= span->start && address < span->start + span->length &&
 		    span->born <= time && time < span->died && (!best || span->born >= best->born))
 			best = span;
@@ -52,9 +53,9 @@ TEST_EACH(a_timeline_agrees_with_brute_force, 8)
 	for (size_t i = 0; i < SPANS; i++) {
 		uint64_t born = _i % 4 == 3 ? 0 : i * 10 + random_next(&seed) % disorder[_i % 4];
 		uint64_t longest = space >> (2 + random_next(&seed) % 8);
-		struct hwp_span span = { random_next(&seed) % space,
-					 1 + random_next(&seed) % longest, born, UINT64_MAX,
-					 &model.spans[i] };
+		struct hwp_lifetime_span span = { random_next(&seed) % space,
+						  1 + random_next(&seed) % longest, born,
+						  UINT64_MAX, &model.spans[i] };
 
 		model_add(&model, span);
 		ck_assert(hwp_timeline_add(&timeline, span.start, span.length, born, span.item,
@@ -62,8 +63,9 @@ TEST_EACH(a_timeline_agrees_with_brute_force, 8)
 		for (int probe = 0; probe < 4; probe++) {
 			uint64_t address = random_next(&seed) % space;
 			uint64_t time = random_next(&seed) % (i * 12 + 1);
-			struct hwp_span *expected = model_find(&model, address, time);
-			struct hwp_span *found = hwp_timeline_find(&timeline, address, time);
+			struct hwp_lifetime_span *expected = model_find(&model, address, time);
+			struct hwp_lifetime_span *found =
+				hwp_timeline_find(&timeline, address, time);
 
 			if ((found ? found->item : NULL) != expected)
 				ck_abort_msg("they differ after %zu spans", i);

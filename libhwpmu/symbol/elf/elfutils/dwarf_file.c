@@ -94,7 +94,7 @@ int hwp_dwarf_begin(struct hwp_dwarf *dwarf)
 static int read_section(struct hwp_dwarf *dwarf, const char *name, const char *suffix,
 			struct hwp_reader *out)
 {
-	struct hwp_section section;
+	struct hwp_elf_section section;
 	char whole_name[32];
 	int rc;
 

@@ -14,7 +14,7 @@ struct unpacking {
 	HWP_ARRAY(uint8_t) image;
 };
 
-static int unpack(struct unpacking *unpacking, const struct hwp_section *packed)
+static int unpack(struct unpacking *unpacking, const struct hwp_elf_section *packed)
 {
 	lzma_stream stream = { .next_in = packed->bytes, .avail_in = packed->size };
 	lzma_ret result = lzma_stream_decoder(&stream, MAX_BYTES, 0);
@@ -38,7 +38,7 @@ static int unpack(struct unpacking *unpacking, const struct hwp_section *packed)
 static int read_and_unpack(void *user)
 {
 	struct unpacking *unpacking = user;
-	struct hwp_section packed;
+	struct hwp_elf_section packed;
 	struct hwp_open_elf open;
 	int rc = hwp_elf_open(unpacking->outer, &open);
 

@@ -36,7 +36,7 @@ void hwp_elf_close(struct hwp_open_elf *open);
 /* The section of that name and its header, or NULL. */
 Elf_Scn *hwp_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 
-struct hwp_section {
+struct hwp_elf_section {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t address;
@@ -47,7 +47,7 @@ struct hwp_section {
  * detaching. The bytes last until the file is closed, and a missing section has none. Gives
  * -ENOEXEC for a damaged one, and -ENOTSUP for a compression that this build lacks.
  */
-int hwp_elf_read_section(struct hwp_open_elf *open, const char *name, struct hwp_section *out);
+int hwp_elf_read_section(struct hwp_open_elf *open, const char *name, struct hwp_elf_section *out);
 
 static inline bool hwp_elf_is_big_endian(Elf *elf)
 {

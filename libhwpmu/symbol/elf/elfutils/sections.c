@@ -33,7 +33,7 @@ Elf_Scn *hwp_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
 	return NULL;
 }
 
-static int take_data(const Elf_Data *data, struct hwp_section *out)
+static int take_data(const Elf_Data *data, struct hwp_elf_section *out)
 {
 	if (!data || (!data->d_buf && data->d_size))
 		return -ENOEXEC;
@@ -45,10 +45,10 @@ static int take_data(const Elf_Data *data, struct hwp_section *out)
 #if HWP_HAVE_ZSTD
 /* libelf does this only from version 0.189, and only if it was built to. */
 static int unpack_zstd(struct hwp_open_elf *open, Elf_Scn *section, uint64_t size,
-		       struct hwp_section *out)
+		       struct hwp_elf_section *out)
 {
 	size_t skipped = gelf_fsize(open->elf, ELF_T_CHDR, 1, EV_CURRENT), got;
-	struct hwp_section packed;
+	struct hwp_elf_section packed;
 	ZSTD_DCtx *unpacker;
 	uint8_t *bytes;
 
@@ -74,7 +74,7 @@ static int unpack_zstd(struct hwp_open_elf *open, Elf_Scn *section, uint64_t siz
 }
 #endif
 
-static int unpack(struct hwp_open_elf *open, Elf_Scn *section, struct hwp_section *out)
+static int unpack(struct hwp_open_elf *open, Elf_Scn *section, struct hwp_elf_section *out)
 {
 	GElf_Chdr header;
 
@@ -92,7 +92,8 @@ static int unpack(struct hwp_open_elf *open, Elf_Scn *section, struct hwp_sectio
 }
 
 /* The older way: ".zdebug_info" for ".debug_info". */
-static int read_gnu_section(struct hwp_open_elf *open, const char *name, struct hwp_section *out)
+static int read_gnu_section(struct hwp_open_elf *open, const char *name,
+			    struct hwp_elf_section *out)
 {
 	char packed_name[64];
 	GElf_Shdr header;
@@ -107,12 +108,12 @@ static int read_gnu_section(struct hwp_open_elf *open, const char *name, struct 
 	return take_data(elf_getdata(section, NULL), out);
 }
 
-int hwp_elf_read_section(struct hwp_open_elf *open, const char *name, struct hwp_section *out)
+int hwp_elf_read_section(struct hwp_open_elf *open, const char *name, struct hwp_elf_section *out)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = hwp_elf_section(open->elf, name, &header);
 
-	*out = (struct hwp_section){ 0 };
+	*out = (struct hwp_elf_section){ 0 };
 	if (!section)
 		return hwp_starts_with(name, ".debug_") ? read_gnu_section(open, name, out) : 0;
 	out->address = header.sh_addr;
