@@ -214,4 +214,4 @@ def test_a_resolver_names_later_samples_after_it_forgets():
         sampled = time.monotonic_ns()
         jit.retire(0x1000)
         symbols.forget(sampled)
-        assert symbols.resolve(0x1000, os.getpid(), sampled).function == "short-lived"
+        assert symbols.resolve(0x1000, os.getpid(), sampled).name == "short-lived"
