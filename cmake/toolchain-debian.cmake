@@ -13,6 +13,8 @@ set(ENV{PKG_CONFIG_LIBDIR}
   ${HWPMU_SYSROOT}/usr/lib/${HWPMU_TRIPLET}/pkgconfig:${HWPMU_SYSROOT}/usr/share/pkgconfig)
 if(HWPMU_SYSROOT)
   set(ENV{PKG_CONFIG_SYSROOT_DIR} ${HWPMU_SYSROOT})
+  # Not every .pc file names the folder of its library.
+  set(CMAKE_LIBRARY_PATH ${HWPMU_SYSROOT}/usr/lib/${HWPMU_TRIPLET})
   set(folders ${HWPMU_SYSROOT}/lib/${HWPMU_TRIPLET}:${HWPMU_SYSROOT}/usr/lib/${HWPMU_TRIPLET})
   set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,-rpath-link,${folders})
 endif()
