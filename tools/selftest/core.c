@@ -1,4 +1,5 @@
 /* The core's counters, read by a system call and by rdpmc. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@ enum {
 
 struct count {
 	struct hwpmu_value values[EVENTS];
+	bool has_branches;
 	long system_calls; /* that TRIAL_READS reads took; negative if unknown */
 };
 
@@ -43,13 +45,21 @@ static int count_loop(struct run *run, uint32_t flags, struct count *out)
 	struct hwpmu_value unused[EVENTS];
 	struct hwpmu_counters *counters;
 	int rc = hwpmu_counters_open(run->ctx, &opts, &counters, &run->err);
+	size_t first = BRANCHES;
 	long calls_before;
 
+	/* Arm's architecture does not promise an event for branches. */
+	out->has_branches = rc != -ENOENT;
+	if (!out->has_branches) {
+		first = INSTRUCTIONS;
+		opts.events = "instructions:u";
+		rc = hwpmu_counters_open(run->ctx, &opts, &counters, &run->err);
+	}
 	if (rc >= 0)
 		rc = hwpmu_counters_start(counters, &run->err);
 	if (rc >= 0) {
 		spin(ROUNDS);
-		rc = hwpmu_counters_read(counters, out->values, EVENTS, &run->err);
+		rc = hwpmu_counters_read(counters, out->values + first, EVENTS - first, &run->err);
 	}
 	calls_before = read_calls();
 	for (int i = 0; rc >= 0 && i < TRIAL_READS; i++)
@@ -65,6 +75,7 @@ static void check_count(struct run *run, const char *check, uint32_t flags)
 	const struct hwpmu_value *branches = &count.values[BRANCHES];
 	const struct hwpmu_value *instructions = &count.values[INSTRUCTIONS];
 	bool wants_rdpmc = !(flags & HWPMU_COUNTERS_NO_RDPMC);
+	char branch_text[48] = "no event for branches";
 	enum verdict verdict;
 
 	if (count_loop(run, flags, &count) < 0) {
@@ -75,14 +86,16 @@ static void check_count(struct run *run, const char *check, uint32_t flags)
 		report(run, check, UNAVAILABLE, "every read took a system call");
 		return;
 	}
-	verdict = pass_if(within(branches->value / ROUNDS, 0.99, 1.01) &&
+	verdict = pass_if((!count.has_branches || within(branches->value / ROUNDS, 0.99, 1.01)) &&
 			  within(instructions->value / ROUNDS, 0.99, 4.01));
-	if (branches->status != HWPMU_STATUS_EXACT || (wants_rdpmc && count.system_calls < 0))
+	if (count.has_branches)
+		snprintf(branch_text, sizeof(branch_text), "%.0f branches", branches->value);
+	if (instructions->status != HWPMU_STATUS_EXACT || (wants_rdpmc && count.system_calls < 0))
 		verdict = INCONCLUSIVE;
 	report(run, check, verdict,
-	       "a loop of %d rounds: %.0f branches, %.0f instructions (%s); %ld system calls in %d "
+	       "a loop of %d rounds: %s, %.0f instructions (%s); %ld system calls in %d "
 	       "reads",
-	       ROUNDS, branches->value, instructions->value, hwpmu_status_name(branches->status),
+	       ROUNDS, branch_text, instructions->value, hwpmu_status_name(instructions->status),
 	       count.system_calls, TRIAL_READS);
 }
 
