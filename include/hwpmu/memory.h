@@ -33,6 +33,7 @@ enum hwpmu_memory_level {
 	HWPMU_LEVEL_EXTENSION = 9, /**< CXL memory, or an accelerator's. */
 	HWPMU_LEVEL_IO = 10, /**< A device. */
 	HWPMU_LEVEL_UNCACHED = 11, /**< Uncacheable memory. */
+	HWPMU_LEVEL_L0 = 12, /**< A cache before the first level, which some Intel cores have. */
 };
 
 /** Which NUMA node serves an access. */

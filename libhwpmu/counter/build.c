@@ -3,6 +3,7 @@
 #include "core/context.h"
 #include "counter/counters.h"
 #include "diagnose/open.h"
+#include "diagnose/unit.h"
 #include "hardware/unit.h"
 
 int hwp_counters_begin(struct hwpmu_context *ctx, struct hwpmu_counters **out,
@@ -200,6 +201,18 @@ static int keep_member(struct hwpmu_counters *counters, const struct hwp_count *
 	return (int)index;
 }
 
+static int check_countable(const struct hwpmu_counters *counters, const struct hwp_event *event,
+			   struct hwpmu_error *err)
+{
+	const struct hwp_driver *driver = hwp_driver_of(event->pmu);
+	struct hwp_cause cause;
+
+	if (!driver->why_miscounted || event->simulated)
+		return 0;
+	cause = driver->why_miscounted(counters->ctx, event->pmu, &event->attr);
+	return cause.message ? hwp_fail_cause(err, -EOPNOTSUPP, cause) : 0;
+}
+
 int hwp_counters_add_event(struct hwpmu_counters *counters, const struct hwp_count *count,
 			   struct hwpmu_error *err)
 {
@@ -209,8 +222,10 @@ int hwp_counters_add_event(struct hwpmu_counters *counters, const struct hwp_cou
 		joins ? counters->members.items[counters->groups.items[groups - 1].first].event.fd
 		      : -1;
 	struct hwp_attr attr;
-	int fd;
+	int fd = check_countable(counters, count->event, err);
 
+	if (fd < 0)
+		return fd;
 	if (!HWP_RESERVE(&counters->members, counters->members.count + 1) ||
 	    !HWP_RESERVE(&counters->groups, groups + 1))
 		return hwp_fail_memory(err);

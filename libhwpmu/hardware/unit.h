@@ -6,6 +6,7 @@
 #define HWP_HARDWARE_UNIT_H
 
 #include "hardware/host.h"
+#include "os/perf_abi.h"
 
 /* One row for each file of units/. A row's place is its bit of hwpmu_feature, so only append. */
 #define HWP_EACH_UNIT(ROW)  \
@@ -50,6 +51,16 @@ struct hwp_cause {
 #define HWP_CAUSE(reason, message, remedy) \
 	((struct hwp_cause){ HWPMU_REASON_##reason, message, remedy })
 
+#define HWP_LINUX(major, minor) ((major)*1000 + (minor))
+
+/* A unit that tags one instruction at a time. It serves one event on each CPU. */
+struct hwp_tagging {
+	/* The format field without which it can't leave out user space or the kernel. */
+	const char *filter_field;
+	uint32_t follows_tasks_since; /* HWP_LINUX() */
+	struct hwp_cause no_filter, no_tasks, busy;
+};
+
 /* One kind of PMU. Its quirks hold under both names, since the module imitates the stock driver. */
 struct hwp_driver {
 	const char *stock_name; /* a "*" at its end stands for any text; NULL if Linux has none */
@@ -58,6 +69,10 @@ struct hwp_driver {
 	uint32_t quirks; /* enum hwp_quirk */
 	uint32_t max_per_ns; /* a faster count is the hardware's nonsense; 0 for no limit */
 	struct hwp_cause denial; /* what it means if it denies what perf_event_paranoid allows */
+	const struct hwp_tagging *tagging; /* NULL for a unit of counters */
+	/* Optional: why the stock driver would accept an event and count something else. */
+	struct hwp_cause (*why_miscounted)(const struct hwpmu_context *ctx, const char *pmu,
+					   const struct hwp_attr *attr);
 };
 
 #define HWP_MAX_UNIT_DRIVERS 2
@@ -89,6 +104,12 @@ const struct hwp_driver *hwp_driver_of(const char *pmu);
 static inline bool hwp_pmu_has_quirk(const char *pmu, enum hwp_quirk quirk)
 {
 	return hwp_driver_of(pmu)->quirks & quirk;
+}
+
+/* Where a machine has this PMU, its core PMU hands it every precise event. */
+static inline const char *hwp_pmu_for_precise_events(void)
+{
+	return hwp_unit_ibs.drivers[0].stock_name;
 }
 
 /* Whether `pmu` is `name`, which is one of the driver's two, or an instance of it. */

@@ -22,6 +22,9 @@
 #define DATA3_LINEAR_VALID HWP_BIT(17)
 #define DATA3_PHYSICAL_VALID HWP_BIT(18)
 
+/* In the kernel's data source word. */
+#define SRC_TLB_HIT_OR_MISS (HWP_BIT(27) | HWP_BIT(28))
+
 #define SIZE_4K (4U << 10)
 #define SIZE_2M (2U << 20)
 #define SIZE_1G (1U << 30)
@@ -297,7 +300,7 @@ HWP_INLINE int decode(const struct hwp_ibs_payload *payload, const struct genera
 	const size_t optional_start = offsetof(struct hwpmu_ibs_op, access);
 	struct decoding d = { payload, generation, out, 0, LOAD_OR_STORE };
 	uint64_t ctl = REGISTER(&d, CTL);
-	uint32_t data3 = (uint32_t)REGISTER(&d, DATA3);
+	uint32_t data3 = (uint32_t)REGISTER(&d, DATA3) | payload->cleared_data3;
 
 	if (HWP_UNLIKELY(~ctl & CTL_ENABLED_AND_VALID))
 		return 0;
@@ -324,6 +327,19 @@ static int decode_to_any_size(const struct hwp_ibs_payload *payload, struct hwpm
 	return rc < 0 ? rc : 1;
 }
 
+/*
+ * Linux 6.14 to 7.0 hide a physical address from an ordinary user by clearing its valid bit too,
+ * on which the TLB's bits depend from Zen 5. They have filled in the data source by then.
+ */
+HWP_INLINE bool hides_translation(const struct hwpmu_sample *sample,
+				  const struct hwp_ibs_payload *payload)
+{
+	return (payload->caps & HWP_IBS_CAP_PAGE_SIZE) &&
+	       !(hwp_ibs_register(payload, DATA3) & DATA3_PHYSICAL_VALID) &&
+	       (sample->fields & HWPMU_FIELD_DATA_SRC) &&
+	       (sample->data_src & SRC_TLB_HIT_OR_MISS) && !hwp_ibs_register(payload, PHYSICAL);
+}
+
 static HWP_NOINLINE int decode_unusual(const struct hwpmu_sample *sample, struct hwpmu_ibs_op *out,
 				       struct hwpmu_error *err)
 {
@@ -336,6 +352,8 @@ static HWP_NOINLINE int decode_unusual(const struct hwpmu_sample *sample, struct
 	if (hwp_ibs_check_size("op", sample->raw_size, FIXED_REGISTERS, err) < 0)
 		return -EBADMSG;
 	payload = hwp_ibs_payload_of(sample);
+	if (hides_translation(sample, &payload))
+		payload.cleared_data3 = DATA3_PHYSICAL_VALID;
 	return decode_to_any_size(&payload, out, err);
 }
 
@@ -380,7 +398,8 @@ int hwpmu_ibs_op_decode(const struct hwpmu_sample *sample, struct hwpmu_ibs_op *
 			return decode_zen3(sample->raw, out);
 		if (payload.family == HWP_FAMILY_ZEN)
 			return decode_zen(sample->raw, out);
-	} else if (payload.caps == ZEN5_CAPS && payload.family == HWP_FAMILY_ZEN5) {
+	} else if (payload.caps == ZEN5_CAPS && payload.family == HWP_FAMILY_ZEN5 &&
+		   !hides_translation(sample, &payload)) {
 		return decode_zen5(sample->raw, out);
 	}
 	return decode_unusual(sample, out, err);

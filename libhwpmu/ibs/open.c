@@ -1,12 +1,12 @@
-/* Opening IBS in the narrowest mode that this kernel accepts. */
+/* From the options of IBS to its events. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include <hwpmu/ibs.h>
 
 #include "diagnose/unit.h"
-#include "event/target.h"
 #include "ibs/find.h"
+#include "ibs/payload.h"
 #include "diagnose/host.h"
 #include "stream/live.h"
 
@@ -113,6 +113,13 @@ static bool cpu_surely_has(const struct plan *plan, const struct feature *featur
 	       (feature == &l3_miss_only && (cpu.family == 0x19 && !hwp_cpu_is_zen3(&cpu)));
 }
 
+static bool cpu_is_zen5_or_later(const struct plan *plan)
+{
+	struct hwp_cpu cpu;
+
+	return hwp_cpu_read(plan->ctx, &cpu) == 0 && cpu.family >= HWP_FAMILY_ZEN5;
+}
+
 /* The kernel ignores some fields that it lacks, and would give unfiltered samples. */
 static int set_feature(struct plan *plan, size_t unit, const struct feature *feature,
 		       uint64_t value, struct hwpmu_error *err)
@@ -157,43 +164,12 @@ static int add_unit(struct plan *plan, bool is_op, struct hwpmu_error *err)
 		return rc < 0 ? rc : hwp_diagnose_missing(plan->ctx, HWP_UNIT_IBS, err);
 	hwp_pmu_event(pmu, pmu->name, event);
 	event->item = (unsigned)unit;
-	event->privilege_given = true;
+	/* See hides_translation() in op.c. */
+	if (is_op && cpu_is_zen5_or_later(plan))
+		event->attr.sample_type |= HWPMU_FIELD_DATA_SRC;
 	for (size_t i = 0; rc >= 0 && i < HWP_LENGTH(settings); i++)
 		rc = set_feature(plan, unit, settings[i].feature, settings[i].value, err);
 	return rc;
-}
-
-/* Returns 1, or 0 if this kernel can't filter IBS by privilege. */
-static int filter_privilege(struct plan *plan, uint32_t flag, struct hwpmu_error *err)
-{
-	for (size_t unit = 0; unit < plan->request.event_count; unit++) {
-		struct hwp_attr *attr = &plan->events[unit].attr;
-		struct hwp_field field;
-		int rc = hwp_pmu_field(&plan->pmus[unit], "swfilt", &field, err);
-
-		if (rc <= 0)
-			return rc;
-		rc = hwp_pmu_set(&plan->pmus[unit], "swfilt", 1, attr, err);
-		if (rc < 0)
-			return rc;
-		attr->exclude_kernel = flag == HWPMU_LIVE_USER_ONLY;
-		attr->exclude_user = flag == HWPMU_LIVE_KERNEL_ONLY;
-	}
-	return 1;
-}
-
-static int apply_privilege(struct plan *plan, struct hwpmu_error *err)
-{
-	uint32_t flag = plan->opts.flags & HWP_PRIVILEGE_FLAGS;
-	int rc = flag ? filter_privilege(plan, flag, err) : 1;
-
-	if (rc)
-		return rc;
-	hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_OLD_KERNEL,
-		      "IBS for %s only needs the software filter (swfilt) of Linux 6.14",
-		      flag == HWPMU_LIVE_USER_ONLY ? "user space" : "the kernel");
-	hwp_remedy(err, "sample both and test each sample's mode, or use Linux 6.14 or later");
-	return -EOPNOTSUPP;
 }
 
 static int make_plan(struct plan *plan, struct hwpmu_error *err)
@@ -219,30 +195,6 @@ static int make_plan(struct plan *plan, struct hwpmu_error *err)
 		rc = add_unit(plan, true, err);
 	if (rc >= 0 && (opts->units & HWPMU_IBS_FETCH))
 		rc = add_unit(plan, false, err);
-	return rc < 0 ? rc : apply_privilege(plan, err);
-}
-
-/* Opens on a task. `failure` is never NULL, since what comes next depends on it. */
-static int open_on_task(struct plan *plan, struct hwpmu_stream **out, struct hwpmu_error *failure)
-{
-	int rc = hwp_live_open(plan->ctx, &plan->request, out, failure);
-
-	if (rc == -EACCES && !(plan->opts.flags & HWP_PRIVILEGE_FLAGS)) {
-		int filtered = filter_privilege(plan, HWPMU_LIVE_USER_ONLY, failure);
-
-		if (filtered <= 0)
-			return filtered < 0 ? filtered : rc;
-		plan->request.narrowed = true;
-		note(plan,
-		     "this process may not sample the kernel, so IBS samples user space only");
-		return hwp_live_open(plan->ctx, &plan->request, out, failure);
-	}
-	if (rc == -EINVAL && failure->reason == HWPMU_REASON_UNSUPPORTED) {
-		plan->request.filter_by_task = true;
-		note(plan, "before Linux 6.2 IBS can't follow a task, so every CPU is sampled, and "
-			   "only the target's samples are kept");
-		return hwp_live_open(plan->ctx, &plan->request, out, failure);
-	}
 	return rc;
 }
 
@@ -255,20 +207,14 @@ int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
 		{ "options", &plan.opts.options, ALL_OPTIONS },
 		{ NULL },
 	};
-	struct hwpmu_error failure;
 	int rc = HWP_LIVE_OPTS_READ(&plan.opts, opts, masks, out, err);
-	int scope;
 
 	if (rc < 0)
 		return rc;
 	if (!plan.opts.units)
 		plan.opts.units = HWPMU_IBS_OP;
 	rc = check_options(&plan.opts, err);
-	scope = rc < 0 ? rc : hwp_target_scope(&plan.opts.target, err);
-	rc = scope < 0 ? scope : make_plan(&plan, err);
-	if (rc < 0)
-		return rc;
-	if (scope != HWPMU_SCOPE_THREAD && scope != HWPMU_SCOPE_PROCESS)
-		return hwp_live_open(ctx, &plan.request, out, err);
-	return open_on_task(&plan, out, &failure) < 0 ? hwp_error_copy(err, &failure) : 0;
+	if (rc >= 0)
+		rc = make_plan(&plan, err);
+	return rc < 0 ? rc : hwp_live_open(ctx, &plan.request, out, err);
 }

@@ -38,6 +38,7 @@ struct hwp_ibs_payload {
 	uint32_t caps;
 	uint32_t family; /* 0 if unknown */
 	uint32_t model;
+	uint32_t cleared_data3; /* bits that the hardware set, and the kernel cleared */
 };
 
 HWP_INLINE uint64_t hwp_ibs_register(const struct hwp_ibs_payload *payload, size_t index)

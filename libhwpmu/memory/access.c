@@ -66,7 +66,7 @@ static uint32_t missed_before(uint32_t level)
 
 static bool is_own_cache(uint32_t level)
 {
-	return level == LEVEL(L1) || level == LEVEL(L2) || level == LEVEL(L3);
+	return level == LEVEL(L0) || level == LEVEL(L1) || level == LEVEL(L2) || level == LEVEL(L3);
 }
 
 static uint32_t ibs_level(const struct hwpmu_ibs_op *op)
@@ -143,11 +143,11 @@ static bool from_ibs(const struct hwpmu_ibs_op *op, struct hwpmu_memory_access *
 static uint32_t named_level(uint64_t source)
 {
 	static const uint8_t by_number[16] = {
-		[1] = LEVEL(L1),	   [2] = LEVEL(L2),	      [3] = LEVEL(L3),
-		[4] = LEVEL(L4),	   [5] = LEVEL(FILL_BUFFER),  [6] = LEVEL(L4),
-		[8] = LEVEL(UNCACHED),	   [9] = LEVEL(EXTENSION),    [10] = LEVEL(IO),
-		[11] = LEVEL(OTHER_CACHE), [12] = LEVEL(FILL_BUFFER), [13] = LEVEL(DRAM),
-		[14] = LEVEL(PERSISTENT),
+		[1] = LEVEL(L1),    [2] = LEVEL(L2),	       [3] = LEVEL(L3),
+		[4] = LEVEL(L4),    [5] = LEVEL(FILL_BUFFER),  [6] = LEVEL(L4),
+		[7] = LEVEL(L0),    [8] = LEVEL(UNCACHED),     [9] = LEVEL(EXTENSION),
+		[10] = LEVEL(IO),   [11] = LEVEL(OTHER_CACHE), [12] = LEVEL(FILL_BUFFER),
+		[13] = LEVEL(DRAM), [14] = LEVEL(PERSISTENT),
 	};
 	static const struct {
 		uint64_t bits;
@@ -211,7 +211,7 @@ static void set_level(uint64_t source, struct hwpmu_memory_access *access)
 	uint32_t level = named_level(source);
 
 	if (is_own_cache(level) && (source & (SRC_HIT | SRC_MISS)) == SRC_MISS) {
-		access->missed = level;
+		access->missed = level == LEVEL(L0) ? LEVEL(UNKNOWN) : level;
 		return;
 	}
 	if (is_own_cache(level) && (source & (SRC_REMOTE | SRC_PEER)))
@@ -293,6 +293,7 @@ const char *hwpmu_memory_level_name(uint32_t level)
 		[LEVEL(EXTENSION)] = "extension",
 		[LEVEL(IO)] = "IO",
 		[LEVEL(UNCACHED)] = "uncached",
+		[LEVEL(L0)] = "L0",
 	};
 
 	return names[level < HWP_LENGTH(names) ? level : LEVEL(UNKNOWN)];

@@ -91,10 +91,16 @@ static HWP_NOINLINE const uint8_t *deliver_samples(struct hwpmu_stream *stream,
 #undef LOOP_FOR
 }
 
+static bool is_stranger(const struct hwp_filter *filter, uint32_t pid, uint64_t time)
+{
+	return filter->only_pid && (filter->lineage ? !hwp_lineage_has(filter->lineage, pid, time)
+						    : pid != filter->only_pid);
+}
+
 static bool is_filtered(const struct hwp_filter *filter, const struct hwpmu_sample *sample)
 {
 	return hwp_is_our_thread(filter, sample->tid) ||
-	       (filter->only_pid && sample->pid != filter->only_pid) ||
+	       is_stranger(filter, sample->pid, sample->time) ||
 	       (filter->only_tid && sample->tid != filter->only_tid);
 }
 
@@ -147,8 +153,8 @@ static bool count_loss(struct hwpmu_stream *stream, struct hwp_origin *origin,
 static bool is_of_another_process(const struct hwp_filter *filter,
 				  const struct hwpmu_record *record)
 {
-	return filter->only_pid && record->kind <= HWPMU_RECORD_EXIT &&
-	       record->pid != filter->only_pid;
+	return record->kind <= HWPMU_RECORD_EXIT &&
+	       (filter->drops_task_records || is_stranger(filter, record->pid, record->time));
 }
 
 /* All processes outside our PID namespace have the id 0, so their mappings would be mixed up. */

@@ -11,6 +11,8 @@ enum hwp_live_extra {
 	HWP_LIVE_ADAPTS_RATE = 1 << 0,
 	/* Use a thread for the open, so that the host's prctl() can't switch the events. */
 	HWP_LIVE_HAS_NO_OWNER = 1 << 1,
+	/* For one precise event: fail if its unit is taken, and go on without it if it is later. */
+	HWP_LIVE_HAS_STANDBY = 1 << 2,
 };
 
 /*
@@ -22,8 +24,6 @@ struct hwp_live_request {
 	struct hwpmu_sampler_opts opts; /* only the shared ones, and already checked */
 	const struct hwp_event *events;
 	size_t event_count;
-	/* For a unit with no per-task mode: sample every CPU, and keep the target's samples. */
-	bool filter_by_task;
 	/* For a unit with no counting mode: estimate what was not observed from CPU time. */
 	bool cannot_count;
 	uint32_t extras; /* hwp_live_extra bits */

@@ -8,6 +8,7 @@
 #include "os/held.h"
 #include "os/owner.h"
 #include "stream/decode_sample.h"
+#include "stream/lineage.h"
 #include "stream/observe.h"
 #include "stream/source.h"
 
@@ -36,6 +37,8 @@ struct hwp_background {
 /* Samples to leave out. Zero keeps all. */
 struct hwp_filter {
 	uint32_t drop_tid, drop_helper_tid, only_pid, only_tid;
+	const struct hwp_lineage *lineage; /* if set, it decides in place of `only_pid` */
+	bool drops_task_records; /* they were taken for the lineage alone */
 };
 
 static inline bool hwp_is_our_thread(const struct hwp_filter *filter, uint32_t tid)

@@ -4,15 +4,50 @@
 #include "os/file.h"
 
 #define IOMMU_FEATURE_COUNTERS HWP_BIT(9)
+#define IOMMU_FEATURE_PASID_BITS(features) ((((features) >> 32) & 0x1f) + 1)
+/* The kernel writes 48 bits of a match register, which leaves this many of a PASID's mask. */
+#define COMPARED_PASID_BITS 16
+#define PASID(attr) (((attr)->config >> 40) & 0xfffff)
+#define PASID_MASK(attr) (((attr)->config1 >> 32) & 0xfffff)
 /* Far above any IOMMU's traffic, and far below what a power-gated counter makes up. */
 #define MAX_PER_NS 100
 
-static struct hwp_cause why_missing(const struct hwp_host *host)
+static bool read_features(const struct hwpmu_context *ctx, const char *number, uint64_t *out)
 {
 	struct hwp_path path;
-	uint64_t features;
 	char text[64];
 	const char *cursor = text;
+
+	hwp_path(&path, ctx, "/sys/class/iommu/ivhd%s/amd-iommu/features", number);
+	return hwp_file_read_line(path.text, text, sizeof(text)) > 0 &&
+	       hwp_scan_u64(&cursor, 16, out);
+}
+
+static struct hwp_cause why_miscounted(const struct hwpmu_context *ctx, const char *pmu,
+				       const struct hwp_attr *attr)
+{
+	const char *suffix = pmu + hwp_pmu_family_length(pmu);
+	uint64_t mask = PASID_MASK(attr), features;
+
+	if (PASID(attr) >> COMPARED_PASID_BITS || (mask && !(uint16_t)mask))
+		return HWP_CAUSE(UNSUPPORTED,
+				 "Linux lets the IOMMU compare only the low 16 bits of a PASID",
+				 "keep pasid and pasid_mask at or below 0xffff");
+	/* Where no PASID is wider, the lost bits make no difference. */
+	if (mask >> COMPARED_PASID_BITS &&
+	    read_features(ctx, *suffix ? suffix + 1 : "0", &features) &&
+	    IOMMU_FEATURE_PASID_BITS(features) > COMPARED_PASID_BITS)
+		return HWP_CAUSE(
+			UNSUPPORTED,
+			"Linux lets the IOMMU compare only the low 16 bits of a PASID, and "
+			"this IOMMU has wider ones",
+			"add pasid_mask=0xffff, which counts every PASID with those low bits");
+	return (struct hwp_cause){ 0 };
+}
+
+static struct hwp_cause why_missing(const struct hwp_host *host)
+{
+	uint64_t features;
 
 	if (!hwp_host_is_amd(host))
 		return HWP_CAUSE(OTHER_VENDOR, "only AMD machines have the AMD IOMMU's counters",
@@ -26,9 +61,7 @@ static struct hwp_cause why_missing(const struct hwp_host *host)
 		return HWP_CAUSE(UNSUPPORTED, "the kernel's command line switches the IOMMU off",
 				 "boot without amd_iommu=off and iommu=off");
 
-	hwp_path(&path, host->ctx, "/sys/class/iommu/ivhd0/amd-iommu/features");
-	if (hwp_file_read_line(path.text, text, sizeof(text)) > 0 &&
-	    hwp_scan_u64(&cursor, 16, &features) && !(features & IOMMU_FEATURE_COUNTERS))
+	if (read_features(host->ctx, "0", &features) && !(features & IOMMU_FEATURE_COUNTERS))
 		return HWP_CAUSE(NO_HARDWARE, "this machine's IOMMU has no counters",
 				 "update the firmware, or run on a machine whose IOMMU has them");
 	if (hwp_host_has(host->ctx, "/sys/class/iommu/ivhd0") ||
@@ -46,6 +79,7 @@ const struct hwp_unit hwp_unit_iommu = {
 		       .module_name = "hwpmu_iommu",
 		       .is_numbered = true,
 		       .quirks = HWP_QUIRK_READ_STOPPED,
-		       .max_per_ns = MAX_PER_NS } },
+		       .max_per_ns = MAX_PER_NS,
+		       .why_miscounted = why_miscounted } },
 	.why_missing = why_missing,
 };

@@ -21,6 +21,7 @@ static enum hwp_memory_tier level_of(const struct hwpmu_memory_access *access)
 	case HWPMU_LEVEL_UNKNOWN:
 		/* To leave out the misses alone would make every object look as if it hit L1. */
 		return access->missed ? HWP_LEVEL_OTHER : HWP_LEVEL_UNKNOWN;
+	case HWPMU_LEVEL_L0:
 	case HWPMU_LEVEL_L1:
 		return HWP_LEVEL_L1;
 	case HWPMU_LEVEL_L2:

@@ -44,7 +44,8 @@ static int open_best(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts 
 {
 	uint32_t pace = sampler->period || sampler->frequency ? 0 : HWP_LIVE_ADAPTS_RATE;
 
-	return hwp_open_sampler(ctx, sampler, pace | HWP_LIVE_HAS_NO_OWNER, out, err);
+	return hwp_open_sampler(ctx, sampler, pace | HWP_LIVE_HAS_NO_OWNER | HWP_LIVE_HAS_STANDBY,
+				out, err);
 }
 
 static int open_fallback(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *sampler,
@@ -62,17 +63,20 @@ static int open_fallback(struct hwpmu_context *ctx, const struct hwpmu_sampler_o
 static int open_best_for_code(struct hwpmu_context *ctx, struct hwpmu_sampler_opts sampler,
 			      struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	static const char *const hardware[] = { "cycles:pp", "cycles" };
-	struct hwpmu_error why;
+	struct hwpmu_error why_imprecise, why;
+	int rc;
 
-	for (size_t i = 0; i < HWP_LENGTH(hardware); i++) {
-		int rc;
-
-		sampler.event = hardware[i];
-		rc = open_best(ctx, &sampler, out, &why);
-		if (is_final(rc))
-			return rc < 0 ? hwp_error_copy(err, &why) : 0;
-	}
+	sampler.event = "cycles:pp";
+	rc = open_best(ctx, &sampler, out, &why_imprecise);
+	if (is_final(rc))
+		return rc < 0 ? hwp_error_copy(err, &why_imprecise) : 0;
+	sampler.event = "cycles";
+	/* Many machines never have precise events, so only a passing lack is news. */
+	rc = why_imprecise.reason == HWPMU_REASON_BUSY
+		     ? open_fallback(ctx, &sampler, "precise cycles", &why_imprecise, out, &why)
+		     : open_best(ctx, &sampler, out, &why);
+	if (is_final(rc))
+		return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	sampler.event = "cpu-clock";
 	return open_fallback(ctx, &sampler, "cycles", &why, out, err);
 }
@@ -87,16 +91,6 @@ static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 	struct hwpmu_error why;
 	int rc = hwpmu_open_memory(ctx, &memory, out, &why);
 
-	/* An older kernel has such samples only for whole CPUs, and so for one process. */
-	if (rc < 0 && why.reason == HWPMU_REASON_OLD_KERNEL &&
-	    memory.target.flags == HWPMU_TARGET_CHILDREN) {
-		memory.target.flags = 0;
-		rc = hwpmu_open_memory(ctx, &memory, out, &why);
-		if (rc == 0)
-			return hwp_stream_add_note(*out, 0, err,
-						   "child processes are left out: this kernel "
-						   "can't follow them with memory samples");
-	}
 	if (is_final(rc) || (rc == -EINVAL && why.reason == HWPMU_REASON_BAD_INPUT))
 		return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	/* A rate that was meant for memory accesses would miss nearly every fault. */

@@ -17,9 +17,7 @@ static bool adjust(struct hwp_live_event *event, int refusal)
 	if (event->has_opened)
 		return false;
 	if (refusal == -EACCES && event->may_narrow && !event->was_narrowed) {
-		attr->exclude_kernel = attr->exclude_hv = 1;
-		attr->exclude_callchain_kernel = (attr->sample_type & HWPMU_FIELD_CALLCHAIN) != 0;
-		event->was_narrowed = true;
+		hwp_live_narrow(event);
 		return true;
 	}
 	if ((refusal == -EINVAL || refusal == -EOPNOTSUPP || refusal == -ENOENT) &&
@@ -75,14 +73,15 @@ static int connect_ring(struct hwp_live *live, const struct hwp_attachment *atta
 			struct hwp_channel *channel, struct hwpmu_error *err)
 {
 	const struct hwp_live_event *event = &live->events[channel->event];
-	size_t ring_event = event->companion == HWP_COMPANION_FASTER
-				    ? (size_t)(event->served - live->events)
-				    : channel->event;
+	bool is_substitute = hwp_live_event_is_substitute(event);
+	size_t ring_event = is_substitute ? (size_t)(event->served - live->events) : channel->event;
 	const uint64_t *owner = hwp_map_find(&live->shared_rings, ring_key(attachment, ring_event));
 	int rc;
 
-	if (owner) {
-		rc = hwp_sys_ioctl(channel->held.fd, HWP_IOC_SET_OUTPUT, (uintptr_t)*owner);
+	if (owner || is_substitute) {
+		int fd = owner ? (int)*owner : attachment->channels[ring_event].held.fd;
+
+		rc = hwp_sys_ioctl(channel->held.fd, HWP_IOC_SET_OUTPUT, (uintptr_t)fd);
 		return rc < 0 ? hwp_fail_system(err, rc, "can't share a ring") : 0;
 	}
 	rc = map_ring(live, attachment, channel, err);
@@ -148,7 +147,7 @@ static int open_channels(struct hwp_live *live, struct hwp_attachment *attachmen
 		if (rc == -ENODEV && !attachment->place.is_cgroup && attachment->place.pid > 0)
 			rc = hwp_fail_system(err, -ESRCH, "thread %d has exited",
 					     attachment->place.pid);
-		if (rc == 0 && event->companion != HWP_COMPANION_FASTER)
+		if (rc == 0 && !hwp_live_event_is_substitute(event))
 			rc = watch(live, attachment, channel, err);
 		if (rc < 0)
 			return rc;
@@ -257,6 +256,9 @@ void hwp_attachment_close(struct hwp_live *live, size_t index, bool inherited)
 
 static bool suits_pace(const struct hwp_live *live, const struct hwp_live_event *event)
 {
+	if (!event->is_tracker &&
+	    live->turns.is_on_standby != (event->companion == HWP_COMPANION_STANDBY))
+		return false;
 	if (event->companion == HWP_COMPANION_FASTER)
 		return live->pace.is_fast;
 	return !event->faster || !live->pace.is_fast;

@@ -136,6 +136,15 @@ static void set_privilege(const struct hwp_live *live, struct hwp_live_event *ev
 		attr->exclude_kernel && (attr->sample_type & HWPMU_FIELD_CALLCHAIN);
 }
 
+void hwp_live_narrow(struct hwp_live_event *event)
+{
+	struct hwp_attr *attr = &event->attr;
+
+	attr->exclude_kernel = attr->exclude_hv = 1;
+	attr->exclude_callchain_kernel = (attr->sample_type & HWPMU_FIELD_CALLCHAIN) != 0;
+	event->was_narrowed = true;
+}
+
 static void set_field_details(const struct hwp_live *live, struct hwp_attr *attr)
 {
 	const struct hwpmu_sampler_opts *opts = &live->opts;
@@ -212,6 +221,10 @@ static void prepare_tracker(const struct hwp_live *live, uint64_t shared_fields,
 	attr->task = attr->comm = attr->comm_exec = attr->mmap = attr->mmap2 = 1;
 	attr->mmap_data = (live->opts.flags & HWPMU_LIVE_DATA_MAPS) != 0;
 	attr->build_id = live->kernel.build_id;
+	if (live->opts.flags & HWPMU_LIVE_NO_RECORDS) {
+		attr->mmap = attr->mmap2 = attr->mmap_data = attr->build_id = 0;
+		live->stream->filter.drops_task_records = true;
+	}
 	event->event.attr = *attr;
 }
 
@@ -241,6 +254,12 @@ static void prepare_companions(struct hwp_live *live)
 	for (size_t i = 0; live->adapts_rate && i < count; i++)
 		add_companion(live, first + i, HWP_COMPANION_FASTER)->sample_period *=
 			HWP_FASTER_BY;
+	if (count == 1 && live->wants_standby && first->may_starve) {
+		struct hwp_attr *plain = add_companion(live, first, HWP_COMPANION_STANDBY);
+
+		plain->precise_ip = 0;
+		plain->config2 = first->event.attr.config2;
+	}
 	/* Two events of one kind would share the kernel's sample, and so its copy. */
 	if (count == 1 && live->fits_copies && samples_each_fault(&first->attr) &&
 	    !(first->attr.sample_type & HWPMU_FIELD_READ) &&
@@ -265,7 +284,7 @@ int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request
 	live->adapts_rate =
 		(request->extras & HWP_LIVE_ADAPTS_RATE) &&
 		highest_frequency(live) >= (uint64_t)2 * HWP_FASTER_BY * HWP_DEFAULT_FREQUENCY;
-	live->events = hwp_calloc(2 * request->event_count + 1, sizeof(*live->events));
+	live->events = hwp_calloc(2 * request->event_count + 2, sizeof(*live->events));
 	if (!live->events)
 		return hwp_fail_memory(err);
 	for (size_t i = 0; i < request->event_count; i++)
@@ -278,9 +297,11 @@ int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request
 	for (size_t i = 0; rc == 0 && i < request->event_count; i++)
 		rc = prepare_event(live, &request->events[i], fields,
 				   &live->events[live->event_count++], err);
+	for (size_t i = 0; rc == 0 && i < request->event_count; i++)
+		rc = hwp_live_fit_to_tagging(live, &live->events[i], err);
 	if (rc == 0)
 		prepare_companions(live);
-	if (rc == 0 && !(live->opts.flags & HWPMU_LIVE_NO_RECORDS))
+	if (rc == 0 && (!(live->opts.flags & HWPMU_LIVE_NO_RECORDS) || hwp_live_has_lineage(live)))
 		prepare_tracker(live, fields, &live->events[live->event_count++]);
 	return rc;
 }
@@ -295,8 +316,8 @@ void hwp_live_fit_attrs(struct hwp_live *live)
 		attr->inherit = live->attach == HWPMU_ATTACH_INHERITED;
 		attr->inherit_thread =
 			attr->inherit && !follows_children && live->kernel.inherit_thread;
-		attr->enable_on_exec = attr->disabled &&
+		attr->enable_on_exec = attr->disabled && !live->why_whole_cpus &&
 				       (live->target.flags & HWPMU_TARGET_ON_EXEC) &&
-				       live->events[i].companion != HWP_COMPANION_FASTER;
+				       !hwp_live_event_is_substitute(&live->events[i]);
 	}
 }

@@ -118,14 +118,16 @@ static int describe_attachment(struct hwp_live *live, struct hwpmu_error *err)
 	stream->info.scope = live->target.scope;
 	if (live->target.scope == HWPMU_SCOPE_PROCESS && !follows_children)
 		stream->childless_process = live->target.pid;
-	if (live->filter_by_task || inherits_too_much) {
+	if (live->why_whole_cpus || inherits_too_much) {
 		stream->filter.only_pid = (uint32_t)live->target.pid;
 		stream->filter.only_tid = (uint32_t)live->target.tid;
 	}
-	if (live->filter_by_task)
-		return hwp_stream_add_note(stream, 0, err,
-					   "every CPU is sampled and only the target's samples are "
-					   "kept; the lost count is that of all tasks");
+	if (live->why_whole_cpus)
+		return hwp_stream_add_note(
+			stream, 0, err,
+			"%s, so every CPU is sampled and only the target's samples "
+			"are kept; the lost count is that of all tasks",
+			live->why_whole_cpus);
 	if (live->attach == HWPMU_ATTACH_PER_CPU &&
 	    hwp_is_confined(stream->ctx, "pid", HWP_FIRST_PID_NAMESPACE))
 		return hwp_stream_add_note(

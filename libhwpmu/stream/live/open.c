@@ -22,6 +22,7 @@ static int add_source(struct hwpmu_stream *stream, const struct hwp_live_request
 	live->target.cgroup_fd = -1;
 	live->cannot_count = request->cannot_count;
 	live->has_no_owner = request->extras & HWP_LIVE_HAS_NO_OWNER;
+	live->wants_standby = request->extras & HWP_LIVE_HAS_STANDBY;
 	stream->source = &live->base;
 	stream->info.descriptors = OWN_DESCRIPTORS;
 	*out = live;
@@ -36,17 +37,18 @@ static int attach(struct hwp_live *live, const struct hwp_live_request *request,
 	int clock_rc = hwp_time_offset(&live->clock_offset);
 	int rc = hwp_target_resolve(live->stream->ctx, &request->opts.target, &live->target, err);
 
-	live->filter_by_task = request->filter_by_task && hwp_target_is_task(&live->target);
-	live->looks_for_exit =
-		live->filter_by_task && (live->target.tid || live->target.pid != hwp_sys_getpid());
 	if (rc == 0)
 		rc = hwp_live_prepare_events(live, request, err);
+	live->looks_for_exit =
+		live->why_whole_cpus && (live->target.tid || live->target.pid != hwp_sys_getpid());
 	if (rc == 0)
 		rc = hwp_live_plan(live, err);
 	if (rc == 0)
 		rc = live->has_no_owner ? hwp_live_attach_by_proxy(live, err)
 					: hwp_live_attach(live, err);
 	hwp_target_release(&live->target);
+	if (rc == -EACCES && live->why_whole_cpus)
+		hwp_error_prefix(err, "%s", live->why_whole_cpus);
 	if (rc == 0 && clock_rc < 0)
 		return hwp_fail_system(err, clock_rc,
 				       "can't find the offset of this time namespace");
@@ -66,11 +68,12 @@ static int describe(struct hwp_live *live, const struct hwp_live_request *reques
 
 static int begin(struct hwp_live *live, struct hwpmu_error *err)
 {
+	bool waits_for_exec = live->target.flags & HWPMU_TARGET_ON_EXEC;
 	int rc = 0;
 
-	if (live->target.flags & HWPMU_TARGET_ON_EXEC) {
+	live->stream->starts_at_exec = waits_for_exec;
+	if (waits_for_exec && !live->why_whole_cpus) {
 		live->enabled = true;
-		live->stream->starts_at_exec = true;
 		return 0;
 	}
 	/* Tracking starts before the mappings are read, so that none falls between the two. */
@@ -78,8 +81,10 @@ static int begin(struct hwp_live *live, struct hwpmu_error *err)
 		rc = hwp_attachment_enable(live, live->attachments.items[i], true, true);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't start tracking the target");
-	rc = hwp_live_write_prelude(live, err);
-	if (rc < 0 || (live->opts.flags & HWPMU_LIVE_STOPPED))
+	rc = hwp_live_has_lineage(live) ? hwp_live_list_relatives(live, err) : 0;
+	if (rc == 0)
+		rc = hwp_live_write_prelude(live, err);
+	if (rc < 0 || ((live->opts.flags & HWPMU_LIVE_STOPPED) && !waits_for_exec))
 		return rc;
 	return hwp_live_ops.enable(&live->base, true, err);
 }

@@ -88,7 +88,8 @@ int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err)
 			   HWP_NANOSECONDS);
 	bool are_short = exits >= HWP_MANY_TASKS && exits / 2 * HIDDEN_SHARE > seen + exits / 2;
 	bool was_fast = pace->is_fast, has_lost = live->stream->losses.in_rings;
-	bool pays = are_short && live->events[0].faster && seen < most && !has_lost;
+	bool pays = are_short && live->events[0].faster && seen < most && !has_lost &&
+		    !live->turns.is_on_standby;
 	/* A task that was born during the last switch may have inherited the old state. */
 	bool must_switch = pace->is_unsettled;
 	int rc = 0;

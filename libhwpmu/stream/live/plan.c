@@ -151,6 +151,15 @@ static void plan_companions_and_rings(struct hwp_live *live, struct tasks tasks,
 	hwp_live_size_rings(live, cost_of(live, live->attach, tasks));
 }
 
+static void plan_standby(struct hwp_live *live, struct tasks tasks, uint64_t comfortable)
+{
+	for (size_t i = 0; i < live->event_count; i++)
+		if (live->events[i].companion == HWP_COMPANION_STANDBY)
+			live->events->standby = &live->events[i];
+	if (cost_of(live, live->attach, tasks).descriptors > comfortable)
+		live->events->standby = NULL;
+}
+
 static int refuse_descriptors(const struct hwp_live *live, uint64_t needed, uint64_t threads,
 			      bool by_option, struct hwpmu_error *err)
 {
@@ -185,7 +194,8 @@ static int choose_way(struct hwp_live *live, struct hwpmu_error *err)
 		asked ? HWP_MIN(asked, unused) : unused - HWP_MIN(unused / 2, SPARE_DESCRIPTORS);
 	comfortable = HWP_MIN(live->descriptor_budget, asked ? asked : unused / 4 * 3);
 	use_companions(live, HWP_COMPANION_NONE);
-	if (live->filter_by_task || !hwp_target_is_task(&live->target))
+	live->events->standby = NULL;
+	if (live->why_whole_cpus || !hwp_target_is_task(&live->target))
 		live->attach = HWPMU_ATTACH_PER_CPU;
 	else if (live->target.scope == HWPMU_SCOPE_THREAD)
 		live->attach = HWPMU_ATTACH_THREAD;
@@ -203,6 +213,7 @@ static int choose_way(struct hwp_live *live, struct hwpmu_error *err)
 		return refuse_descriptors(live, needed, tasks.threads,
 					  asked == live->descriptor_budget, err);
 	plan_companions_and_rings(live, tasks, comfortable);
+	plan_standby(live, tasks, comfortable);
 	return 0;
 }
 
@@ -215,12 +226,6 @@ int hwp_live_plan(struct hwp_live *live, struct hwpmu_error *err)
 		rc = hwp_live_find_ring_limits(live, hwp_cpuset_count(&online), err);
 	if (rc < 0)
 		return rc;
-	if (live->filter_by_task && live->target.flags)
-		return hwp_fail(
-			err, -EOPNOTSUPP, HWPMU_REASON_OLD_KERNEL,
-			"this kernel has %s only for whole CPUs, so it can't follow children "
-			"or wait for an exec",
-			live->events[0].event.name);
 	live->cpus = hwp_target_is_task(&live->target) ? online : live->target.cpus;
 	live->tallies_count_events = tallies_can_count(live);
 	live->stream->description.cpus_online = hwp_cpuset_count(&online);

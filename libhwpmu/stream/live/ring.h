@@ -10,7 +10,7 @@ struct hwp_ring {
 	size_t size;
 	uint64_t head; /* as of the last look */
 	uint64_t tail;
-	uint64_t summed; /* how far its samples were added to their event's totals */
+	uint64_t summed; /* how far it was read ahead of the delivery */
 };
 
 /* `size` is a power of two pages. Gives 0 or a negative errno. */

@@ -62,8 +62,10 @@ static int switch_again_if_due(struct hwp_live *live, struct hwpmu_error *err)
 static int begin_pass(struct hwp_live *live, struct hwpmu_error *err)
 {
 	if (live->looks_for_exit && !live->target_is_gone) {
-		int rc = hwp_process_has_exited(live->stream->ctx, live->target.pid,
-						live->target.tid);
+		int rc = hwp_live_has_lineage(live)
+				 ? hwp_live_relatives_have_exited(live)
+				 : hwp_process_has_exited(live->stream->ctx, live->target.pid,
+							  live->target.tid);
 
 		if (rc < 0)
 			return hwp_fail_system(err, rc, "can't tell whether the target has exited");
@@ -79,10 +81,12 @@ static int begin_pass(struct hwp_live *live, struct hwpmu_error *err)
 			live->attachments.items[i]->had_ended =
 				!live->attachments.items[i]->watched;
 	}
-	live->pass_is_last = !live->enabled || live->target_is_gone;
 	/* Samples are looked at first and read last, so each mapping comes before its samples. */
 	look_at_rings(live, false);
 	look_at_rings(live, true);
+	if (hwp_live_has_lineage(live) && hwp_live_learn_relatives(live, err) < 0)
+		return -ENOMEM;
+	live->pass_is_last = !live->enabled || live->target_is_gone;
 	live->pass_step = 0;
 	live->pass_wanted = false;
 	live->in_pass = true;
@@ -94,6 +98,8 @@ static int end_pass(struct hwp_live *live, struct hwpmu_error *err)
 	int switched = switch_again_if_due(live, err);
 
 	live->in_pass = false;
+	if (switched == 0)
+		switched = hwp_live_watch_turns(live, err);
 	if (switched < 0)
 		return switched;
 	for (size_t i = live->attachments.count; i--;) {
@@ -218,6 +224,8 @@ static int live_enable(struct hwp_source *source, bool on, struct hwpmu_error *e
 
 	if (on != live->enabled)
 		*(on ? &live->enabled_at : &live->disabled_at) = hwp_sys_now();
+	if (on && !live->stream->starts_at_exec)
+		hwp_lineage_stop_waiting(&live->lineage, hwp_sys_now());
 	atomic_store(&live->stream->is_sampling, on);
 	live->enabled |= on;
 	live->pass_is_last &= !on;
@@ -260,6 +268,7 @@ static void live_close(struct hwp_source *source, bool inherited)
 	HWP_ARRAY_FREE(&live->rings);
 	HWP_ARRAY_FREE(&live->tallies);
 	hwp_map_free(&live->shared_rings);
+	hwp_lineage_free(&live->lineage);
 	hwp_text_free(&live->prelude);
 	hwp_free(live->events);
 	hwp_free(live->spare);

@@ -28,6 +28,7 @@ enum hwp_companion {
 	HWP_COMPANION_NONE,
 	HWP_COMPANION_FASTER, /* see pace.c */
 	HWP_COMPANION_COPIER, /* see copier.c */
+	HWP_COMPANION_STANDBY, /* see standby.c */
 };
 
 struct hwp_live_event {
@@ -41,9 +42,12 @@ struct hwp_live_event {
 	} taken; /* in its rings, delivered or not */
 	enum hwp_companion companion;
 	struct hwp_live_event *served; /* by a companion */
-	struct hwp_live_event *faster, *copier; /* its companions, where they are in use */
+	struct hwp_live_event *faster, *copier,
+		*standby; /* its companions, where they are in use */
 	bool is_tracker; /* the dummy that carries mappings and threads */
 	bool may_narrow, was_narrowed;
+	bool counts_excluded; /* its count takes in the privilege level that it doesn't sample */
+	bool may_starve; /* it is precise by a unit that another program can take */
 	bool told_of_sharing;
 	bool has_opened; /* so its attribute is settled */
 };
@@ -85,6 +89,12 @@ struct hwp_pace {
 	bool is_fast, is_unsettled;
 };
 
+/* As of the last look at whether a precise event gets its unit. */
+struct hwp_turns {
+	uint64_t looked_at, enabled_ns, running_ns;
+	bool is_starved, is_on_standby;
+};
+
 /* The target's CPU time while it was meant to be sampled. */
 struct hwp_task_clock {
 	uint64_t total, last;
@@ -112,7 +122,12 @@ struct hwp_live {
 	struct hwp_kernel_features kernel;
 	struct hwp_live_event *events;
 	size_t event_count;
-	bool filter_by_task, cannot_count;
+	/* Set if every CPU is sampled in place of a task, and only the task's samples are kept. */
+	const char *why_whole_cpus;
+	struct hwp_lineage lineage; /* see relatives.c */
+	bool cannot_count;
+	bool wants_standby;
+	struct hwp_turns turns;
 	bool fits_copies; /* the size of a stack's copy is ours to choose */
 	bool has_no_owner; /* see proxy.c */
 	struct hwp_task_clock task_clock;
@@ -173,9 +188,22 @@ static inline bool hwp_live_event_has_ring(const struct hwp_live_event *event)
 	return !event->event.counts_only;
 }
 
+/* It runs in place of the event that it serves, and writes to that one's ring. */
+static inline bool hwp_live_event_is_substitute(const struct hwp_live_event *event)
+{
+	return event->companion == HWP_COMPANION_FASTER ||
+	       event->companion == HWP_COMPANION_STANDBY;
+}
+
+static inline bool hwp_live_has_lineage(const struct hwp_live *live)
+{
+	return live->why_whole_cpus && live->target.flags;
+}
+
 static inline bool hwp_live_event_exists_on(const struct hwp_live_event *event, int cpu)
 {
-	if (event->served && event->served->faster != event && event->served->copier != event)
+	if (event->served && event->served->faster != event && event->served->copier != event &&
+	    event->served->standby != event)
 		return false;
 	return cpu < 0 || !(event->event.has_cpus || event->event.is_shared) ||
 	       hwp_cpuset_has(&event->event.cpus, cpu);
@@ -202,6 +230,11 @@ static inline bool hwp_attr_samples_every_event(const struct hwp_attr *attr)
 int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request *request,
 			    struct hwpmu_error *err);
 void hwp_live_fit_attrs(struct hwp_live *live);
+void hwp_live_narrow(struct hwp_live_event *event);
+
+/* tagging.c: changes the event, or the way of attaching, as such a unit needs. */
+int hwp_live_fit_to_tagging(struct hwp_live *live, struct hwp_live_event *event,
+			    struct hwpmu_error *err);
 
 /* plan.c: chooses `attach` and the rings' size within the descriptors and the locked memory. */
 int hwp_live_plan(struct hwp_live *live, struct hwpmu_error *err);
@@ -257,6 +290,15 @@ int hwp_live_attach_newcomers(struct hwp_live *live, struct hwpmu_error *err);
 /* pace.c */
 int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err);
 
+/* standby.c */
+int hwp_live_watch_turns(struct hwp_live *live, struct hwpmu_error *err);
+
+/* relatives.c. List them once the trackers run, and learn after each look at the rings. */
+int hwp_live_list_relatives(struct hwp_live *live, struct hwpmu_error *err);
+int hwp_live_learn_relatives(struct hwp_live *live, struct hwpmu_error *err);
+/* 1, 0 or a bare errno. */
+int hwp_live_relatives_have_exited(struct hwp_live *live);
+
 /* spawners.c */
 void hwp_live_see_task(struct hwp_live *live, const struct hwpmu_record *record);
 void hwp_live_shield_spawners(struct hwp_live *live);
@@ -283,6 +325,9 @@ int hwp_live_write_new_process(struct hwp_live *live, int pid, struct hwpmu_erro
 
 /* totals.c */
 int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err);
+/* For how long the event should have run, and for how long it did. */
+int hwp_live_read_times(struct hwp_live *live, struct hwp_live_event *event, struct hwp_totals *out,
+			struct hwpmu_error *err);
 int hwp_live_retire_attachment(struct hwp_live *live, size_t index, struct hwpmu_error *err);
 
 /* unsampled.c */

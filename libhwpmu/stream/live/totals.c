@@ -113,32 +113,55 @@ static int add_unobserved(struct hwp_live *live, uint32_t index, const struct hw
 	return 0;
 }
 
+static void add_retired(const struct hwp_live_event *event, struct hwp_totals *sum)
+{
+	sum->count += event->retired.count;
+	sum->enabled_ns += event->retired.enabled_ns;
+	sum->running_ns += event->retired.running_ns;
+	sum->lost += event->retired.lost;
+	sum->is_unreadable |= event->retired.is_unreadable;
+}
+
+/* Sets `observed` to the totals of the event and of those that run in its place. */
+static int observe(const struct hwp_live *live, struct hwp_live_event *event,
+		   struct hwpmu_error *err)
+{
+	const struct hwp_live_event *parts[] = { event, event->faster, event->standby };
+	struct hwp_totals sum = { 0 };
+	int rc = 0;
+
+	for (size_t part = 0; part < HWP_LENGTH(parts); part++) {
+		if (!parts[part])
+			continue;
+		add_retired(parts[part], &sum);
+		for (size_t i = 0; rc == 0 && i < live->attachments.count; i++)
+			rc = add_channel(
+				live,
+				&live->attachments.items[i]->channels[parts[part] - live->events],
+				&sum, err);
+	}
+	if (rc == 0)
+		event->observed = sum;
+	return rc;
+}
+
 static int count_event(struct hwp_live *live, uint32_t index, struct hwpmu_stream_stats *stats,
 		       struct hwpmu_error *err)
 {
 	struct hwp_live_event *event = &live->events[index];
-	struct hwp_totals observed = event->retired;
+	int rc = event->served ? 0 : observe(live, event, err);
 
-	if (event->served)
-		return 0;
-	for (size_t i = 0; i < live->attachments.count; i++) {
-		const struct hwp_channel *channels = live->attachments.items[i]->channels;
-		int rc = add_channel(live, &channels[index], &observed, err);
-
-		if (rc == 0 && event->faster)
-			rc = add_channel(live, &channels[event->faster - live->events], &observed,
-					 err);
-		if (rc < 0)
-			return rc;
-	}
-	event->observed = observed;
-	event->origin->lost = observed.lost;
+	if (rc < 0 || event->served)
+		return rc;
+	event->origin->lost = event->observed.lost;
 	event->origin->unsampled_events = 0;
 	if (!hwp_live_event_samples(event))
 		return 0;
-	stats->events += observed.count;
+	stats->events += event->observed.count;
+	if (event->counts_excluded)
+		stats->flags &= ~(uint32_t)HWPMU_STATS_COUNTED;
 	/* The tallies are read last, so that they never fall short of what was observed. */
-	return live->tallies.count ? add_unobserved(live, index, &observed, stats, err) : 0;
+	return live->tallies.count ? add_unobserved(live, index, &event->observed, stats, err) : 0;
 }
 
 static unsigned cpus_with(const struct hwp_live *live, const struct hwp_live_event *event)
@@ -187,6 +210,16 @@ static struct hwp_totals join_peers(const struct hwp_live *live, const struct hw
 	return sum;
 }
 
+int hwp_live_read_times(struct hwp_live *live, struct hwp_live_event *event, struct hwp_totals *out,
+			struct hwpmu_error *err)
+{
+	int rc = observe(live, event, err);
+
+	if (rc == 0)
+		*out = join_peers(live, event);
+	return rc;
+}
+
 /* What a hardware event missed while others had the counters. */
 static int add_multiplexed(struct hwp_live *live, struct hwp_live_event *event,
 			   struct hwpmu_stream_stats *stats, struct hwpmu_error *err)
@@ -203,6 +236,12 @@ static int add_multiplexed(struct hwp_live *live, struct hwp_live_event *event,
 	/* One that never ran shows no rate, so each millisecond stands for one period. */
 	if (!all.running_ns) {
 		samples = attr->freq ? samples : waited / (HWP_NANOSECONDS / HWP_DEFAULT_FREQUENCY);
+		events = samples * hwp_live_mean_period(event);
+	}
+	/* Whole CPUs waited, and the target had only its share of them. */
+	if (live->why_whole_cpus && stats->samples + stats->filtered) {
+		samples = hwp_scaled(hwp_scaled(event->taken.samples, waited, all.running_ns),
+				     stats->samples, stats->samples + stats->filtered);
 		events = samples * hwp_live_mean_period(event);
 	}
 	stats->unobserved += samples;

@@ -82,9 +82,10 @@ void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
 			   event->taken.periods + lost + unsampled_of_ours(live, event));
 	uint64_t in_ended_tasks = live->exits * period;
 	/* A clock counts on where it may take no samples. */
-	bool counts_more = hwp_attr_is_clock(attr) && (attr->exclude_kernel || attr->exclude_user);
+	bool counts_more = event->counts_excluded || (hwp_attr_is_clock(attr) &&
+						      (attr->exclude_kernel || attr->exclude_user));
 
-	if (live->filter_by_task)
+	if (live->why_whole_cpus)
 		return;
 	origin->unsampled_events += lost;
 	if (hwp_attr_samples_every_event(attr))

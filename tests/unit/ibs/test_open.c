@@ -8,6 +8,7 @@
 #define BIT(n) (UINT64_C(1) << (n))
 #define LINUX_6_14 (MACHINE_IBS_L3 | MACHINE_IBS_SWFILT)
 #define LINUX_7_1 (LINUX_6_14 | MACHINE_IBS_LDLAT | MACHINE_IBS_ZEN6)
+#define ZEN5_MODEL 2
 #define OPEN(...) \
 	open_with((struct hwpmu_ibs_opts){ .size = sizeof(struct hwpmu_ibs_opts), __VA_ARGS__ })
 
@@ -17,16 +18,20 @@ static struct hwpmu_stream *stream;
 static struct {
 	bool has_swfilt, per_cpu_only;
 	int paranoid;
+	const char *release;
 } kernel;
 
 static int judge(const struct hwp_attr *attr, int pid, int cpu)
 {
+	bool is_ibs = attr->precise_ip || attr->type > HWP_TYPE_BREAKPOINT;
 	bool filters = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv;
 
 	(void)cpu;
 	if (!attr->exclude_kernel && kernel.paranoid >= 2)
 		return -EACCES;
-	if (attr->type != HWP_TYPE_SOFTWARE &&
+	if (attr->precise_ip > 2)
+		return -EOPNOTSUPP;
+	if (is_ibs &&
 	    (attr->exclude_guest || attr->exclude_host || attr->exclude_idle ||
 	     !attr->sample_period || (filters && !(kernel.has_swfilt && (attr->config2 & 1))) ||
 	     (pid >= 0 && kernel.per_cpu_only)))
@@ -46,9 +51,11 @@ static void boot_on(const char *root, int paranoid)
 
 static void boot(unsigned model, unsigned fields, int paranoid)
 {
-	const char *root = machine_amd(0x19, model, "ibs");
+	const char *root = machine_amd(model == ZEN5_MODEL ? 0x1a : 0x19, model, "ibs");
 
 	machine_add_ibs(root, fields);
+	machine_add_pmu(root, "cpu", HWP_TYPE_RAW, "format/event=config:0-7");
+	tree_write(root, "proc/sys/kernel/osrelease", kernel.release ? kernel.release : "6.2.0\n");
 	kernel.has_swfilt = fields & MACHINE_IBS_SWFILT;
 	boot_on(root, paranoid);
 }
@@ -152,12 +159,72 @@ TEST(before_linux_6_2_every_cpu_is_sampled_and_that_is_reported)
 	ck_assert(has_note("every CPU"));
 }
 
-TEST(before_linux_6_2_the_remedy_is_that_for_whole_cpus)
+static int open_event(const char *event)
 {
-	boot(1, 0, 1);
+	HWPMU_OPTS(hwpmu_sampler_opts, opts, .event = event);
+
+	hwpmu_stream_close(stream);
+	return hwpmu_open_sampler(ctx, &opts, &stream, &err);
+}
+
+TEST_EACH(before_linux_6_2_the_remedy_is_that_for_whole_cpus, 2)
+{
+	kernel.release = "6.1.0-37-amd64\n";
+	boot(1, 0, 1 + _i);
 	kernel.per_cpu_only = true;
 	ASSERT_FAILS(OPEN(), HWPMU_REASON_PARANOID, "whole CPUs");
+	ASSERT_CONTAINS(err.message, "can't follow a task");
 	ASSERT_CONTAINS(err.remedy, "paranoid=0");
+	ASSERT_FAILS(open_event("ibs_fetch//"), HWPMU_REASON_PARANOID, "whole CPUs");
+	ASSERT_FAILS(open_event("cycles:pp"), HWPMU_REASON_PARANOID, "whole CPUs");
+	ASSERT_OK(open_event("cycles:P"));
+	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->precise_ip, 0);
+}
+
+static const char *const ibs_events[] = { "ibs_op//",	"ibs_op//u", "ibs_fetch//",	"cycles:pp",
+					  "cycles:upp", "cycles:P",  "cpu/event=0x76/p" };
+
+TEST_EACH(every_way_to_ibs_gets_the_software_filter, LENGTH(ibs_events))
+{
+	const struct hwp_attr *attr;
+
+	boot(0x11, LINUX_6_14, 2);
+	ASSERT_OK(open_event(ibs_events[_i]));
+	attr = &fake_rings_sampler(0)->attr;
+	ck_assert(attr->config2 == 1 && attr->exclude_kernel);
+	ck_assert(attr->precise_ip || attr->type > HWP_TYPE_BREAKPOINT);
+	ck_assert_int_eq(has_note("user space only"), _i != 1 && _i != 4);
+}
+
+TEST(without_the_software_filter_an_event_gets_the_advice_of_ibs)
+{
+	boot(0x11, MACHINE_IBS_L3, 2);
+	ASSERT_FAILS(open_event("ibs_op//"), HWPMU_REASON_PARANOID, "the kernel");
+	ASSERT_CONTAINS(err.remedy, "paranoid=1");
+	ASSERT_FAILS(open_event("cycles:pp"), HWPMU_REASON_PARANOID, "the kernel");
+	ASSERT_FAILS(open_event("ibs_op//u"), HWPMU_REASON_OLD_KERNEL, "6.14");
+	ASSERT_OK(open_event("cycles:P"));
+	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->precise_ip, 0);
+}
+
+TEST_EACH(default_profile_of_an_ordinary_user_is_precise_where_it_can_be, 2)
+{
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .flags = HWPMU_PROFILE_STOPPED);
+	struct hwpmu_profile *profile;
+
+	boot(0x11, _i ? LINUX_6_14 : MACHINE_IBS_L3, 2);
+	ASSERT_OK(hwpmu_profile_open(ctx, &opts, &profile, &err));
+	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->precise_ip, _i ? 2 : 0);
+	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->config2, _i);
+	hwpmu_profile_close(profile);
+}
+
+TEST(from_zen_5_ops_come_with_the_data_source)
+{
+	boot(ZEN5_MODEL, LINUX_6_14, 2);
+	ASSERT_OK(OPEN(.units = HWPMU_IBS_OP | HWPMU_IBS_FETCH));
+	ck_assert(sent(MACHINE_IBS_OP_TYPE)->sample_type & HWPMU_FIELD_DATA_SRC);
+	ck_assert(!(sent(MACHINE_IBS_FETCH_TYPE)->sample_type & HWPMU_FIELD_DATA_SRC));
 }
 
 TEST(cpu_target_opens_only_its_cpus)

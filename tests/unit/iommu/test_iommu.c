@@ -259,10 +259,10 @@ TEST(filters_follow_the_fields_in_sysfs)
 
 	use_eight_units();
 	ASSERT_OK(OPEN(.events = "mem_trans_total", .device = "eth0",
-		       .filter = "PASID = 0x12345, domid=0x20,domid_mask=0xfff0"));
+		       .filter = "PASID = 0x2345, domid=0x20,domid_mask=0xfff0"));
 	ck_assert_uint_eq(fake_perf.count, 1);
 	ck_assert_uint_eq(event[0].attr.type, FIRST_TYPE + 3);
-	ck_assert_uint_eq(event[0].attr.config, 0x123450020410105);
+	ck_assert_uint_eq(event[0].attr.config, 0x23450020410105);
 	ck_assert_uint_eq(event[0].attr.config1, 0xffffffff0ffff);
 	ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
 	ck_assert_uint_eq(value.scope, HWPMU_SCOPE_DEVICE);
@@ -278,6 +278,36 @@ TEST(an_old_kernel_has_one_unit_with_other_fields)
 		OPEN(.events = "mem_trans_total", .iommu = "0", .filter = "pasid=0x11,domid=0x22"));
 	ck_assert_uint_eq(event[0].attr.config, 0x220011000005);
 	ck_assert_uint_eq(event[0].attr.config1, 0xffffffff0000);
+}
+
+/* iommu_pc_get_set_reg() writes 48 bits of the register, and the mask starts at bit 32. */
+TEST(a_pasid_that_the_kernel_cannot_tell_apart_is_refused)
+{
+	HWPMU_OPTS(hwpmu_counters_opts, by_pmu, .target.scope = HWPMU_SCOPE_MACHINE,
+		   .events = "amd_iommu/mem_trans_total,pasid=0x10005,pasid_mask=0xfffff/");
+
+	use_eight_units();
+	ASSERT_FAILS(hwpmu_counters_open(ctx, &by_pmu, &counters, &err), HWPMU_REASON_UNSUPPORTED,
+		     "16 bits");
+	ASSERT_FAILS(OPEN(.filter = "pasid=0x10005"), HWPMU_REASON_UNSUPPORTED, "16 bits");
+	ASSERT_FAILS(OPEN(.filter = "pasid=0,pasid_mask=0xf0000"), HWPMU_REASON_UNSUPPORTED,
+		     "16 bits");
+	ck_assert_uint_eq(fake_perf.count, 0);
+	ASSERT_OK(OPEN(.filter = "pasid=0xffff"));
+}
+
+TEST(an_iommu_with_wide_pasids_needs_the_narrow_mask_spelled_out)
+{
+	const char *root = tree_new(64);
+
+	tree_unpack(root, "sysfs/amd-zen4-8iommu-mixed.tar.gz");
+	tree_write(root, "sys/class/iommu/ivhd1/amd-iommu/features", "f00000200\n");
+	tree_write(root, "sys/class/iommu/ivhd2/amd-iommu/features", "1300000200\n");
+	use_tree(root);
+	ASSERT_OK(OPEN(.iommu = "1", .filter = "pasid=5"));
+	ASSERT_FAILS(OPEN(.iommu = "2", .filter = "pasid=5"), HWPMU_REASON_UNSUPPORTED, "wider");
+	ASSERT_CONTAINS(err.remedy, "pasid_mask=0xffff");
+	ASSERT_OK(OPEN(.iommu = "2", .filter = "pasid=5,pasid_mask=0xffff"));
 }
 
 static int note_unit(const struct hwpmu_iommu *iommu, void *seen)

@@ -80,6 +80,8 @@ static const struct {
 	{ LOAD_HIT | P(LVL, UNC) | NUMBER(15), LEVEL(UNCACHED), 0, 0 },
 	{ P(OP, STORE) | P(LVL, L1) | P(LVL, MISS), 0, LEVEL(L1), 0 },
 	{ P(OP, LOAD) | P(LVL, NA) | NUMBER(15), 0, 0, 0 },
+	{ LOAD_HIT | NUMBER(7), LEVEL(L0), 0, NEAR },
+	{ P(OP, STORE) | P(LVL, MISS) | NUMBER(7), 0, 0, 0 },
 	/* POWER */
 	{ LOAD_HIT | P(LVL, LOC_RAM), LEVEL(DRAM), LEVEL(L3), NEAR },
 	{ LOAD_HIT | P(LVL, L2) | NUMBER(2) | REMOTE | HOPS(0), LEVEL(OTHER_CACHE), LEVEL(L2),
@@ -104,6 +106,38 @@ TEST_EACH(data_source_gives_the_place, LENGTH(sources))
 	ck_assert_uint_eq(result.address, 0x7f001000);
 	ck_assert_uint_eq(result.physical_address, 0);
 	ck_assert_uint_eq(result.latency, 90);
+}
+
+/* Linux 6.14 to 7.0 clear the physical address's valid bit, once they have made the data source. */
+TEST(zen_5_keeps_its_tlb_result_for_an_ordinary_user)
+{
+	const uint64_t linear_load_that_missed_l1_tlb = BIT(0) | BIT(2) | BIT(17);
+	const uint64_t registers[8] = { htole64(BIT(17) | BIT(18)),
+					[4] = htole64(linear_load_that_missed_l1_tlb | BIT(4) |
+						      33ULL << 48),
+					htole64(0x7f001000) };
+	uint8_t raw[4 + sizeof(registers)];
+	struct hwpmu_machine machine = { HWPMU_VENDOR_AMD, 0x1a, 2 };
+	struct hwpmu_origin origin = { .pmu = "ibs_op", .machine = &machine };
+	struct hwpmu_sample sample = { .fields = HWPMU_FIELD_RAW | HWPMU_FIELD_DATA_SRC,
+				       .raw = raw,
+				       .raw_size = sizeof(raw),
+				       .origin = &origin,
+				       .data_src = P(OP, LOAD) | P(TLB, HIT) | P(TLB, L2) };
+	HWPMU_OPTS(hwpmu_ibs_op, op);
+
+	memcpy(raw, &(uint32_t){ htole32(0x81bff) }, 4);
+	memcpy(raw + 4, registers, sizeof(registers));
+	ck_assert_int_eq(hwpmu_memory_decode(&sample, &result, &err), 1);
+	ck_assert_uint_eq(result.tlb, HWPMU_TLB_L2_HIT);
+	ck_assert_int_eq(hwpmu_ibs_op_decode(&sample, &op, &err), 1);
+	ck_assert(op.page_size == 2 << 20 && op.tlb_refill_latency == 33);
+	ck_assert(!(op.fields & HWPMU_IBS_OP_HAS_PHYSICAL_ADDRESS));
+
+	/* Here the hardware itself left the bit clear. */
+	sample.data_src = P(OP, LOAD) | P(TLB, NA);
+	ck_assert_int_eq(hwpmu_memory_decode(&sample, &result, &err), 1);
+	ck_assert_uint_eq(result.tlb, HWPMU_TLB_UNKNOWN);
 }
 
 /* Linux 6.1 gives no hops there, and uses the first remote level for the CPU's own node. */

@@ -140,45 +140,6 @@ TEST(an_exec_by_a_second_thread_is_sampled_once)
 	test_wait_for_success(-1);
 }
 
-static void *exit_at_the_gate(void *user)
-{
-	struct child *child = user;
-	char byte;
-
-	_exit(write(child->ready[1], "", 1) != 1 || read(child->gate[0], &byte, 1) != 1);
-}
-
-/* As IBS is opened where it has no per-task mode. The CPUs' events outlive the target. */
-TEST_EACH(a_task_picked_out_of_whole_cpus_ends_the_stream, 2)
-{
-	struct hwp_live_request request = { .filter_by_task = true };
-	struct hwp_events events = { 0 };
-	struct hwpmu_stream *stream;
-	struct child child = { 0 };
-	struct hwpmu_error err;
-	siginfo_t exited;
-
-	test_need_perf();
-	if (geteuid())
-		test_skip(SKIP_PERMISSION, "sampling CPUs needs root");
-	fork_child(&child, exit_at_the_gate, false);
-	ASSERT_OK(hwp_events_parse(NULL, "cpu-clock", &events, &err));
-	request.events = events.items;
-	request.event_count = events.count;
-	request.opts.target.id = child.pid;
-	request.opts.target.scope = _i ? HWPMU_SCOPE_THREAD : HWPMU_SCOPE_PROCESS;
-	ASSERT_OK(hwp_live_open(NULL, &request, &stream, &err));
-	ASSERT_OK(hwpmu_stream_drain(stream, 0, NULL, NULL, &err));
-	ck_assert(!(hwpmu_stream_describe(stream)->flags & HWPMU_STREAM_ENDED));
-	send_byte(child.gate[1]);
-	ck_assert_int_eq(waitid(P_PID, (id_t)child.pid, &exited, WEXITED | WNOWAIT), 0);
-	ASSERT_OK(hwpmu_stream_drain(stream, 0, NULL, NULL, &err));
-	ck_assert(hwpmu_stream_describe(stream)->flags & HWPMU_STREAM_ENDED);
-	hwpmu_stream_close(stream);
-	HWP_ARRAY_FREE(&events);
-	test_wait_for_success(-1);
-}
-
 /* The last samples of one period are still waiting when the next begins. */
 TEST_EACH(a_restart_before_all_is_delivered_goes_on, 2)
 {
