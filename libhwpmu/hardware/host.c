@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/parse.h"
 #include "os/file.h"
 
 #define MAX_FILE_BYTES (1 << 20)
@@ -52,4 +53,17 @@ int hwp_host_read(const struct hwpmu_context *ctx, struct hwp_host *out, struct 
 	out->ctx = ctx;
 	out->is_guest = is_guest(ctx, &out->cpu);
 	return 0;
+}
+
+bool hwp_linux_is_before(const struct hwpmu_context *ctx, uint32_t version)
+{
+	struct hwp_path path;
+	char release[128];
+	const char *cursor = release;
+	uint64_t major, minor;
+
+	hwp_path(&path, ctx, "/proc/sys/kernel/osrelease");
+	return hwp_file_read_line(path.text, release, sizeof(release)) > 0 &&
+	       hwp_scan_u64(&cursor, 10, &major) && *cursor++ == '.' &&
+	       hwp_scan_u64(&cursor, 10, &minor) && HWP_LINUX(major, minor) < version;
 }

@@ -25,6 +25,11 @@ static inline bool hwp_cpu_is_zen3(const struct hwp_cpu *cpu)
 	       (cpu->model < 0x10 || (cpu->model >= 0x20 && cpu->model < 0x60));
 }
 
+#define HWP_LINUX(major, minor) ((major)*1000 + (minor))
+
+/* Only for what can't be probed. `version` is a HWP_LINUX(); false if the release is unknown. */
+bool hwp_linux_is_before(const struct hwpmu_context *ctx, uint32_t version);
+
 /* These take paths under the context's root. A file that can't be read has no text. */
 bool hwp_host_has(const struct hwpmu_context *ctx, const char *path);
 bool hwp_host_file_has(const struct hwpmu_context *ctx, const char *path, const char *text);

@@ -51,8 +51,6 @@ struct hwp_cause {
 #define HWP_CAUSE(reason, message, remedy) \
 	((struct hwp_cause){ HWPMU_REASON_##reason, message, remedy })
 
-#define HWP_LINUX(major, minor) ((major)*1000 + (minor))
-
 /* A unit that tags one instruction at a time. It serves one event on each CPU. */
 struct hwp_tagging {
 	/* The format field without which it can't leave out user space or the kernel. */

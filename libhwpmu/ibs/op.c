@@ -329,7 +329,7 @@ static int decode_to_any_size(const struct hwp_ibs_payload *payload, struct hwpm
 
 /*
  * Linux 6.14 to 7.0 hide a physical address from an ordinary user by clearing its valid bit too,
- * on which the TLB's bits depend from Zen 5. They have filled in the data source by then.
+ * on which the TLB's bits depend from Zen 5. A data source that still tells of the TLB shows that.
  */
 HWP_INLINE bool hides_translation(const struct hwpmu_sample *sample,
 				  const struct hwp_ibs_payload *payload)

@@ -47,6 +47,7 @@ struct plan {
 	struct hwp_live_request request;
 	const char *notes[MAX_NOTES];
 	char rounding[128];
+	bool is_for_memory;
 };
 
 static void note(struct plan *plan, const char *text)
@@ -172,6 +173,23 @@ static int add_unit(struct plan *plan, bool is_op, struct hwpmu_error *err)
 	return rc;
 }
 
+/*
+ * A kernel that shows this capability makes the data source from registers in which it has cleared
+ * the physical address's valid bit, and then leaves the TLB out. It clears nothing unless they are
+ * asked for.
+ */
+static bool registers_cost_the_tlb(const struct plan *plan)
+{
+	struct hwp_rights rights;
+	uint64_t needs_valid_bit = 0;
+
+	hwp_pmu_cap(plan->pmus, "dtlb_pgsize", &needs_valid_bit, NULL);
+	if (!needs_valid_bit || !hwp_linux_is_before(plan->ctx, HWP_LINUX(7, 1)))
+		return false;
+	hwp_rights_read(plan->ctx, &rights);
+	return !rights.perfmon && rights.paranoid > 1;
+}
+
 static int make_plan(struct plan *plan, struct hwpmu_error *err)
 {
 	struct hwpmu_ibs_opts *opts = &plan->opts;
@@ -187,7 +205,6 @@ static int make_plan(struct plan *plan, struct hwpmu_error *err)
 			   "no total");
 
 	HWP_COPY_SHARED_OPTIONS(&plan->request.opts, opts);
-	plan->request.opts.fields |= HWPMU_FIELD_RAW;
 	plan->request.events = plan->events;
 	plan->request.notes = plan->notes;
 	plan->request.cannot_count = true;
@@ -195,13 +212,19 @@ static int make_plan(struct plan *plan, struct hwpmu_error *err)
 		rc = add_unit(plan, true, err);
 	if (rc >= 0 && (opts->units & HWPMU_IBS_FETCH))
 		rc = add_unit(plan, false, err);
+	if (rc >= 0 && plan->is_for_memory && !(opts->fields & HWPMU_FIELD_RAW) &&
+	    registers_cost_the_tlb(plan))
+		note(plan, "accesses have no width: before Linux 7.1 an ordinary user gets either "
+			   "that or the TLB's result");
+	else
+		plan->request.opts.fields |= HWPMU_FIELD_RAW;
 	return rc;
 }
 
-int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
-		   struct hwpmu_stream **out, struct hwpmu_error *err)
+static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
+		    bool is_for_memory, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	struct plan plan = { .ctx = ctx };
+	struct plan plan = { .ctx = ctx, .is_for_memory = is_for_memory };
 	const struct hwp_own_mask masks[] = {
 		{ "units", &plan.opts.units, HWPMU_IBS_OP | HWPMU_IBS_FETCH },
 		{ "options", &plan.opts.options, ALL_OPTIONS },
@@ -217,4 +240,16 @@ int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
 	if (rc >= 0)
 		rc = make_plan(&plan, err);
 	return rc < 0 ? rc : hwp_live_open(ctx, &plan.request, out, err);
+}
+
+int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
+		   struct hwpmu_stream **out, struct hwpmu_error *err)
+{
+	return open_ibs(ctx, opts, false, out, err);
+}
+
+int hwp_open_ibs_for_memory(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
+			    struct hwpmu_stream **out, struct hwpmu_error *err)
+{
+	return open_ibs(ctx, opts, true, out, err);
 }

@@ -128,7 +128,7 @@ static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *o
 	if (rc <= 0)
 		return rc < 0 ? rc : hwp_diagnose_missing(ctx, HWP_UNIT_MEMORY, err);
 	HWP_COPY_SHARED_OPTIONS(&ibs, opts);
-	return hwpmu_open_ibs(ctx, &ibs, out, err);
+	return hwp_open_ibs_for_memory(ctx, &ibs, out, err);
 }
 
 int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *opts,

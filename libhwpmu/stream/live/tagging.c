@@ -2,7 +2,6 @@
  * Fitting events to a unit that tags one instruction at a time, whether they name it or the core
  * PMU hands them to it. A trial on the calling thread shows what this kernel lets this user do.
  */
-#include "core/parse.h"
 #include "diagnose/open.h"
 #include "diagnose/unit.h"
 #include "event/pmu.h"
@@ -85,16 +84,8 @@ static bool gets_no_turn(int fd, uint64_t patience_ns)
 /* For a user whom the kernel denies before its driver is asked. */
 static bool kernel_predates_tasks(const struct fitting *f)
 {
-	struct hwp_path path;
-	char release[128];
-	const char *cursor = release;
-	uint64_t major, minor;
-
-	hwp_path(&path, f->live->stream->ctx, "/proc/sys/kernel/osrelease");
-	return !f->has_filter && hwp_file_read_line(path.text, release, sizeof(release)) > 0 &&
-	       hwp_scan_u64(&cursor, 10, &major) && *cursor++ == '.' &&
-	       hwp_scan_u64(&cursor, 10, &minor) &&
-	       HWP_LINUX(major, minor) < f->tagging->follows_tasks_since;
+	return !f->has_filter &&
+	       hwp_linux_is_before(f->live->stream->ctx, f->tagging->follows_tasks_since);
 }
 
 static int sample_whole_cpus(const struct fitting *f, const char *why)

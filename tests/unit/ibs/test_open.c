@@ -56,6 +56,8 @@ static void boot(unsigned model, unsigned fields, int paranoid)
 	machine_add_ibs(root, fields);
 	machine_add_pmu(root, "cpu", HWP_TYPE_RAW, "format/event=config:0-7");
 	tree_write(root, "proc/sys/kernel/osrelease", kernel.release ? kernel.release : "6.2.0\n");
+	if (model == ZEN5_MODEL)
+		machine_add_pmu(root, "ibs_op", MACHINE_IBS_OP_TYPE, "caps/dtlb_pgsize=1");
 	kernel.has_swfilt = fields & MACHINE_IBS_SWFILT;
 	boot_on(root, paranoid);
 }
@@ -217,6 +219,19 @@ TEST_EACH(default_profile_of_an_ordinary_user_is_precise_where_it_can_be, 2)
 	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->precise_ip, _i ? 2 : 0);
 	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->config2, _i);
 	hwpmu_profile_close(profile);
+}
+
+/* From Linux 6.15 to 7.0, an ordinary user who asks for the registers loses the TLB altogether. */
+TEST_EACH(memory_sampling_on_zen_5_prefers_the_tlb_to_the_registers, 4)
+{
+	HWPMU_OPTS(hwpmu_memory_opts, opts, .fields = _i == 3 ? HWPMU_FIELD_RAW : 0);
+
+	kernel.release = _i == 1 ? "7.1.0\n" : "6.17.4\n";
+	boot(ZEN5_MODEL, LINUX_6_14, _i == 2 ? 1 : 2);
+	ASSERT_OK(hwpmu_open_memory(ctx, &opts, &stream, &err));
+	ck_assert(sent(MACHINE_IBS_OP_TYPE)->sample_type & HWPMU_FIELD_DATA_SRC);
+	ck_assert_int_eq(!(sent(MACHINE_IBS_OP_TYPE)->sample_type & HWPMU_FIELD_RAW), _i == 0);
+	ck_assert_int_eq(has_note("no width"), _i == 0);
 }
 
 TEST(from_zen_5_ops_come_with_the_data_source)

@@ -108,7 +108,7 @@ TEST_EACH(data_source_gives_the_place, LENGTH(sources))
 	ck_assert_uint_eq(result.latency, 90);
 }
 
-/* Linux 6.14 to 7.0 clear the physical address's valid bit, once they have made the data source. */
+/* Linux 6.14 clears the physical address's valid bit, and makes the data source regardless. */
 TEST(zen_5_keeps_its_tlb_result_for_an_ordinary_user)
 {
 	const uint64_t linear_load_that_missed_l1_tlb = BIT(0) | BIT(2) | BIT(17);
