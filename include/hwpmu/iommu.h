@@ -40,7 +40,8 @@ struct hwpmu_iommu_opts {
 	const char *device; /**< Count only this PCI address or network interface. */
 	/**
 	 * Count only what matches, as in "pasid=5,domid=0x20,domid_mask=0xfff0". The fields are
-	 * devid, pasid and domid; one without its mask must match in every bit.
+	 * devid, pasid and domid; one without its mask must match in every bit. Linux
+	 * compares only 16 bits of a PASID, so a wider one is refused.
 	 */
 	const char *filter;
 	const char *name; /**< Any text, which every row carries as the label "group". */
