@@ -78,6 +78,7 @@ static void check_count(struct run *run, const char *check, uint32_t flags)
 	char branch_text[48] = "no event for branches";
 	enum verdict verdict;
 
+	step(run, "%s %#" PRIxPTR, check, loop_code().start);
 	if (count_loop(run, flags, &count) < 0) {
 		report_error(run, check);
 		return;

@@ -1,0 +1,138 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # scripts/stock and the platform set the variables
+# Packs a guest's files, boots it and judges what it printed.
+
+# add_libraries PROGRAM: its loader, and the shared libraries that it needs.
+add_libraries() {
+	local name folder loader
+	loader=$(readelf -l "$1" | sed -n 's/.*interpreter: \(.*\)]/\1/p')
+	for name in ${loader##*/} $(readelf -d "$1" | sed -n 's/.*(NEEDED).*\[\(.*\)]/\1/p'); do
+		[[ ! -e $root/lib/$name ]] || continue
+		for folder in "$programs_dir/libhwpmu" "$programs_dir" "${library_folders[@]}" ''; do
+			[[ ! -e $folder/$name ]] || break
+		done
+		[[ $folder ]] || die "found no $name, which ${1##*/} needs"
+		"$strip" --strip-debug -o "$root/lib/$name" "$folder/$name"
+		add_libraries "$folder/$name"
+	done
+	if [[ $loader && ! -e $root$loader ]]; then
+		mkdir -p "$root${loader%/*}"
+		ln -sr "$root/lib/${loader##*/}" "$root$loader"
+	fi
+}
+
+# add_file PATH...: into /opt, which is on the guest's PATH.
+add_file() {
+	local file
+	for file in "$@"; do
+		cp "$file" "$root/opt"
+		! readelf -h "$file" &>/dev/null || add_libraries "$file"
+	done
+}
+
+# A name is a host's program, or else hwpmu-selftest or an example.
+programs_of_tests() {
+	local name
+	[[ ! $command ]] || echo hwpmu-selftest doctor
+	for name in "${tests[@]}"; do
+		header_words "$name" Programs
+	done
+}
+
+add_programs() {
+	local name targets=() paths=()
+	for name in "${tests[@]%%:*}"; do
+		targets+=("stock_test_$name") paths+=("tests/stock/test_$name")
+	done
+	for name in $(programs_of_tests); do
+		if [[ $name == hwpmu-selftest ]]; then
+			targets+=("$name") paths+=("tools/$name")
+		elif [[ -f examples/$name.c ]]; then
+			targets+=("example_$name") paths+=("examples/$name")
+		else
+			paths+=("$(PATH=$PATH:/usr/sbin command -v "$name")") || die "$name is missing"
+		fi
+	done
+	platform_programs "${targets[@]}"
+	for name in "${paths[@]}"; do
+		[[ $name == /* ]] || name=$programs_dir/$name
+		"$strip" --strip-debug -o "$root/opt/${name##*/}" "$name"
+		add_libraries "$name"
+	done
+}
+
+write_job() {
+	local name
+	printf 'export STOCK_TAGS="%s"\n' "$tags"
+	printf '%s\n' "$command"
+	for name in "${tests[@]}"; do
+		echo "run_test test_${name/:/ }"
+	done
+}
+
+write_initramfs() {
+	root=$run_dir/root
+	mkdir -p "$root"/{bin,dev,etc,lib,opt,proc,sys,tmp}
+	add_programs
+	add_file "${files[@]}"
+	install "$busybox" "$root/bin/busybox"
+	install scripts/stock.d/init "$root"
+	platform_populate "$root"
+	variant_populate "$root"
+	write_job >"$root/job"
+	chmod -R a+rX "$root"
+	(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$run_dir/initramfs.cpio"
+	rm -r "$root"
+}
+
+# The kernel would find the emulator's interrupts slow, and lower its sampling limit.
+boot() {
+	timeout --foreground "$time_limit" "${qemu[@]}" -accel tcg,thread=single -m 1G \
+		-nodefaults -nic none -display none -no-reboot -serial stdio "${qemu_options[@]}" \
+		-kernel "$kernel_image" -initrd "$run_dir/initramfs.cpio" \
+		-append "loglevel=1 panic=-1 oops=panic mitigations=off nowatchdog cryptomgr.notests \
+rcupdate.rcu_cpu_stall_suppress=1 sysctl.kernel.perf_cpu_time_max_percent=0 $kernel_options" \
+		</dev/null 2>"$run_dir/qemu.log"
+}
+
+# Boot logs some warnings of its own, so there only the grave count. Later, all but the harmless do.
+kernel_warnings() {
+	local log=$run_dir/kernel.log
+	sed '/stock: job starts/,$d' "$log" | grep -E 'WARNING:|BUG|Oops|unchecked MSR' || true
+	sed '1,/stock: job starts/d' "$log" | grep -E '^<[0-4]>' |
+		grep -vEf scripts/vm.d/harmless-messages -f scripts/stock.d/harmless-messages || true
+}
+
+# Adds this guest's line to the totals. A skip is a failure, and so is whatever else went wrong.
+judge() {
+	local console=$run_dir/console.log passed failed warnings status trouble=0
+	grep -aE '^<[0-9]+>' "$console" >"$run_dir/kernel.log" || true
+	warnings=$(kernel_warnings)
+	status=$(sed -n 's/^stock: job ended with //p' "$console")
+	if [[ $warnings ]]; then
+		printf '%s the kernel logged warnings; see %s\n%s\n' "$label" "$run_dir/kernel.log" \
+			"$(head -n 60 <<<"$warnings")"
+		trouble=1
+	elif [[ ! $status ]]; then
+		tail -n 20 "$run_dir/qemu.log"
+		echo "$label the guest stopped early, or ran over $time_limit s"
+		trouble=1
+	fi
+	read -r passed failed < <(awk '/^test_[^ ]*: [0-9]+ passed, / { passed += $2; failed += $4 + $6 }
+		END { print passed + 0, failed + 0 }' "$console")
+	((failed += trouble, failed)) || [[ $status == 0 ]] || failed=1
+	echo "$passed $failed" >>"$totals"
+	((failed == 0))
+}
+
+run_guest() {
+	label="[$machine $series${variant:+ $variant}]"
+	run_dir=$HWPMU_BUILD_DIR/stock/$machine-$series${variant:+-$variant}
+	rm -rf "$run_dir"
+	write_initramfs
+	platform_qemu
+	boot | sed -u 's/\r//g' | tee "$run_dir/console.log" |
+		sed -uE "/^(<[0-9]+>|stock: job |reboot: Restarting|Running suite|[0-9]+%: Checks|$)/d; s/^/$label /" || true
+	rm "$run_dir/initramfs.cpio"
+	judge
+}

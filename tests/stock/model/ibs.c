@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/* AMD's instruction-based sampling. Every tagged op is a load, and every fetch hits. */
+#include "model.h"
+
+#include <asm/apic.h>
+
+#define MSR_FIRST 0xc0011030
+
+enum {
+	FETCH_CONTROL,
+	FETCH_ADDRESS,
+	FETCH_PHYSICAL,
+	OP_CONTROL,
+	OP_ADDRESS,
+	OP_DATA,
+	OP_DATA2,
+	OP_DATA3,
+	DATA_ADDRESS,
+	DATA_PHYSICAL,
+	CONTROL,
+	BRANCH_TARGET,
+	REGISTERS = 16
+};
+
+#define CONTROL_LVT_VALID BIT(8)
+#define FETCH_ENABLE BIT_ULL(48)
+#define FETCH_VALID BIT_ULL(49)
+#define FETCH_COMPLETE BIT_ULL(50)
+#define FETCH_PHYSICAL_VALID BIT_ULL(52)
+#define FETCH_SETTINGS (0xffff | FETCH_ENABLE | BIT_ULL(57) | BIT_ULL(59))
+#define OP_ENABLE BIT(17)
+#define OP_VALID BIT(18)
+#define DATA3_LOAD BIT(0)
+#define DATA3_L1_MISS BIT(7)
+#define DATA3_ADDRESSES_VALID (BIT(17) | BIT(18))
+#define DATA3_L2_MISS BIT(20)
+#define DATA3_EIGHT_BYTES (4 << 22)
+#define SOURCE_DRAM 3
+
+MODEL_TALLY(ibs_ops);
+MODEL_TALLY(ibs_fetches);
+
+static struct ibs {
+	u64 reg[REGISTERS], fetch_since, op_since;
+} units[NR_CPUS];
+
+static void ibs_cpuid(u32 leaf, u32 subleaf, struct model_leaf *answer)
+{
+	if (leaf == 0x80000001)
+		answer->ecx |= BIT(10);
+	if (leaf == 0x8000001b)
+		answer->eax = model_machine.zen >= 5   ? 0x81bff
+			      : model_machine.zen == 4 ? 0xbff
+						       : 0x3ff;
+}
+
+static bool ibs_msr(u32 msr, u64 *value, bool write)
+{
+	u32 index = msr - MSR_FIRST;
+	struct ibs *ibs;
+
+	if (index >= REGISTERS)
+		return false;
+	ibs = model_here(units);
+	ibs->reg[CONTROL] = CONTROL_LVT_VALID;
+	if (write && index == FETCH_CONTROL)
+		ibs->fetch_since = sched_clock();
+	if (write && index == OP_CONTROL)
+		ibs->op_since = sched_clock();
+	return model_access(&ibs->reg[index], value, write);
+}
+
+static bool tag_fetch(struct ibs *ibs, const struct pt_regs *regs)
+{
+	u64 control = ibs->reg[FETCH_CONTROL], count = control & 0xffff;
+
+	if ((control & (FETCH_ENABLE | FETCH_VALID)) != FETCH_ENABLE ||
+	    sched_clock() - ibs->fetch_since < count << 4)
+		return false;
+	ibs->reg[FETCH_CONTROL] = (control & FETCH_SETTINGS) | count << 16 | 12ULL << 32 |
+				  FETCH_VALID | FETCH_COMPLETE | FETCH_PHYSICAL_VALID;
+	ibs->reg[FETCH_ADDRESS] = regs->ip;
+	ibs->reg[FETCH_PHYSICAL] = 0x1234000 | (regs->ip & 0xfff);
+	model_ibs_fetches.value++;
+	return true;
+}
+
+static void describe_load(u64 *reg, struct model_load load)
+{
+	u64 local_cache = model_machine.zen >= 4 ? 1 : 2;
+
+	reg[OP_DATA] = (load.latency + 2) << 16 | 2;
+	reg[OP_DATA2] = load.level == MODEL_DRAM ? SOURCE_DRAM
+			: load.level == MODEL_L3 ? local_cache
+						 : 0;
+	reg[OP_DATA3] = DATA3_LOAD | DATA3_ADDRESSES_VALID | DATA3_EIGHT_BYTES;
+	if (load.level > MODEL_L1)
+		reg[OP_DATA3] |= DATA3_L1_MISS | load.latency << 32;
+	if (load.level > MODEL_L2)
+		reg[OP_DATA3] |= DATA3_L2_MISS;
+	reg[DATA_ADDRESS] = load.address;
+	reg[DATA_PHYSICAL] = 0x5678000 | (load.address & 0xfff);
+}
+
+static bool tag_op(struct ibs *ibs, const struct pt_regs *regs)
+{
+	u64 control = ibs->reg[OP_CONTROL];
+	u64 period = (control & 0xffff) << 4 | (control & 0x7f00000);
+
+	if ((control & (OP_ENABLE | OP_VALID)) != OP_ENABLE ||
+	    sched_clock() - ibs->op_since < period)
+		return false;
+	ibs->reg[OP_CONTROL] |= OP_VALID;
+	ibs->reg[OP_ADDRESS] = regs->ip;
+	describe_load(ibs->reg, model_next_load(regs));
+	model_ibs_ops.value++;
+	return true;
+}
+
+static bool ibs_tick(struct pt_regs *regs)
+{
+	bool fetched = tag_fetch(model_here(units), regs);
+
+	return tag_op(model_here(units), regs) || fetched;
+}
+
+const struct model_unit ibs_unit = {
+	.vendors = MODEL_AMD,
+	.cpuid = ibs_cpuid,
+	.msr = ibs_msr,
+	.tick = ibs_tick,
+};
+
+/* The emulator's APIC has no extended LVT entries, and the driver wants to find one masked. */
+static u32 read_apic(u32 reg)
+{
+	return reg >= APIC_EILVTn(0) ? APIC_LVT_MASKED : native_apic_mem_read(reg);
+}
+
+static void write_apic(u32 reg, u32 value)
+{
+	if (reg < APIC_EILVTn(0))
+		native_apic_mem_write(reg, value);
+}
+
+static int __init add_extended_lvt(void)
+{
+#ifdef apic_update_callback
+	apic_update_callback(read, read_apic);
+	apic_update_callback(write, write_apic);
+#else
+	apic->read = read_apic;
+	apic->write = write_apic;
+#endif
+	return 0;
+}
+arch_initcall(add_extended_lvt);
