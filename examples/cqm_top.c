@@ -134,11 +134,12 @@ static int largest_first(const void *a, const void *b)
 
 static void print_mib(const struct hwpmu_value *value)
 {
+	char number[32] = "-";
+
 	if (value->status)
-		printf("%10.1f  ", value->value / MIB);
-	else
-		printf("%10s  ", "-");
-	printf("%-12s", hwpmu_status_name(value->status));
+		snprintf(number, sizeof(number), "%s%.1f",
+			 value->flags & HWPMU_VALUE_LOWER_BOUND ? ">=" : "", value->value / MIB);
+	printf("%10s  %-12s", number, hwpmu_status_name(value->status));
 }
 
 static void print_line(const struct line *line)

@@ -75,8 +75,11 @@ enum hwpmu_cqm_note {
 	HWPMU_CQM_NOTE_UNASSIGNED = 1 << 2, /**< The group has no bandwidth counter assigned. */
 	HWPMU_CQM_NOTE_GONE = 1 << 3, /**< The domain is offline, or the target has gone. */
 	HWPMU_CQM_NOTE_GAP = 1 << 4, /**< Since the last read a counter went back or dropped out. */
-	HWPMU_CQM_NOTE_MEMBERS = 1 << 5, /**< Some members could not be enrolled. */
+	HWPMU_CQM_NOTE_MEMBERS = 1 << 5, /**< Members are missing, or changed unseen. */
 	HWPMU_CQM_NOTE_WAITING = 1 << 6, /**< The group is waiting for its turn. */
+	/** There are more groups than the hardware tracks the traffic of, or were since the last
+	 * read. */
+	HWPMU_CQM_NOTE_CROWDED = 1 << 7,
 };
 
 /** The domain of a hwpmu_cqm_usage that is the sum over all domains. */
@@ -88,7 +91,9 @@ struct hwpmu_cqm_usage {
 	uint32_t notes; /**< Any of #hwpmu_cqm_note. */
 	uint32_t members; /**< Threads or CPUs enrolled; 0 for the machine and existing groups. */
 	uint32_t missed; /**< Threads or CPUs that should be counted and are not. */
-	struct hwpmu_value occupancy; /**< Bytes of cache held now. */
+	/** Bytes of cache held now; #HWPMU_VALUE_LOWER_BOUND if the work ran before it was counted.
+	 */
+	struct hwpmu_value occupancy;
 	/** The same, but during a warm-up the last turn's stale result: rank groups by this. */
 	struct hwpmu_value settled_occupancy;
 	/** The occupancy the id had when the group got it: the most that can be others' lines. */
@@ -245,7 +250,7 @@ HWPMU_API int hwpmu_cqm_remove(struct hwpmu_cqm *group, uint32_t scope, int32_t 
 
 /**
  * Reads the group, and gives the sum over all domains, borrowed until the group is next read or is
- * closed. Newcomers are enrolled first if no tick has done so for two seconds.
+ * closed. Members that have come, gone or been moved since the last tick are dealt with first.
  * @return 0, or a negative errno. A counter without a number is no failure: its value says so.
  */
 HWPMU_API int hwpmu_cqm_read(struct hwpmu_cqm *group, const struct hwpmu_cqm_usage **out,

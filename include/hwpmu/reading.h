@@ -16,7 +16,7 @@ extern "C" {
 enum hwpmu_status {
 	HWPMU_STATUS_NOT_MEASURED = 0, /**< There is no number. */
 	HWPMU_STATUS_EXACT = 1, /**< Measured all the time, over the whole scope. */
-	HWPMU_STATUS_ESTIMATED = 2, /**< Measured for part of the time: see the coverage. */
+	HWPMU_STATUS_ESTIMATED = 2, /**< See the coverage, and hwpmu_value_cause(). */
 	HWPMU_STATUS_PARTIAL = 3, /**< Part of the scope or of the interval is missing. */
 	HWPMU_STATUS_WARMING_UP = 4, /**< Measured for too short a time; likely too low. */
 	HWPMU_STATUS_STALE = 5, /**< An earlier measurement: see the age. */
@@ -37,6 +37,12 @@ enum hwpmu_value_flag {
 	/** A clock's time in user space or in the kernel, as the scheduler's ticks share it out. */
 	HWPMU_VALUE_SPLIT = 1 << 8,
 	HWPMU_VALUE_UNSPLIT = 1 << 9, /**< A clock's modifiers ask for what nothing measured. */
+	/** An occupancy that lacks the lines which its work loaded before it was counted. */
+	HWPMU_VALUE_LOWER_BOUND = 1 << 10,
+	/** A cache group lacked a member for a time, or counted a task that was none. */
+	HWPMU_VALUE_WRONG_MEMBERS = 1 << 11,
+	/** The machine had more cache groups than its hardware tracks the traffic of. */
+	HWPMU_VALUE_CROWDED = 1 << 12,
 };
 
 /** One measured quantity. Its size is fixed, since other structs embed it. */

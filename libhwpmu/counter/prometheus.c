@@ -184,8 +184,10 @@ static void add_sample(struct hwp_text *text, const struct series *series,
 	add_family_name(text, family);
 	hwp_text_printf(text, "{%s", series->labels);
 	if (family->kind == STATUS)
-		hwp_text_printf(text, ",status=\"%s\"%s", hwpmu_status_name(value->status),
-				value->flags & HWPMU_VALUE_GAP ? ",gap=\"true\"" : "");
+		hwp_text_printf(text, ",status=\"%s\"%s%s", hwpmu_status_name(value->status),
+				value->flags & HWPMU_VALUE_GAP ? ",gap=\"true\"" : "",
+				value->flags & HWPMU_VALUE_LOWER_BOUND ? ",lower_bound=\"true\""
+								       : "");
 	hwp_text_puts(text, "} ");
 	if (family->kind == STATUS)
 		hwp_text_puts(text, "1");

@@ -22,6 +22,8 @@ struct hwp_cqm_count {
 	uint64_t bytes;
 	uint32_t status; /* hwpmu_status; it arrives as not measured, with all else zero */
 	uint32_t notes; /* hwpmu_cqm_note */
+	/* Traffic only: what it has gained since the last sample may be from any time before. */
+	bool undated;
 	/* Set only by a backend that rotates, and only for occupancy. */
 	uint64_t age_ns;
 	double coverage;
@@ -32,6 +34,10 @@ struct hwp_cqm_slot {
 	uint32_t members;
 	uint32_t missed;
 	uint32_t restarts; /* raised whenever the counts cease to continue the earlier ones */
+	bool lacks_lines; /* members have loaded lines that its ids are not charged with */
+	/* What `follow` has found, until the caller clears it. */
+	bool had_absentees; /* members that ran uncounted */
+	bool had_strays; /* tasks that were counted, and were no members */
 };
 
 struct hwp_cqm_backend;
@@ -45,6 +51,11 @@ struct hwp_cqm_backend_ops {
 	 */
 	int (*follow)(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *slot,
 		      const struct hwp_cqm_target *target, struct hwpmu_error *err);
+	/* Before a read: whether `follow` may have work to do. It moves nobody. */
+	bool (*is_behind)(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *slot,
+			  const struct hwp_cqm_target *target);
+	/* Optional. Whether the machine may have more groups than bandwidth counters. */
+	bool (*is_crowded)(struct hwp_cqm_backend *backend);
 	/* Fills counts[domain index * HWP_CQM_EVENTS + event] for the events that it has. */
 	int (*sample)(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *slot,
 		      struct hwp_cqm_count *counts, struct hwpmu_error *err);

@@ -139,15 +139,18 @@ static int apply_members(struct hwpmu_cqm *group, bool grown, struct hwpmu_error
 
 	if (rc >= 0 && grown && !hwp_cqm_rotates(monitor))
 		rc = hwp_cqm_workload_check_overlap(monitor, group->workload, err);
-	return rc < 0 ? rc : hwp_cqm_workload_follow(monitor, group->workload, err);
+	return rc < 0 ? rc : hwp_cqm_workload_follow(monitor, group->workload, true, err);
 }
 
 static int change_member(struct hwpmu_cqm *group, uint32_t scope, int32_t id, bool add,
 			 struct hwpmu_error *err)
 {
 	struct hwp_id_set *set;
-	int rc = hwp_cqm_target_locate(&group->workload->target, scope, &id, &set, err);
+	int rc;
 
+	/* What others have done to the members must not pass for a part of this change. */
+	hwp_cqm_catch_up(group->monitor, &group->workload, 1);
+	rc = hwp_cqm_target_locate(&group->workload->target, scope, &id, &set, err);
 	if (!add && (rc == -ESRCH || (rc >= 0 && !hwp_id_set_has(set, id))))
 		return hwp_fail(err, -ENOENT, HWPMU_REASON_NOT_FOUND,
 				"%d is not a member of the group \"%s\"", id, group->name);
@@ -216,7 +219,7 @@ int hwpmu_cqm_read(struct hwpmu_cqm *group, const struct hwpmu_cqm_usage **out,
 	rc = hwp_cqm_enter(monitor_of(group), err);
 	if (rc < 0)
 		return rc;
-	hwp_cqm_upkeep_if_overdue(group->monitor);
+	hwp_cqm_catch_up(group->monitor, &group->workload, 1);
 	rc = hwp_cqm_group_read(group, err);
 	if (rc >= 0)
 		*out = &group->sum;

@@ -15,6 +15,9 @@
 struct slot {
 	struct hwp_cqm_slot base;
 	HWP_ARRAY(struct hwp_cqm_events) parts;
+	/* For a cgroup that was empty when it was attached. */
+	uint64_t attached; /* as hwp_cqm_uptime() gives it */
+	struct hwp_id_set young; /* its threads at the last look, all started since */
 };
 
 static struct hwp_cqm_pmu *pmu_of(struct hwp_cqm_backend *backend)
@@ -119,6 +122,20 @@ static int add_new_members(struct hwp_cqm_pmu *pmu, struct slot *slot,
 	return 0;
 }
 
+/* A task that is moved into a cgroup brings lines that its former id is charged with. */
+static void look_for_older_work(struct slot *slot, const struct hwp_cqm_target *target,
+				struct hwp_id_set *threads)
+{
+	struct hwp_id_set known = slot->young;
+
+	slot->young = (struct hwp_id_set){ 0 };
+	/* Without memory for the copy, they are all looked at again. */
+	(void)hwp_id_set_merge(&slot->young, threads);
+	hwp_id_set_subtract(threads, &known);
+	hwp_id_set_free(&known);
+	slot->base.lacks_lines = hwp_cqm_any_is_older(target, threads, slot->attached);
+}
+
 /* The kernel enrols newcomers by itself, so the members are simply the threads that there are. */
 static int count_members(struct slot *slot, const struct hwp_cqm_target *target,
 			 struct hwpmu_error *err)
@@ -131,6 +148,9 @@ static int count_members(struct slot *slot, const struct hwp_cqm_target *target,
 		rc = hwp_cqm_target_threads(target, &threads, &hidden, err);
 	if (rc >= 0)
 		slot->base.members = (uint32_t)threads.count + hidden;
+	slot->base.lacks_lines |= hidden > 0;
+	if (rc >= 0 && !slot->base.lacks_lines)
+		look_for_older_work(slot, target, &threads);
 	hwp_id_set_free(&threads);
 	return rc < 0 ? rc : 0;
 }
@@ -154,6 +174,13 @@ static int follow(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base,
 	return rc < 0 ? rc : count_members(slot, target, err);
 }
 
+static bool is_behind(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base,
+		      const struct hwp_cqm_target *target)
+{
+	(void)backend;
+	return !base->lacks_lines && count_members((struct slot *)base, target, NULL) < 0;
+}
+
 static void detach(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base, bool inherited)
 {
 	struct slot *slot = (struct slot *)base;
@@ -162,6 +189,7 @@ static void detach(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base, b
 	while (slot->parts.count)
 		drop_part(pmu_of(backend), slot, slot->parts.count - 1);
 	HWP_ARRAY_FREE(&slot->parts);
+	hwp_id_set_free(&slot->young);
 	hwp_free(slot);
 }
 
@@ -192,9 +220,13 @@ static int attach(struct hwp_cqm_backend *backend, const struct hwp_cqm_target *
 
 	if (!slot)
 		return hwp_fail_memory(err);
+	slot->base.lacks_lines = target->kind != HWP_CQM_CGROUP;
 	int rc = add_first_part(pmu_of(backend), slot, target, err);
 	if (rc == 0)
 		rc = follow(backend, &slot->base, target, err);
+	slot->base.lacks_lines |= slot->base.members > 0;
+	if (!slot->base.lacks_lines)
+		slot->attached = hwp_cqm_uptime(target);
 	if (rc == 0 && !slot->parts.count)
 		rc = hwp_fail(err, -ESRCH, HWPMU_REASON_NOT_FOUND,
 			      "all the group's tasks have exited");
@@ -288,6 +320,7 @@ static void close_pmu(struct hwp_cqm_backend *backend)
 static const struct hwp_cqm_backend_ops ops = {
 	.attach = attach,
 	.follow = follow,
+	.is_behind = is_behind,
 	.sample = sample,
 	.detach = detach,
 	.describe = describe,

@@ -18,11 +18,13 @@ struct hwp_cqm_workload {
 	struct hwp_cqm_slot *slot; /* NULL while it waits */
 	uint32_t handles;
 	uint32_t restarts; /* the slot's, at the last sample */
+	uint32_t doubts; /* hwp_cqm_sample_flag, for the next sample */
 	uint64_t sample_time;
 	uint64_t refused_since; /* when the machine began to have no id for it; else 0 */
 	bool takes_turns;
 	bool unsure_of_members; /* the last attempt to follow them failed */
-	bool has_missed; /* a member has gone uncounted at some time */
+	bool lacks_lines; /* a member has run uncounted at some time */
+	bool has_strays_lines;
 };
 
 struct hwpmu_cqm {
@@ -45,6 +47,7 @@ struct hwpmu_cqm_monitor {
 	HWP_ARRAY(struct hwpmu_cqm *) handles; /* in the order of opening */
 	HWP_ARRAY(struct hwp_cqm_count) counts; /* room for one sample */
 	uint64_t last_upkeep;
+	bool crowded; /* when the backend was last asked */
 	bool closed; /* by the caller; it lives on until its last handle is closed */
 	/* What the turn-taking's callbacks can't return. */
 	struct hwpmu_error refusal; /* why the last attempt at an id failed */
@@ -75,8 +78,10 @@ void hwp_cqm_leave_after_close(struct hwpmu_cqm_monitor *monitor);
 
 /* Follows members and domains, and with `rotate` changes turns. Returns how many turns began. */
 int hwp_cqm_upkeep(struct hwpmu_cqm_monitor *monitor, bool rotate, struct hwpmu_error *err);
-/* Keeps groups true for a caller who only reads. */
-void hwp_cqm_upkeep_if_overdue(struct hwpmu_cqm_monitor *monitor);
+/* Before a read of these workloads: does the upkeep if it is overdue, or if one of them needs it.
+ */
+void hwp_cqm_catch_up(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *const *workloads,
+		      size_t count);
 /* These two are called without the lock. */
 int hwp_cqm_thread_start(struct hwpmu_cqm_monitor *monitor, struct hwpmu_error *err);
 void hwp_cqm_thread_stop(struct hwpmu_cqm_monitor *monitor);
@@ -91,9 +96,14 @@ void hwp_cqm_workload_put(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_work
 /* Reads the counters into the series, if the workload has an id. */
 int hwp_cqm_workload_sample(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,
 			    struct hwpmu_error *err);
-/* Enrols its members, or makes it wait if they now overlap another workload's. */
+/*
+ * Enrols its members, or makes it wait if they now overlap another workload's. With `asked`, the
+ * caller has only just changed them, so no count is the worse for it.
+ */
 int hwp_cqm_workload_follow(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,
-			    struct hwpmu_error *err);
+			    bool asked, struct hwpmu_error *err);
+/* Asks the backend whether the machine is crowded, and tells every workload. */
+void hwp_cqm_check_crowding(struct hwpmu_cqm_monitor *monitor);
 /* Fails if it overlaps a workload that has an id. */
 int hwp_cqm_workload_check_overlap(const struct hwpmu_cqm_monitor *monitor,
 				   const struct hwp_cqm_workload *workload,

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "core/parse.h"
+#include "hardware/units/cqm.h"
 
 #define RESCTRL_MAGIC 0x7655821
 #define INFO "info/L3_MON"
@@ -29,6 +30,30 @@ static bool has_word(const char *text, const char *word)
 	return false;
 }
 
+/* 1 or 0, or a negative errno. An administrator may change the mode at any time. */
+static int assigns_counters(const struct hwp_resctrl *resctrl, struct hwpmu_error *err)
+{
+	struct hwp_path path;
+	char text[256];
+	int rc = hwp_file_read_line(hwp_resctrl_path(&path, resctrl, INFO, "mbm_assign_mode"), text,
+				    sizeof(text));
+
+	if (rc < 0 && rc != -ENOENT)
+		return hwp_fail_system(err, rc, "can't read %s", path.text);
+	return rc >= 0 && has_word(text, "[mbm_event]");
+}
+
+static int find_counter_pool(struct hwp_resctrl *resctrl, struct hwpmu_error *err)
+{
+	struct hwp_host host;
+	int rc = hwp_host_read(resctrl->ctx, &host, err);
+
+	if (rc >= 0 && (resctrl->backend.features &
+			(HWPMU_CQM_HAS_TOTAL_BANDWIDTH | HWPMU_CQM_HAS_LOCAL_BANDWIDTH)))
+		resctrl->counter_pool = hwp_cqm_counter_pool(&host);
+	return rc;
+}
+
 static int read_features(struct hwp_resctrl *resctrl, struct hwpmu_error *err)
 {
 	struct hwp_path path;
@@ -44,13 +69,10 @@ static int read_features(struct hwp_resctrl *resctrl, struct hwpmu_error *err)
 	if (!resctrl->backend.features)
 		return hwp_fail(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
 				"%s lists neither occupancy nor bandwidth", path.text);
-	rc = hwp_file_read_line(hwp_resctrl_path(&path, resctrl, INFO, "mbm_assign_mode"), text,
-				sizeof(text));
-	if (rc < 0 && rc != -ENOENT)
-		return hwp_fail_system(err, rc, "can't read %s", path.text);
-	if (has_word(text, "[mbm_event]"))
+	rc = assigns_counters(resctrl, err);
+	if (rc > 0)
 		resctrl->backend.features |= HWPMU_CQM_HAS_ASSIGNED_COUNTERS;
-	return 0;
+	return HWP_MIN(rc, 0);
 }
 
 static bool name_counter_files(struct hwp_resctrl *resctrl, int32_t domain)
@@ -113,6 +135,22 @@ static int count_group(const struct hwpmu_cqm_entry *entry, void *count)
 	(void)entry;
 	++*(uint32_t *)count;
 	return 0;
+}
+
+static int take_from_pool(const struct hwpmu_cqm_entry *entry, void *left)
+{
+	(void)entry;
+	return (*(uint32_t *)left)-- == 0;
+}
+
+/* Everyone's groups draw on the pool, the root too. If they can't be counted, it may be empty. */
+static bool is_crowded(struct hwp_cqm_backend *backend)
+{
+	struct hwp_resctrl *resctrl = hwp_resctrl_of(backend);
+	uint32_t left = resctrl->counter_pool;
+
+	return left && backend->ids > left && assigns_counters(resctrl, NULL) <= 0 &&
+	       hwp_resctrl_walk(resctrl, take_from_pool, &left, NULL) != 0;
 }
 
 static int describe(struct hwp_cqm_backend *backend, struct hwpmu_cqm_info *info,
@@ -208,6 +246,8 @@ static int start(struct hwp_resctrl *resctrl, struct hwpmu_error *err)
 	int rc = read_features(resctrl, err);
 
 	if (rc >= 0)
+		rc = find_counter_pool(resctrl, err);
+	if (rc >= 0)
 		rc = find_domains(&resctrl->backend, err);
 	if (rc >= 0)
 		rc = hwp_resctrl_identify(resctrl, err);
@@ -231,6 +271,8 @@ int hwp_cqm_resctrl_open(struct hwpmu_context *ctx, const struct hwpmu_cqm_monit
 	static const struct hwp_cqm_backend_ops ops = {
 		.attach = hwp_resctrl_attach,
 		.follow = hwp_resctrl_follow,
+		.is_behind = hwp_resctrl_is_behind,
+		.is_crowded = is_crowded,
 		.sample = hwp_resctrl_sample,
 		.detach = hwp_resctrl_detach,
 		.describe = describe,

@@ -24,7 +24,17 @@ struct hwp_resctrl {
 	uint32_t ids_held;
 	uint32_t reclaimed;
 	uint32_t descriptors;
+	uint32_t counter_pool; /* see hwp_cqm_counter_pool() */
 	HWP_ARRAY(uint64_t) release_times; /* of ids that are surely still in limbo */
+};
+
+/* What a part's counters have shown in one domain, to tell what "Unavailable" means there. */
+struct hwp_resctrl_history {
+	uint64_t occupancy; /* at the last sample */
+	bool sampled;
+	bool has_run; /* its occupancy says so */
+	bool has_counted[HWP_CQM_EVENTS];
+	bool was_idle[HWP_CQM_EVENTS]; /* the word has been taken for zero */
 };
 
 /* One folder. A target has one under each control group in which it has members. */
@@ -32,6 +42,7 @@ struct hwp_resctrl_part {
 	char *path;
 	char *control; /* the parent's path, if we made the folder; else NULL */
 	struct hwp_held_list counter_fds; /* laid out as counts are; not all are kept */
+	HWP_ARRAY(struct hwp_resctrl_history) history; /* for each domain */
 	struct hwp_names children; /* of a control group, just before its last sample */
 };
 
@@ -70,7 +81,7 @@ void hwp_resctrl_last_status(const struct hwp_resctrl *resctrl, char *line, size
 int hwp_resctrl_refused(const struct hwp_resctrl *resctrl, int code, const char *action,
 			const char *path, struct hwpmu_error *err);
 
-/* resctrl_groups.c: the callers hold the mount's lock, except where a function says it locks. */
+/* resctrl_groups.c: these take no lock, unless they say so. Whoever changes groups holds it. */
 
 int hwp_resctrl_identify(struct hwp_resctrl *resctrl, struct hwpmu_error *err);
 /* The path for our next group under a control group, to be freed; NULL without memory. */
@@ -90,6 +101,8 @@ int hwp_resctrl_attach(struct hwp_cqm_backend *backend, const struct hwp_cqm_tar
 		       struct hwp_cqm_slot **out, struct hwpmu_error *err);
 int hwp_resctrl_follow(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base,
 		       const struct hwp_cqm_target *target, struct hwpmu_error *err);
+bool hwp_resctrl_is_behind(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base,
+			   const struct hwp_cqm_target *target);
 void hwp_resctrl_detach(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base, bool inherited);
 /* The index of the slot's part under this control group, made if need be, with the lock held. */
 int hwp_resctrl_part_under(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
@@ -103,6 +116,9 @@ void hwp_resctrl_part_forget(struct hwp_resctrl *resctrl, struct hwp_resctrl_slo
 /* With `first`, it is a failure if there are members and none could be enrolled. */
 int hwp_resctrl_enrol(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
 		      const struct hwp_cqm_target *target, bool first, struct hwpmu_error *err);
+/* Whether the members differ from what that last found, or it can't be told. It takes no lock. */
+bool hwp_resctrl_members_changed(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
+				 const struct hwp_cqm_target *target);
 
 /* resctrl_counters.c */
 

@@ -79,28 +79,102 @@ static uint32_t note_for_word(char *text)
 						    : HWPMU_CQM_NOTE_ERROR;
 }
 
-static int add_counter(struct pass *pass, size_t index, struct hwp_cqm_count *count)
+/* Gives a number, or the note for why there is none. */
+static int read_bytes(struct pass *pass, size_t index, struct hwp_cqm_count *out)
 {
 	ssize_t length = read_counter(pass, index);
-	uint64_t bytes;
 
+	*out = (struct hwp_cqm_count){ 0 };
 	if (hwp_resctrl_has_gone(length)) {
-		count->notes |= HWPMU_CQM_NOTE_GONE;
+		out->notes = HWPMU_CQM_NOTE_GONE;
 	} else if (length == -EIO || length == -EINVAL || length == sizeof(pass->text) - 1) {
-		count->notes |= HWPMU_CQM_NOTE_ERROR;
+		out->notes = HWPMU_CQM_NOTE_ERROR;
 	} else if (length < 0) {
 		return (int)length;
 	} else {
 		pass->text[length] = '\0';
-		if (hwp_parse_u64(pass->text, 10, &bytes)) {
-			count->bytes += bytes;
-			count->status = HWPMU_STATUS_EXACT;
-		} else {
-			count->notes |= note_for_word(pass->text);
-		}
+		if (hwp_parse_u64(pass->text, 10, &out->bytes))
+			out->status = HWPMU_STATUS_EXACT;
+		else
+			*out = (struct hwp_cqm_count){ .notes = note_for_word(pass->text) };
 	}
-	if (count->status && count->notes)
-		count->status = HWPMU_STATUS_PARTIAL;
+	return 0;
+}
+
+/* What a new id holds at first is residue. What another tool's holds may well be its own. */
+static void watch_occupancy(const struct pass *pass, struct hwp_resctrl_history *history,
+			    const struct hwp_cqm_count *occupancy)
+{
+	if (!occupancy->status)
+		return;
+	if (history->sampled || !pass->part->control)
+		history->has_run |= occupancy->bytes > history->occupancy;
+	history->occupancy = occupancy->bytes;
+	history->sampled = true;
+}
+
+/*
+ * On AMD, traffic is "Unavailable" in a domain until the group has run there, and then counts from
+ * zero. For a folder of ours, an occupancy that has not grown shows as much on any machine.
+ */
+static bool may_not_have_run(const struct pass *pass, const struct hwp_resctrl_history *history,
+			     const struct hwp_cqm_count *occupancy)
+{
+	bool is_ours = pass->part->control, has_pool = pass->resctrl->counter_pool;
+
+	if (history->has_run)
+		return false;
+	return occupancy->status ? is_ours || has_pool : is_ours && has_pool;
+}
+
+static void interpret_traffic(const struct pass *pass, struct hwp_resctrl_history *history,
+			      struct hwp_cqm_count *terms, enum hwp_cqm_event event)
+{
+	struct hwp_cqm_count *term = &terms[event];
+
+	if (history->has_counted[event])
+		return;
+	if (term->status) {
+		/* Another tool's group may have had a counter, and lost it, before we came. */
+		term->undated = !pass->part->control && history->was_idle[event];
+		history->has_counted[event] = true;
+	} else if (term->notes == HWPMU_CQM_NOTE_UNAVAILABLE &&
+		   may_not_have_run(pass, history, &terms[HWP_CQM_OCCUPANCY])) {
+		*term = (struct hwp_cqm_count){ .status = HWPMU_STATUS_EXACT };
+		history->was_idle[event] = true;
+	}
+}
+
+static void add_term(struct hwp_cqm_count *count, const struct hwp_cqm_count *term)
+{
+	count->bytes += term->bytes;
+	count->notes |= term->notes;
+	count->undated |= term->undated;
+	if (count->status || term->status)
+		count->status = count->notes ? HWPMU_STATUS_PARTIAL : HWPMU_STATUS_EXACT;
+}
+
+/* Occupancy is read first, so traffic has a number by the time that occupancy shows a run. */
+static int add_domain(struct pass *pass, size_t domain, struct hwp_cqm_count *counts)
+{
+	struct hwp_resctrl_history *history = &pass->part->history.items[domain];
+	struct hwp_cqm_count terms[HWP_CQM_EVENTS] = { 0 };
+	size_t first = domain * HWP_CQM_EVENTS;
+
+	for (enum hwp_cqm_event event = 0; event < HWP_CQM_EVENTS; event++) {
+		int rc;
+
+		if (!(pass->resctrl->backend.features & (1U << event)))
+			continue;
+		rc = read_bytes(pass, first + event, &terms[event]);
+		if (rc < 0)
+			return rc;
+		if (event == HWP_CQM_OCCUPANCY)
+			watch_occupancy(pass, history, &terms[event]);
+		else
+			interpret_traffic(pass, history, terms, event);
+		add_term(&counts[first + event], &terms[event]);
+	}
 	return 0;
 }
 
@@ -131,9 +205,11 @@ static int add_part(struct pass *pass, struct hwp_cqm_count *counts)
 	while (pass->part->counter_fds.count < files)
 		if (!HWP_PUSH(&pass->part->counter_fds, HWP_NOT_HELD))
 			return -ENOMEM;
-	for (size_t i = 0; rc >= 0 && i < files; i++)
-		if (backend->features & (1U << (i % HWP_CQM_EVENTS)))
-			rc = add_counter(pass, i, &counts[i]);
+	while (pass->part->history.count < backend->domain_count)
+		if (!HWP_PUSH(&pass->part->history, (struct hwp_resctrl_history){ 0 }))
+			return -ENOMEM;
+	for (size_t domain = 0; rc >= 0 && domain < backend->domain_count; domain++)
+		rc = add_domain(pass, domain, counts);
 	if (pass->folder >= 0)
 		hwp_sys_close(pass->folder);
 	return rc;

@@ -115,6 +115,11 @@ static int refuse(struct enrolment *job, const struct hwp_id_set *ids)
 	return hwp_id_set_merge(&job->refused, ids) < 0 ? hwp_fail_memory(job->err) : 0;
 }
 
+static void note_joiner(const struct enrolment *job)
+{
+	job->slot->slot.had_absentees = job->slot->slot.lacks_lines = true;
+}
+
 /* One id a write, which every kernel takes, and which tells whose move failed. */
 static int move_threads(struct enrolment *job, const char *group, const struct hwp_id_set *threads,
 			bool joining)
@@ -129,6 +134,8 @@ static int move_threads(struct enrolment *job, const char *group, const struct h
 		int written = (int)hwp_sys_write(fd, text, (size_t)length);
 
 		job->moves += written >= 0;
+		if (written >= 0 && joining)
+			note_joiner(job);
 		if (written >= 0 || written == -ESRCH)
 			continue;
 		snprintf(text, sizeof(text), "move thread %d to", threads->ids[i]);
@@ -190,6 +197,7 @@ static int admit(struct enrolment *job, const char *control, struct hwp_id_set *
 	group = job->slot->parts.items[index].path;
 	if (!of_cpus(job))
 		return move_threads(job, group, members, true);
+	note_joiner(job);
 	rc = read_members(job, group, members, NULL);
 	return rc < 0 ? rc : write_cpus(job, group, members);
 }
@@ -248,6 +256,9 @@ static int make_moves(struct enrolment *job)
 	int rc = 0;
 
 	job->moves = 0;
+	/* A cgroup stops listing a thread when it exits, and resctrl only when it is reaped. */
+	if (job->strays.count && (of_cpus(job) || hwp_cqm_any_lives(job->target, &job->strays)))
+		job->slot->slot.had_strays = true;
 	for (size_t i = 0; rc >= 0 && job->strays.count && i < job->slot->parts.count; i++)
 		rc = dismiss_strays(job, &job->slot->parts.items[i]);
 	if (rc >= 0 && job->missing.count && !job->target->take)
@@ -322,6 +333,32 @@ static int find_bypassers(const struct hwpmu_cqm_entry *entry, void *user)
 	return 0;
 }
 
+static void free_job(struct enrolment *job)
+{
+	hwp_id_set_free(&job->missing);
+	hwp_id_set_free(&job->strays);
+	hwp_id_set_free(&job->refused);
+}
+
+bool hwp_resctrl_members_changed(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
+				 const struct hwp_cqm_target *target)
+{
+	struct enrolment job = { .resctrl = resctrl, .slot = slot, .target = target };
+	struct bypassers bypassers = { &job };
+	int rc = compare(&job);
+	bool changed;
+
+	if (rc >= 0 && of_cpus(&job))
+		rc = hwp_resctrl_walk(resctrl, find_bypassers, &bypassers, NULL);
+	changed = rc < 0 || job.strays.count ||
+		  job.hidden + job.missing.count + bypassers.threads.count != slot->slot.missed;
+	if (!changed)
+		slot->slot.members = job.present;
+	hwp_id_set_free(&bypassers.threads);
+	free_job(&job);
+	return changed;
+}
+
 int hwp_resctrl_enrol(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
 		      const struct hwp_cqm_target *target, bool first, struct hwpmu_error *err)
 {
@@ -340,8 +377,6 @@ int hwp_resctrl_enrol(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot
 							    bypassers.threads.count);
 	}
 	hwp_id_set_free(&bypassers.threads);
-	hwp_id_set_free(&job.missing);
-	hwp_id_set_free(&job.strays);
-	hwp_id_set_free(&job.refused);
+	free_job(&job);
 	return HWP_MIN(rc, 0);
 }

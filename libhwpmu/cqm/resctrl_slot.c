@@ -79,6 +79,7 @@ static int make_folder(struct hwp_resctrl *resctrl, const char *group, struct hw
 static void free_part(struct hwp_resctrl *resctrl, struct hwp_resctrl_part *part)
 {
 	hwp_resctrl_close_counters(resctrl, part);
+	HWP_ARRAY_FREE(&part->history);
 	hwp_names_free(&part->children);
 	hwp_free(part->path);
 	hwp_free(part->control);
@@ -122,13 +123,20 @@ void hwp_resctrl_part_forget(struct hwp_resctrl *resctrl, struct hwp_resctrl_slo
 	slot->slot.restarts++;
 }
 
+static bool has_part(const struct hwp_resctrl_slot *slot, const char *group)
+{
+	for (size_t i = 0; i < slot->parts.count; i++)
+		if (strcmp(slot->parts.items[i].path, group) == 0)
+			return true;
+	return false;
+}
+
 static int borrow_part(struct hwp_resctrl_slot *slot, const char *group, struct hwpmu_error *err)
 {
 	struct hwp_resctrl_part part = { 0 };
 
-	for (size_t i = 0; i < slot->parts.count; i++)
-		if (strcmp(slot->parts.items[i].path, group) == 0)
-			return 0;
+	if (has_part(slot, group))
+		return 0;
 	part.path = hwp_strdup(group);
 	if (part.path && HWP_PUSH(&slot->parts, part))
 		return 0;
@@ -219,6 +227,27 @@ int hwp_resctrl_follow(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *bas
 	if (target->kind == HWP_CQM_MACHINE)
 		return borrow_machine(resctrl, hwp_resctrl_slot_of(base), err);
 	return hwp_resctrl_enrol(resctrl, hwp_resctrl_slot_of(base), target, false, err);
+}
+
+static int is_new_control_group(const struct hwpmu_cqm_entry *entry, void *slot)
+{
+	return entry->is_control && !has_part(slot, entry->path);
+}
+
+bool hwp_resctrl_is_behind(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *base,
+			   const struct hwp_cqm_target *target)
+{
+	struct hwp_resctrl *resctrl = hwp_resctrl_of(backend);
+	struct hwp_resctrl_slot *slot = hwp_resctrl_slot_of(base);
+
+	if (target->kind == HWP_CQM_EXISTING)
+		return false;
+	if (target->kind != HWP_CQM_MACHINE)
+		return hwp_resctrl_members_changed(resctrl, slot, target);
+	for (size_t i = 0; i < slot->parts.count; i++)
+		if (look_for_group(resctrl, slot->parts.items[i].path) < 0)
+			return true;
+	return hwp_resctrl_walk(resctrl, is_new_control_group, slot, NULL) != 0;
 }
 
 static void remove_folder(struct hwp_resctrl *resctrl, const char *group)

@@ -14,10 +14,15 @@ struct hwp_cqm_tally {
 	uint64_t observed_ns;
 	uint64_t intervals;
 	uint64_t gaps;
+	/* Samples that had these flags. */
+	uint64_t with_absentees;
+	uint64_t with_strays;
+	uint64_t crowded;
 };
 
 struct hwp_cqm_traffic {
 	struct hwp_cqm_tally tally;
+	uint64_t undated_bytes; /* part of the total, and of no interval */
 	uint64_t last_count;
 	uint64_t last_time;
 	bool seen; /* it has had a number */
@@ -43,6 +48,10 @@ enum hwp_cqm_sample_flag {
 	HWP_CQM_SAMPLE_FIRST = 1 << 0, /* of a new id */
 	HWP_CQM_SAMPLE_RESTARTED = 1 << 1,
 	HWP_CQM_SAMPLE_WARMING = 1 << 2,
+	/* These three held at some time since the sample before. */
+	HWP_CQM_SAMPLE_ABSENTEES = 1 << 3,
+	HWP_CQM_SAMPLE_STRAYS = 1 << 4,
+	HWP_CQM_SAMPLE_CROWDED = 1 << 5,
 };
 
 /* `counts` has an entry for each event of each of the series' domains. */
@@ -66,7 +75,8 @@ struct hwp_cqm_standing {
 	bool warming;
 	bool waiting;
 	bool has_waited;
-	bool has_missed;
+	bool lacks_lines;
+	bool has_strays_lines;
 };
 
 /* One reader's view of one domain. */

@@ -46,13 +46,36 @@ static void make_stale(struct hwpmu_value *value, uint64_t age_ns)
 	}
 }
 
+static void doubt(struct hwpmu_value *value, uint32_t status, uint32_t flag)
+{
+	if (value->status) {
+		value->status = HWP_MAX(value->status, status);
+		value->flags |= flag;
+	}
+}
+
+/* A line stays charged to the id that loaded it, and a hit loads nothing: no wait mends that. */
+static struct hwpmu_value of_occupancy(const struct hwp_cqm_standing *standing,
+				       const struct hwp_cqm_count *count)
+{
+	struct hwpmu_value value = of_count(standing, count);
+	bool backend_had_no_id = count->status > HWPMU_STATUS_EXACT && count->coverage > 0 &&
+				 (count->coverage < 1 || count->status == HWPMU_STATUS_ESTIMATED);
+
+	if (standing->lacks_lines || standing->has_waited || backend_had_no_id)
+		doubt(&value, HWPMU_STATUS_ESTIMATED, HWPMU_VALUE_LOWER_BOUND);
+	if (standing->has_strays_lines)
+		doubt(&value, HWPMU_STATUS_ESTIMATED, HWPMU_VALUE_WRONG_MEMBERS);
+	return value;
+}
+
 static void view_occupancy(const struct hwp_cqm_domain_series *domain,
 			   const struct hwp_cqm_standing *standing, struct hwpmu_cqm_usage *usage)
 {
-	struct hwpmu_value earlier = of_count(standing, &domain->settled);
+	struct hwpmu_value earlier = of_occupancy(standing, &domain->settled);
 
 	make_stale(&earlier, standing->now - domain->settled_time);
-	usage->occupancy = standing->waiting ? earlier : of_count(standing, &domain->occupancy);
+	usage->occupancy = standing->waiting ? earlier : of_occupancy(standing, &domain->occupancy);
 	if (standing->warming && usage->occupancy.status)
 		usage->occupancy.status = HWP_MAX(usage->occupancy.status, HWPMU_STATUS_WARMING_UP);
 	usage->settled_occupancy = usage->occupancy;
@@ -61,16 +84,31 @@ static void view_occupancy(const struct hwp_cqm_domain_series *domain,
 	usage->residue = of_count(standing, &domain->residue);
 }
 
+static uint64_t total_of(const struct hwp_cqm_traffic *traffic)
+{
+	return traffic->undated_bytes + traffic->tally.bytes;
+}
+
+static void doubt_traffic(struct hwpmu_value *value, const struct hwp_cqm_tally *tally)
+{
+	if (tally->with_absentees)
+		doubt(value, HWPMU_STATUS_PARTIAL, HWPMU_VALUE_WRONG_MEMBERS);
+	if (tally->with_strays)
+		doubt(value, HWPMU_STATUS_ESTIMATED, HWPMU_VALUE_WRONG_MEMBERS);
+	if (tally->crowded)
+		doubt(value, HWPMU_STATUS_ESTIMATED, HWPMU_VALUE_CROWDED);
+}
+
 /* Traffic while we were not looking is left out and not guessed, so the sum is partial. */
 static struct hwpmu_value view_bytes(const struct hwp_cqm_traffic *traffic,
 				     const struct hwp_cqm_standing *standing)
 {
-	bool whole = !traffic->tally.gaps && !standing->has_waited && !standing->has_missed;
+	bool whole = !traffic->tally.gaps && !standing->has_waited;
 	struct hwpmu_value value;
 
 	if (!traffic->seen || traffic->dropped)
 		return not_measured(standing, BYTES);
-	value = measured(standing, traffic->tally.bytes,
+	value = measured(standing, total_of(traffic),
 			 whole ? HWPMU_STATUS_EXACT : HWPMU_STATUS_PARTIAL);
 	if (standing->waiting)
 		make_stale(&value, standing->now - traffic->last_time);
@@ -124,17 +162,26 @@ static uint32_t view_traffic(const struct hwp_cqm_traffic *traffic,
 		.observed_ns = traffic->tally.observed_ns - mark->observed_ns,
 		.intervals = traffic->tally.intervals - mark->intervals,
 		.gaps = traffic->tally.gaps - mark->gaps,
+		.with_absentees = traffic->tally.with_absentees - mark->with_absentees,
+		.with_strays = traffic->tally.with_strays - mark->with_strays,
+		.crowded = traffic->tally.crowded - mark->crowded,
 	};
+	uint32_t notes =
+		(change.with_absentees || change.with_strays ? HWPMU_CQM_NOTE_MEMBERS : 0) |
+		(change.crowded ? HWPMU_CQM_NOTE_CROWDED : 0);
 
 	*bytes = view_bytes(traffic, standing);
 	*delta = view_delta(&change, standing);
 	view_rate(traffic, &change, standing, delta->coverage, rate);
+	doubt_traffic(bytes, &traffic->tally);
+	doubt_traffic(delta, &change);
+	doubt_traffic(rate, &change);
 	if (!change.gaps)
-		return 0;
+		return notes;
 	bytes->flags |= HWPMU_VALUE_GAP;
 	delta->flags |= HWPMU_VALUE_GAP;
 	rate->flags |= HWPMU_VALUE_GAP;
-	return HWPMU_CQM_NOTE_GAP;
+	return notes | HWPMU_CQM_NOTE_GAP;
 }
 
 void hwp_cqm_view_mark(struct hwp_cqm_view *view, const struct hwp_cqm_domain_series *domain)
@@ -198,7 +245,7 @@ static void restore_total(const struct hwp_cqm_series *series, size_t kind, stru
 		return;
 	sum->count = 0;
 	for (size_t i = 0; i < series->domains.count; i++)
-		sum->count += series->domains.items[i].traffic[kind].tally.bytes;
+		sum->count += total_of(&series->domains.items[i].traffic[kind]);
 	sum->value = (double)sum->count;
 }
 

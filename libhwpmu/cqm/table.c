@@ -47,7 +47,7 @@ static int read_all(struct hwpmu_cqm_monitor *monitor, struct hwpmu_reading **ou
 {
 	struct hwpmu_reading *reading;
 
-	hwp_cqm_upkeep_if_overdue(monitor);
+	hwp_cqm_catch_up(monitor, monitor->workloads.items, monitor->workloads.count);
 	reading = hwp_reading_begin(hwp_sys_now());
 	for (size_t i = 0; i < monitor->handles.count; i++) {
 		struct hwpmu_cqm *group = monitor->handles.items[i];

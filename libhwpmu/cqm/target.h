@@ -51,6 +51,13 @@ int hwp_cqm_target_refresh(struct hwp_cqm_target *target, struct hwpmu_error *er
 int hwp_cqm_target_threads(const struct hwp_cqm_target *target, struct hwp_id_set *threads,
 			   uint32_t *hidden, struct hwpmu_error *err);
 
+/* task_age.c: where proc/ can't tell, both say yes. */
+bool hwp_cqm_any_lives(const struct hwp_cqm_target *target, const struct hwp_id_set *threads);
+bool hwp_cqm_any_is_older(const struct hwp_cqm_target *target, const struct hwp_id_set *threads,
+			  uint64_t uptime);
+/* In the hundredths of a second that proc/ counts in; UINT64_MAX if it can't be read. */
+uint64_t hwp_cqm_uptime(const struct hwp_cqm_target *target);
+
 /* How targets overlap. */
 bool hwp_cqm_target_same(const struct hwp_cqm_target *a, const struct hwp_cqm_target *b);
 bool hwp_cqm_target_intersects(const struct hwp_cqm_target *a, const struct hwp_cqm_target *b);

@@ -28,8 +28,9 @@ int hwp_cqm_upkeep(struct hwpmu_cqm_monitor *monitor, bool rotate, struct hwpmu_
 		hwp_cqm_target_refresh(&monitor->workloads.items[i]->target,
 				       first_failure(monitor));
 	for (size_t i = 0; i < monitor->workloads.count; i++)
-		hwp_cqm_workload_follow(monitor, monitor->workloads.items[i],
+		hwp_cqm_workload_follow(monitor, monitor->workloads.items[i], false,
 					first_failure(monitor));
+	hwp_cqm_check_crowding(monitor);
 	if (rotate)
 		begun = hwp_turns_tick(&monitor->turns, hwp_sys_now());
 	monitor->last_upkeep = hwp_sys_now();
@@ -44,11 +45,22 @@ static void upkeep_and_log(struct hwpmu_cqm_monitor *monitor, bool rotate)
 		hwp_log(monitor->ctx, HWPMU_LOG_WARNING, "cache monitoring: %s", err.message);
 }
 
-void hwp_cqm_upkeep_if_overdue(struct hwpmu_cqm_monitor *monitor)
+void hwp_cqm_catch_up(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *const *workloads,
+		      size_t count)
 {
-	/* Without rotation no turn ever ends, so this only serves groups whose overlap is over. */
-	if (hwp_sys_now() - monitor->last_upkeep >= OVERDUE_NS)
+	struct hwp_cqm_backend *backend = monitor->backend;
+	bool is_due = hwp_sys_now() - monitor->last_upkeep >= OVERDUE_NS;
+
+	/* One that could not be followed says so already, and may be waiting for a lock. */
+	for (size_t i = 0; !is_due && i < count; i++)
+		is_due =
+			workloads[i]->slot && !workloads[i]->unsure_of_members &&
+			backend->ops->is_behind(backend, workloads[i]->slot, &workloads[i]->target);
+	/* Without rotation no turn ever ends, so that only serves groups whose overlap is over. */
+	if (is_due)
 		upkeep_and_log(monitor, !hwp_cqm_rotates(monitor));
+	else if (!monitor->crowded) /* A crowd is slow to count, and its end can wait for a tick. */
+		hwp_cqm_check_crowding(monitor);
 }
 
 int hwpmu_cqm_monitor_tick(struct hwpmu_cqm_monitor *monitor, struct hwpmu_error *err)

@@ -36,6 +36,30 @@ static bool is_warming(const struct hwpmu_cqm_monitor *monitor,
 	       hwp_turn_trust(&monitor->turns, &workload->turn, now) == HWP_TURN_WARMING;
 }
 
+void hwp_cqm_check_crowding(struct hwpmu_cqm_monitor *monitor)
+{
+	struct hwp_cqm_backend *backend = monitor->backend;
+
+	monitor->crowded = backend->ops->is_crowded && backend->ops->is_crowded(backend);
+	for (size_t i = 0; monitor->crowded && i < monitor->workloads.count; i++)
+		monitor->workloads.items[i]->doubts |= HWP_CQM_SAMPLE_CROWDED;
+}
+
+/* Takes over what the slot has found out about its members; with `asked`, they changed just now. */
+static void note_members(struct hwp_cqm_workload *workload, bool asked)
+{
+	struct hwp_cqm_slot *slot = workload->slot;
+
+	if (slot->missed || (slot->had_absentees && !asked))
+		workload->doubts |= HWP_CQM_SAMPLE_ABSENTEES;
+	if (slot->had_strays && !asked) {
+		workload->doubts |= HWP_CQM_SAMPLE_STRAYS;
+		workload->has_strays_lines = true;
+	}
+	workload->lacks_lines |= slot->lacks_lines || slot->missed;
+	slot->had_absentees = slot->had_strays = false;
+}
+
 static int take_sample(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,
 		       uint32_t flags, struct hwpmu_error *err)
 {
@@ -58,7 +82,12 @@ static int take_sample(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workloa
 	if (is_warming(monitor, workload, now))
 		flags |= HWP_CQM_SAMPLE_WARMING;
 	workload->restarts = workload->slot->restarts;
-	hwp_cqm_series_record(&workload->series, monitor->counts.items, flags, now);
+	note_members(workload, false);
+	hwp_cqm_series_record(&workload->series, monitor->counts.items, flags | workload->doubts,
+			      now);
+	/* What holds now also holds at the start of the next interval. */
+	workload->doubts = (monitor->crowded ? HWP_CQM_SAMPLE_CROWDED : 0) |
+			   (workload->slot->missed ? HWP_CQM_SAMPLE_ABSENTEES : 0);
 	return 0;
 }
 
@@ -90,7 +119,10 @@ static int attach(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *wo
 		return rc;
 	}
 	workload->unsure_of_members = false;
-	workload->has_missed |= workload->slot->missed > 0;
+	note_members(workload, true);
+	if (!monitor->crowded)
+		hwp_cqm_check_crowding(monitor);
+	workload->doubts |= monitor->crowded ? HWP_CQM_SAMPLE_CROWDED : 0;
 	rc = take_sample(monitor, workload, flags | HWP_CQM_SAMPLE_WARMING, err);
 	if (rc < 0)
 		detach(monitor, workload);
@@ -271,6 +303,14 @@ static struct hwp_cqm_workload *find_same(const struct hwpmu_cqm_monitor *monito
 	return NULL;
 }
 
+/* The new handle starts from this sample, so whatever went wrong before is not its concern. */
+static int share(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,
+		 struct hwpmu_error *err)
+{
+	hwp_cqm_catch_up(monitor, &workload, 1);
+	return take_sample(monitor, workload, 0, err);
+}
+
 int hwp_cqm_workload_get(struct hwpmu_cqm_monitor *monitor, const struct hwpmu_cqm_opts *opts,
 			 struct hwp_cqm_workload **out, struct hwpmu_error *err)
 {
@@ -284,7 +324,7 @@ int hwp_cqm_workload_get(struct hwpmu_cqm_monitor *monitor, const struct hwpmu_c
 	if (rc >= 0)
 		shared = find_same(monitor, &fresh->target);
 	if (rc >= 0)
-		rc = shared ? take_sample(monitor, shared, 0, err) : start(monitor, fresh, err);
+		rc = shared ? share(monitor, shared, err) : start(monitor, fresh, err);
 	if (rc < 0 || shared)
 		free_workload(monitor, fresh);
 	if (rc < 0)
@@ -308,7 +348,7 @@ void hwp_cqm_workload_put(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_work
 }
 
 int hwp_cqm_workload_follow(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,
-			    struct hwpmu_error *err)
+			    bool asked, struct hwpmu_error *err)
 {
 	struct hwp_cqm_backend *backend = monitor->backend;
 	int rc = 0;
@@ -319,9 +359,10 @@ int hwp_cqm_workload_follow(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_wo
 		hwp_turns_recheck(&monitor->turns, &workload->turn, hwp_sys_now());
 	if (workload->slot) {
 		rc = backend->ops->follow(backend, workload->slot, &workload->target, err);
-		workload->has_missed |= workload->slot->missed > 0;
+		note_members(workload, asked);
 	}
 	workload->unsure_of_members = rc < 0;
+	workload->doubts |= rc < 0 ? HWP_CQM_SAMPLE_ABSENTEES : 0;
 	return rc;
 }
 
@@ -354,7 +395,8 @@ struct hwp_cqm_standing hwp_cqm_workload_standing(const struct hwpmu_cqm_monitor
 		.value_flags = monitor->backend->simulated ? HWPMU_VALUE_SIMULATED : 0,
 		.notes = workload->target.gone ? HWPMU_CQM_NOTE_GONE : 0,
 		.waiting = !slot,
-		.has_missed = workload->has_missed,
+		.lacks_lines = workload->lacks_lines,
+		.has_strays_lines = workload->has_strays_lines,
 	};
 
 	if (workload->takes_turns)
@@ -365,9 +407,8 @@ struct hwp_cqm_standing hwp_cqm_workload_standing(const struct hwpmu_cqm_monitor
 	}
 	standing.members = slot->members;
 	standing.missed = slot->missed;
-	/* Lines loaded by a missing member, or before someone removed our folder, are elsewhere. */
-	if (workload->has_missed || (slot->restarts && !workload->series.borrowed))
-		standing.best = HWPMU_STATUS_ESTIMATED;
+	/* The lines of a folder that has been removed are in no count. */
+	standing.lacks_lines |= slot->restarts && workload->target.kind != HWP_CQM_EXISTING;
 	if (slot->missed || workload->unsure_of_members) {
 		standing.best = HWPMU_STATUS_PARTIAL;
 		standing.notes |= HWPMU_CQM_NOTE_MEMBERS;

@@ -23,5 +23,12 @@ const char *hwpmu_value_cause(uint32_t flags)
 	if (flags & HWPMU_VALUE_SPLIT)
 		return "the kernel's clocks ignore modifiers, so the time is shared out by the "
 		       "scheduler's ticks";
+	if (flags & HWPMU_VALUE_CROWDED)
+		return "the machine has had more cache groups than bandwidth counters, which the "
+		       "hardware then moves among them unseen";
+	if (flags & HWPMU_VALUE_WRONG_MEMBERS)
+		return "for a time the group lacked a member, or counted a task that was none";
+	if (flags & HWPMU_VALUE_LOWER_BOUND)
+		return "lines that the work loaded before it was counted are left out";
 	return NULL;
 }

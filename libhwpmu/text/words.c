@@ -48,6 +48,8 @@ void hwp_print_status(struct hwp_text *text, const struct hwpmu_value *value)
 		print_coverage(text, value);
 	if (value->status == HWPMU_STATUS_STALE && value->age_ns)
 		print_age(text, value->age_ns);
+	if (value->flags & HWPMU_VALUE_LOWER_BOUND)
+		hwp_text_puts(text, ", a lower bound");
 	if (value->scope != HWPMU_SCOPE_DEFAULT)
 		hwp_text_printf(text, ", %s", hwpmu_scope_name(value->scope));
 	if (value->flags & HWPMU_VALUE_GAP)

@@ -67,6 +67,30 @@ static void expect(struct hwpmu_value value, uint32_t status, uint64_t bytes)
 	ck_assert(value.flags & HWPMU_VALUE_SIMULATED);
 }
 
+/* The best that work which was there before its group can get. */
+static void expect_lower_bound(struct hwpmu_value value, uint64_t bytes)
+{
+	expect(value, HWPMU_STATUS_ESTIMATED, bytes);
+	ck_assert(value.coverage == 1 && (value.flags & HWPMU_VALUE_LOWER_BOUND));
+}
+
+START_TEST(a_cgroup_is_exact_until_older_work_moves_in)
+{
+	start(8, 0);
+	struct cqm_worker older = cqm_worker_start("db");
+
+	cqm_worker_move(older, "web");
+	cqm_worker_fill(older, 1, 0, 6400);
+	usleep(20000); /* start times are in hundredths of a second */
+	struct hwpmu_cqm *group = open_group((struct hwpmu_cqm_opts){ .target.cgroup = "db" });
+
+	cqm_worker_fill(cqm_worker_start("db"), 3, 1, 64000);
+	expect(occupancy(group), HWPMU_STATUS_EXACT, 64000);
+	cqm_worker_move(older, "db");
+	expect_lower_bound(occupancy(group), 64000);
+}
+END_TEST
+
 START_TEST(a_cgroup_reads_exactly_what_it_loaded)
 {
 	start(8, 0);
@@ -80,9 +104,9 @@ START_TEST(a_cgroup_reads_exactly_what_it_loaded)
 	cqm_worker_fill(outer, 1, 0, 64000);
 	cqm_worker_fill(newcomer, 3, 1, 128000);
 	cqm_worker_fill(other, 1, 2, 6400);
-	expect(occupancy(group), HWPMU_STATUS_EXACT, 192000);
-	expect(hwpmu_cqm_domain(group, 0)->occupancy, HWPMU_STATUS_EXACT, 64000);
-	expect(hwpmu_cqm_domain(group, 1)->occupancy, HWPMU_STATUS_EXACT, 128000);
+	expect_lower_bound(occupancy(group), 192000);
+	expect_lower_bound(hwpmu_cqm_domain(group, 0)->occupancy, 64000);
+	expect_lower_bound(hwpmu_cqm_domain(group, 1)->occupancy, 128000);
 	ck_assert_uint_eq(hwpmu_cqm_domain(group, 0)->total_bytes.status,
 			  HWPMU_STATUS_NOT_MEASURED);
 
@@ -121,7 +145,7 @@ START_TEST(a_process_has_old_and_new_threads_but_no_children)
 	ck_assert_int_eq(pthread_create(&new_thread, NULL, fill_now, NULL), 0);
 	pthread_join(new_thread, NULL);
 	cqm_worker_fill(cqm_worker_start(NULL), 0, 2, 640);
-	expect(occupancy(group), HWPMU_STATUS_EXACT, 70400);
+	expect_lower_bound(occupancy(group), 70400);
 	ck_assert_uint_eq(cqm_get("rmids_held"), 1);
 }
 END_TEST
@@ -136,9 +160,9 @@ START_TEST(members_come_and_go)
 	ASSERT_OK(hwpmu_cqm_add(group, HWPMU_SCOPE_THREAD, second.pid, &err));
 	cqm_worker_fill(first, 0, 0, 6400);
 	cqm_worker_fill(second, 2, 1, 640);
-	expect(occupancy(group), HWPMU_STATUS_EXACT, 7040);
+	expect_lower_bound(occupancy(group), 7040);
 	ASSERT_OK(hwpmu_cqm_remove(group, HWPMU_SCOPE_PROCESS, first.pid, &err));
-	expect(occupancy(group), HWPMU_STATUS_EXACT, 640);
+	expect_lower_bound(occupancy(group), 640);
 	cqm_worker_stop(second);
 	ASSERT_OK(hwpmu_cqm_monitor_tick(monitor, &err));
 	ck_assert_uint_eq(occupancy(group).status, HWPMU_STATUS_NOT_MEASURED);
@@ -164,7 +188,7 @@ START_TEST(without_rotation_a_refusal_names_its_cause_and_harms_nobody)
 		       HWPMU_REASON_CONFLICT);
 	expect_refusal((struct hwpmu_cqm_opts){ .target.cpus = "1" }, -EOPNOTSUPP,
 		       HWPMU_REASON_NOT_MOUNTED);
-	expect(occupancy(holder), HWPMU_STATUS_EXACT, 0);
+	expect_lower_bound(occupancy(holder), 0);
 	hwpmu_cqm_close(holder);
 	expect_refusal(self, -EAGAIN, HWPMU_REASON_DRAINING);
 	expect_refusal(cgroup, -EAGAIN, HWPMU_REASON_DRAINING);
@@ -210,9 +234,8 @@ END_TEST
 static bool serve(struct hwpmu_cqm *group, struct cqm_worker worker, int index)
 {
 	uint64_t bytes = 6400 * (uint64_t)(index + 1);
-	uint32_t status = occupancy(group).status;
 
-	if (status != HWPMU_STATUS_EXACT && status != HWPMU_STATUS_ESTIMATED)
+	if (occupancy(group).status != HWPMU_STATUS_ESTIMATED)
 		return false;
 	cqm_worker_fill(worker, index % GUEST_CPUS, index, (int)bytes);
 	uint64_t measured = occupancy(group).count;
@@ -301,6 +324,7 @@ int main(void)
 {
 	TCase *tests = tcase_create("library");
 
+	tcase_add_test(tests, a_cgroup_is_exact_until_older_work_moves_in);
 	tcase_add_test(tests, a_cgroup_reads_exactly_what_it_loaded);
 	tcase_add_test(tests, a_process_has_old_and_new_threads_but_no_children);
 	tcase_add_test(tests, members_come_and_go);

@@ -37,8 +37,8 @@ def test_the_aggressor_ranks_first(services, build, run):
     table = last_table(top.stdout)
     assert len(table) == 4
     cache, status, _, _, _, name, label = table[0]
-    assert (status, name, label) == ("exact", "system.slice/report.service", "(simulated)")
-    assert 16 < float(cache) <= 32
+    assert (status, name, label) == ("estimated", "system.slice/report.service", "(simulated)")
+    assert cache.startswith(">=") and 16 < float(cache[2:]) <= 32
     assert groups(services) == []
 
 

@@ -125,7 +125,7 @@ def cqm():
     cgroup.mkdir(parents=True)
     with hwpmu.cqm_group(cgroup="system.slice/db.service") as group:
         (cgroup / "cgroup.procs").write_text(str(os.getpid()))
-        while group.read().occupancy.status != "exact":
+        while group.read().occupancy.status != "estimated":
             time.sleep(0.05)
         command("cqm", f"fill 1 {3 << 20}")
         while not (occupancy := group.read().occupancy).value:
@@ -134,6 +134,7 @@ def cqm():
     cgroup.rmdir()
     cgroup.parent.rmdir()
     assert (occupancy.value, occupancy.simulated) == (3 << 20, True), occupancy
+    assert occupancy.lower_bound, occupancy
 
 
 for scenario in (doctor, ibs, lbr, iommu, never_ran, multiplexed, iommu_exports, hv24x7, cqm):

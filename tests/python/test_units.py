@@ -163,6 +163,8 @@ def test_a_cache_group_reads_the_models_truth(resctrl, tmp_path):
     assert usage.occupancy.value == pytest.approx(truth, rel=0.02)
     assert (usage.occupancy.unit, usage.occupancy.simulated, usage.members) == ("bytes", True, 2)
     assert sum(domain.occupancy.value for domain in usage.domains) == usage.occupancy.value
+    assert (usage.occupancy.status, usage.occupancy.lower_bound) == ("estimated", True)
+    assert "a lower bound" in str(usage.occupancy) and "a lower bound" in usage._repr_html_()
     del group
     assert os.listdir(tmp_path / "sys/fs/resctrl/mon_groups") == []
 

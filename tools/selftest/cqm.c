@@ -60,7 +60,9 @@ static void check_occupancy(struct run *run, struct hwpmu_cqm *group,
 	/* A recycled id starts with others' lines, which may or may not be evicted meanwhile. */
 	verdict = pass_if(
 		within(after.value, (double)bytes / 4, (double)before.count + (double)bytes * 1.5));
-	if (after.status != HWPMU_STATUS_EXACT || before.count >= bytes / 4)
+	/* It is a lower bound for this thread's earlier lines, but the buffer is new. */
+	if (after.status != HWPMU_STATUS_ESTIMATED || after.coverage < 1 ||
+	    before.count >= bytes / 4)
 		verdict = INCONCLUSIVE;
 	report(run, "occupancy", verdict,
 	       "a buffer of %zu KiB: %.0f KiB before, %.0f KiB after (%s); %s, %u domains, %u ids",

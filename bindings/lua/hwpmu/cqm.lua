@@ -18,7 +18,8 @@ end
 local QUANTITIES = names.split [[
   occupancy settled_occupancy residue total_bytes total_delta total_rate local_bytes local_delta
   local_rate]]
-local NOTES = names.set("HWPMU_CQM_NOTE_", "unavailable error unassigned gone gap members waiting")
+local NOTES =
+  names.set("HWPMU_CQM_NOTE_", "unavailable error unassigned gone gap members waiting crowded")
 
 local function usage(struct)
   local record = {

@@ -8,7 +8,7 @@ local target = require "hwpmu.target"
 
 local reading = {}
 
-local VALUE_FLAGS = names.set("HWPMU_VALUE_", "simulated user_only gap")
+local VALUE_FLAGS = names.set("HWPMU_VALUE_", "simulated user_only gap lower_bound")
 local ROW_FLAGS = names.set("HWPMU_ROW_", "part gauge")
 
 local STATUSES = names.all "HWPMU_STATUS_"

@@ -13,6 +13,8 @@ from ._inputs import bits, constants, encode, struct_array
 if TYPE_CHECKING:
     from ._reading import Value
 
+WORDED_FLAGS = ("simulated", "user_only", "gap", "lower_bound")
+
 
 def printable(text: object) -> str:
     """Text on one line, with control characters and undecodable bytes made visible."""
@@ -60,12 +62,13 @@ def status_words(status: str, **fields: object) -> str:
 
 def trust(value: Value, *, with_scope: bool = False) -> str:
     """How far a value can be trusted, such as "estimated from 25.0% of the time, simulated"."""
+    flags = {name: getattr(value, name) for name in WORDED_FLAGS}
     return status_words(
         value.status,
         coverage=math.nan if value.coverage is None else value.coverage,
         age_ns=value.age_ns,
         scope=constants("SCOPE")[value.scope] if with_scope and value.scope else None,
-        flags=bits("VALUE", simulated=value.simulated, user_only=value.user_only, gap=value.gap),
+        flags=bits("VALUE", **flags),
     )
 
 

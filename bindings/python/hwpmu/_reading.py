@@ -23,7 +23,7 @@ __all__ = ["Reading", "Row", "Series", "Value", "prometheus"]
 ROW_COLUMNS = {"name": str, "part": bool, "gauge": bool}
 VALUE_COLUMNS = {
     **{"value": float, "unit": str, "status": str, "scope": str, "coverage": float, "age_ns": int},
-    **{"simulated": bool, "user_only": bool, "gap": bool, "cause": str},
+    **{"simulated": bool, "user_only": bool, "gap": bool, "lower_bound": bool, "cause": str},
 }
 
 
@@ -39,6 +39,7 @@ class Value(Struct):
 
     `status` is "exact", "estimated" (see `coverage`, from 0 to 1), "partial", "warming_up",
     "stale" (see `age_ns`) or "not_measured". `cause` says why it is not exact, where that is known.
+    `lower_bound` marks an occupancy that lacks the lines loaded before the work was counted.
     """
 
     value: int | float | None = computed(amount)
@@ -50,6 +51,9 @@ class Value(Struct):
     simulated: bool = flag(c.HWPMU_VALUE_SIMULATED)
     user_only: bool = flag(c.HWPMU_VALUE_USER_ONLY)
     gap: bool = flag(c.HWPMU_VALUE_GAP)
+    lower_bound: bool = dataclasses.field(
+        default=False, metadata={"reader": lambda raw: bool(raw.flags & c.HWPMU_VALUE_LOWER_BOUND)}
+    )
     cause: str | None = dataclasses.field(
         default=None, metadata={"reader": lambda raw: c.hwpmu_value_cause(raw.flags)}
     )

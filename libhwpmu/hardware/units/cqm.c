@@ -1,6 +1,16 @@
 /* Cache monitoring. Linux offers it through resctrl, and only the module as a PMU. */
+#include "hardware/units/cqm.h"
+
 #include "hardware/unit.h"
 #include "portable/cqm_abi.h"
+
+/* The hardware does not tell. Linux's resctrl.rst gives this size, and says that it may grow. */
+#define AMD_COUNTER_POOL 64
+
+uint32_t hwp_cqm_counter_pool(const struct hwp_host *host)
+{
+	return hwp_host_is_amd(host) ? AMD_COUNTER_POOL : 0;
+}
 
 static struct hwp_cause why_missing(const struct hwp_host *host)
 {

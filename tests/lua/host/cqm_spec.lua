@@ -46,8 +46,10 @@ describe("cache monitoring, on the model of resctrl,", function()
     local truth = tonumber(command("truth system.slice/db.service"):match "%d+")
     assert.is_true(truth > 3 * MIB)
     assert.near(truth, usage.occupancy.value, 0.05 * truth)
-    assert.same({ "exact", "bytes", true, 1, "db" }, { usage.occupancy.status, usage.occupancy.unit,
-      usage.occupancy.simulated, usage.members, group.name })
+    assert.same({ "estimated", true, "bytes", true, 1, "db" }, { usage.occupancy.status,
+      usage.occupancy.lower_bound, usage.occupancy.unit, usage.occupancy.simulated, usage.members,
+      group.name })
+    h.contains(tostring(usage.occupancy), "a lower bound")
     assert.equal(0, usage.domains[1].domain)
     group:close()
     assert.equal("", h.shell("ls " .. h.quote(root .. "/sys/fs/resctrl/mon_groups")))

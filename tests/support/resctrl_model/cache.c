@@ -42,6 +42,43 @@ static struct lines *lines_of(struct task *task, int id, int domain)
 	return &task->lines[task->line_count++];
 }
 
+static bool uses_pool(const struct model *m)
+{
+	return m->config.counter_pool && !m->config.counters;
+}
+
+/* If the pool is empty, the id that has had its counter longest loses it, with the count in it. */
+static void draw_counter(struct model *m, struct monitoring_id *taker, int domain)
+{
+	struct monitoring_id *oldest = NULL;
+	int holders = 0;
+
+	for (struct monitoring_id *id = m->ids; id < m->ids + m->id_count; id++) {
+		if (id->state != ID_USED || !id->counted_since[domain])
+			continue;
+		holders++;
+		if (!oldest || id->counted_since[domain] < oldest->counted_since[domain])
+			oldest = id;
+	}
+	if (oldest && holders == m->config.counter_pool) {
+		oldest->counted_since[domain] = 0;
+		for (enum event event = TOTAL_BYTES; event < EVENT_COUNT; event++)
+			oldest->count[domain][event] = oldest->kept[domain][event];
+	}
+	taker->counted_since[domain] = ++m->serial;
+}
+
+/* Whether a read gives a number, which the kernel then keeps. */
+bool cache_offers(struct model *m, int id, int domain, enum event event)
+{
+	struct monitoring_id *entry = &m->ids[id];
+
+	if (event != OCCUPANCY && uses_pool(m) && !entry->counted_since[domain])
+		return false;
+	entry->kept[domain][event] = entry->count[domain][event];
+	return true;
+}
+
 static void run_task(struct model *m, struct task *task, double seconds)
 {
 	int domain = task->cpu * m->config.domains / m->config.cpus;
@@ -49,6 +86,8 @@ static void run_task(struct model *m, struct task *task, double seconds)
 	double absent = task->working_set;
 	double loaded;
 
+	if (uses_pool(m) && !m->ids[id].counted_since[domain])
+		draw_counter(m, &m->ids[id], domain);
 	for (int i = 0; i < task->line_count; i++) {
 		if (task->lines[i].domain == domain)
 			absent -= task->lines[i].bytes;

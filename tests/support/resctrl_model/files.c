@@ -67,6 +67,7 @@ static int show_counter(struct model *m, const struct group *group, const struct
 			FILE *out)
 {
 	const char *forced = group->forced[node->domain][node->event];
+	bool any_offered = false;
 	uint64_t bytes = 0;
 
 	m->counter_reads++;
@@ -81,10 +82,16 @@ static int show_counter(struct model *m, const struct group *group, const struct
 		return 0;
 	}
 	for (const struct group *part = m->groups; part; part = part->next) {
-		if (part == group || part->parent == group)
-			bytes += cache_read(m, part->id, node->domain, node->event);
+		if ((part != group && part->parent != group) ||
+		    !cache_offers(m, part->id, node->domain, node->event))
+			continue;
+		bytes += cache_read(m, part->id, node->domain, node->event);
+		any_offered = true;
 	}
-	fprintf(out, "%" PRIu64 "\n", node->sub_domain ? bytes / 2 : bytes);
+	if (any_offered)
+		fprintf(out, "%" PRIu64 "\n", node->sub_domain ? bytes / 2 : bytes);
+	else
+		fputs("Unavailable\n", out);
 	return 0;
 }
 

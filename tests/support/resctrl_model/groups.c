@@ -47,6 +47,8 @@ static int id_allocate(struct model *m, int closid)
 	for (int domain = 0; domain < m->config.domains; domain++) {
 		m->ids[best].count[domain][TOTAL_BYTES] = 0;
 		m->ids[best].count[domain][LOCAL_BYTES] = 0;
+		m->ids[best].counted_since[domain] = 0;
+		memset(m->ids[best].kept[domain], 0, sizeof(m->ids[best].kept[domain]));
 	}
 	return best;
 }

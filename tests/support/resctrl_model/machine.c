@@ -174,6 +174,9 @@ void machine_init(struct model *m)
 		link_to("/sys/fs/cgroup", under_root(m, "sys/fs/cgroup"));
 		return;
 	}
+	if (m->config.counter_pool)
+		put(m, under_root(m, "proc/cpuinfo"),
+		    "vendor_id\t: AuthenticAMD\ncpu family\t: 25\n");
 	put(m, under_root(m, "sys/fs/cgroup/cgroup.controllers"), "cpu memory\n");
 	show_cgroup(m, "");
 }

@@ -26,6 +26,7 @@ static const char usage[] =
 	"  --cpus N            CPUs, divided evenly among the domains (8)\n"
 	"  --cache-mib N       size of each domain (32)\n"
 	"  --counters N        assignable-counter mode, with N bandwidth counters\n"
+	"  --amd N             AMD: each domain has a pool of N bandwidth counters\n"
 	"  --sub-numa          two mon_sub_L3 directories in each domain\n"
 	"  --config-features   mon_features also lists the *_config names\n"
 	"  --mpam              Arm: ids per control group, and no mbm_local_bytes\n"
@@ -99,6 +100,9 @@ static void apply_option(int letter, struct options *options)
 	case 'a':
 		config->counters = bounded(optarg, 1, MAX_IDS);
 		break;
+	case 'A':
+		config->counter_pool = bounded(optarg, 1, MAX_IDS);
+		break;
 	case 'n':
 		config->sub_numa = true;
 		break;
@@ -132,6 +136,7 @@ static struct options parse_options(int argc, char **argv)
 		{ "cpus", required_argument, NULL, 'c' },
 		{ "cache-mib", required_argument, NULL, 'm' },
 		{ "counters", required_argument, NULL, 'a' },
+		{ "amd", required_argument, NULL, 'A' },
 		{ "sub-numa", no_argument, NULL, 'n' },
 		{ "config-features", no_argument, NULL, 'f' },
 		{ "mpam", no_argument, NULL, 'p' },

@@ -41,6 +41,7 @@ struct config {
 	int cpus;
 	uint64_t cache_bytes; /* Of each domain. */
 	int counters; /* Assignable bandwidth counters; 0 when they are not assignable. */
+	int counter_pool; /* AMD: the ids that one domain counts traffic for; 0 for all. */
 	bool sub_numa;
 	bool config_features;
 	bool mpam;
@@ -53,6 +54,8 @@ struct monitoring_id {
 	bool dirty[MAX_DOMAINS];
 	double count[MAX_DOMAINS][EVENT_COUNT];
 	double pinned[MAX_DOMAINS];
+	uint64_t counted_since[MAX_DOMAINS]; /* When it drew on the pool; 0 if it has no counter. */
+	double kept[MAX_DOMAINS][EVENT_COUNT]; /* What the kernel has read, and so can't lose. */
 };
 
 struct group {
@@ -159,6 +162,7 @@ int refuse(struct model *m, int code, const char *message);
 /* cache.c */
 void cache_advance(struct model *m, uint64_t milliseconds);
 uint64_t cache_read(const struct model *m, int id, int domain, enum event event);
+bool cache_offers(struct model *m, int id, int domain, enum event event);
 double task_occupancy(const struct task *task);
 
 /* machine.c */

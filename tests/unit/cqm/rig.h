@@ -56,4 +56,12 @@ void tick(struct hwpmu_cqm_monitor *monitor);
 	ck_assert_str_eq(hwpmu_status_name((value).status), \
 			 hwpmu_status_name(HWPMU_STATUS_##expected))
 
+/* The best that the occupancy of work that was there before its group can be. */
+#define ASSERT_LOWER_BOUND(occupancy)                                                        \
+	do {                                                                                 \
+		struct hwpmu_value bound_ = (occupancy);                                     \
+		ASSERT_STATUS(bound_, ESTIMATED);                                            \
+		ck_assert(bound_.coverage == 1 && (bound_.flags & HWPMU_VALUE_LOWER_BOUND)); \
+	} while (0)
+
 #endif

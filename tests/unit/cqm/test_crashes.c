@@ -124,7 +124,7 @@ TEST(a_hundred_kills_leave_no_orphan_and_harm_nobody)
 		ck_assert_uint_eq(model_ids().used, 4);
 		ck_assert_str_eq(group_of(2), "/gold");
 		ck_assert_str_eq(group_of(3), "/mon_groups/pod");
-		ASSERT_STATUS(read_group(steady)->occupancy, EXACT);
+		ASSERT_LOWER_BOUND(read_group(steady)->occupancy);
 	}
 	/* Otherwise the kills would have proved nothing. */
 	ck_assert_uint_gt(orphans, 0);

@@ -150,7 +150,7 @@ TEST(changes_are_made_under_the_lock_and_wait_for_it)
 	ASSERT_STATUS(read_group(group)->occupancy, PARTIAL);
 	flock(mount_fd, LOCK_UN);
 	tick(monitor);
-	ASSERT_STATUS(read_group(group)->occupancy, EXACT);
+	ASSERT_LOWER_BOUND(read_group(group)->occupancy);
 }
 
 TEST(closing_removes_only_what_we_made)
@@ -162,7 +162,7 @@ TEST(closing_removes_only_what_we_made)
 	struct hwpmu_cqm *ours = OPEN_GROUP(monitor, .target.id = 1);
 
 	hwpmu_cqm_monitor_close(monitor);
-	ASSERT_STATUS(read_group(ours)->occupancy, EXACT);
+	ASSERT_LOWER_BOUND(read_group(ours)->occupancy);
 	hwpmu_cqm_close(theirs);
 	hwpmu_cqm_close(ours);
 	ck_assert(resctrl_has("mon_groups/pod"));
@@ -186,7 +186,7 @@ TEST_EACH(a_forked_child_leaves_the_parents_groups_alone, 2)
 	}
 	test_wait_for_success(child);
 	ck_assert_uint_eq(info_of(OPEN_MONITOR()).reclaimed, 0);
-	ASSERT_STATUS(read_group(group)->occupancy, EXACT);
+	ASSERT_LOWER_BOUND(read_group(group)->occupancy);
 	hwpmu_cqm_close(group);
 	hwpmu_cqm_monitor_close(monitor);
 }

@@ -10,7 +10,7 @@
 #define POD_TOTAL POD "/mon_data/mon_L3_00/mbm_total_bytes"
 
 /* Each group in turn fills a recycled id's cache, so later ones start with residue. */
-TEST(groups_opened_before_their_work_are_exact_within_the_threshold)
+TEST(groups_opened_before_their_work_are_right_within_the_threshold)
 {
 	model_start("--ids 4");
 	struct hwpmu_cqm_monitor *monitor = OPEN_MONITOR();
@@ -29,7 +29,7 @@ TEST(groups_opened_before_their_work_are_exact_within_the_threshold)
 		const struct hwpmu_cqm_usage *usage = read_group(group);
 		struct truth truth = model_truth(cgroup);
 
-		ASSERT_STATUS(usage->occupancy, EXACT);
+		ASSERT_LOWER_BOUND(usage->occupancy);
 		ck_assert_double_lt(usage->residue.value, threshold);
 		ck_assert_double_eq_tol(usage->occupancy.value, truth.occupancy,
 					usage->residue.value + 2 * KIB);
@@ -168,7 +168,7 @@ TEST(a_group_without_an_assigned_counter_has_occupancy_only)
 	const struct hwpmu_cqm_usage *usage = read_group(OPEN_GROUP(monitor, .target.id = 1));
 
 	ck_assert(info_of(monitor).features & HWPMU_CQM_HAS_ASSIGNED_COUNTERS);
-	ASSERT_STATUS(usage->occupancy, EXACT);
+	ASSERT_LOWER_BOUND(usage->occupancy);
 	ASSERT_STATUS(usage->total_bytes, NOT_MEASURED);
 	ck_assert_uint_eq(usage->notes, HWPMU_CQM_NOTE_UNASSIGNED);
 }

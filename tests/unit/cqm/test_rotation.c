@@ -83,7 +83,7 @@ TEST(each_stage_of_a_turn_has_its_status)
 	ASSERT_STATUS(read_group(second)->occupancy, NOT_MEASURED);
 	ck_assert_uint_eq(read_group(second)->notes, HWPMU_CQM_NOTE_WAITING);
 	run_for(monitor, 1000);
-	ASSERT_STATUS(read_group(first)->occupancy, EXACT);
+	ASSERT_LOWER_BOUND(read_group(first)->occupancy);
 
 	/* Its turn ends at 2 s, the id drains until 3 s, and the other has it until 5 s. */
 	run_for(monitor, 3000);
@@ -229,6 +229,7 @@ static void check_errors(struct crowd *crowd, const struct scenario *scenario)
 
 		ck_assert(value.status == HWPMU_STATUS_STALE ||
 			  value.status == HWPMU_STATUS_ESTIMATED);
+		ck_assert(value.flags & HWPMU_VALUE_LOWER_BOUND);
 		if (tid == AGGRESSOR)
 			continue;
 		ck_assert_double_lt(value.value, aggressor);

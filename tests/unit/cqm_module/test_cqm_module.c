@@ -84,7 +84,7 @@ static const struct reading {
 	uint32_t status;
 	uint64_t bytes;
 } readings[] = {
-	{ { WORD(64, FRESH, 1000000), WORD(128, FRESH, 1000000) }, HWPMU_STATUS_EXACT, 192 },
+	{ { WORD(64, FRESH, 1000000), WORD(128, FRESH, 1000000) }, HWPMU_STATUS_ESTIMATED, 192 },
 	{ { WORD(64, WARMING, 1000000), WORD(0, WARMING, 1000000) }, HWPMU_STATUS_WARMING_UP, 64 },
 	{ { WORD(64, ESTIMATED, 250000), WORD(64, ESTIMATED, 250000) },
 	  HWPMU_STATUS_ESTIMATED,
@@ -105,7 +105,9 @@ TEST_EACH(the_drivers_state_becomes_the_values_status, LENGTH(readings))
 	ASSERT_OK(measure(ctx, HWPMU_SCOPE_PROCESS, &value, &err));
 	ck_assert_uint_eq(value.status, readings[_i].status);
 	ck_assert_uint_eq(value.count, readings[_i].bytes);
-	if (value.status == HWPMU_STATUS_ESTIMATED || value.status == HWPMU_STATUS_STALE)
+	/* The process was running before its group. */
+	ck_assert(!(value.flags & HWPMU_VALUE_LOWER_BOUND) == !value.status);
+	if (words[0] == WORD(64, ESTIMATED, 250000) || value.status == HWPMU_STATUS_STALE)
 		ck_assert_double_eq_tol(value.coverage, 0.25, 1e-9);
 	if (value.status == HWPMU_STATUS_STALE)
 		ck_assert_uint_eq(value.age_ns, 1500000000);

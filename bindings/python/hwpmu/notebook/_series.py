@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from .._error import bad_input
+from .._inputs import bits
 from .._presenting import marks, status_words
 from .._reading import Reading, Row, Value
 from ._figure import label, literal, panels
@@ -137,7 +138,11 @@ def _draw_line(
 def _keys(points: Points) -> list[tuple[Artist, str]]:
     """Legend entries for the marks that are in use."""
     measured = [point for point in points if point and point.value is not None]
-    doubts = {status_words(point.status) for point in measured if point.status != "exact"}
+    doubts = {
+        status_words(point.status, flags=bits("VALUE", lower_bound=point.lower_bound))
+        for point in measured
+        if point.status != "exact"
+    }
     doubts |= {"after a gap" for point in measured if point.gap}
     keys: list[tuple[Artist, str]] = []
     if doubts:
