@@ -13,13 +13,23 @@ static int check_use(const struct hwpmu_counters *counters, struct hwpmu_error *
 	return 0;
 }
 
+/*
+ * Peers are read and stopped in the reverse of the order in which they start. So their times nest,
+ * and a task that moves from one kind of core to another leaves no time that neither covers.
+ */
+static struct hwp_group *group_to_end(const struct hwpmu_counters *counters, size_t turn)
+{
+	return &counters->groups
+			.items[counters->has_peers ? counters->groups.count - 1 - turn : turn];
+}
+
 static int read_groups(struct hwpmu_counters *counters, struct hwpmu_error *err)
 {
 	bool is_running = counters->state == HWP_COUNTERS_RUNNING;
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < counters->groups.count; i++)
-		rc = hwp_group_read(counters, &counters->groups.items[i], is_running, err);
+		rc = hwp_group_read(counters, group_to_end(counters, i), is_running, err);
 	if (counters->source.check) {
 		int cause = counters->source.check(counters->source.state, err);
 
@@ -98,7 +108,7 @@ static int stop_groups(struct hwpmu_counters *counters, struct hwpmu_error *err)
 	int first_failure = 0;
 
 	for (size_t i = 0; i < counters->groups.count; i++) {
-		struct hwp_group *group = &counters->groups.items[i];
+		struct hwp_group *group = group_to_end(counters, i);
 		int rc = group->stays_on ? 0
 					 : hwp_group_switch(counters, group, false,
 							    first_failure ? NULL : err);

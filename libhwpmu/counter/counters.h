@@ -179,6 +179,7 @@ struct hwpmu_counters {
 	bool splits_clocks;
 	bool is_trusted; /* the read that is under way */
 	bool has_mapped, may_rdpmc;
+	bool has_peers; /* some member does */
 	struct hwp_attr rdpmc_probe;
 	pthread_t opener; /* which is the measured thread, if any group is mapped */
 	uint64_t since[HWP_INTERVALS], read_at;

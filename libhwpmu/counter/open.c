@@ -91,6 +91,7 @@ static void join_peers(struct opener *opener, const struct hwp_event *event, siz
 			continue;
 		members[added].peer = members[i].peer;
 		members[i].peer = added;
+		opener->counters->has_peers = true;
 		return;
 	}
 }

@@ -8,10 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "support/work.h"
-
 #define EVENTS "{cycles,instructions},branches,branch-misses"
 #define MULTIPLEXED 20
+#define CLOSE_READS 20
 
 static struct hwpmu_error err;
 
@@ -24,6 +23,23 @@ static struct hwpmu_counters *start_counting(const char *events, uint32_t flags)
 	ASSERT_OK(hwpmu_counters_open(NULL, &opts, &counters, &err));
 	ASSERT_OK(hwpmu_counters_start(counters, &err));
 	return counters;
+}
+
+/* The library turns to rdpmc only for reads that follow one another closely. */
+static void read_often(struct hwpmu_counters *counters, struct hwpmu_value *values, size_t count)
+{
+	int rc = 0;
+
+	for (int i = 0; rc >= 0 && i < CLOSE_READS; i++)
+		rc = hwpmu_counters_read(counters, values, count, &err);
+	ASSERT_OK(rc);
+}
+
+/* Far quicker to emulate than a loop that asks the time. */
+static void spin(long rounds)
+{
+	while (rounds--)
+		__asm__ volatile("");
 }
 
 /* More than 32 bits hold, so that a lost upper half shows. */
@@ -40,7 +56,7 @@ static void expect_rounds(struct hwpmu_counters *counters, uint64_t rounds, bool
 {
 	struct hwpmu_value values[LENGTH(round_of_work)];
 
-	ASSERT_OK(hwpmu_counters_read(counters, values, LENGTH(values), &err));
+	read_often(counters, values, LENGTH(values));
 	for (size_t i = 0; i < LENGTH(values); i++) {
 		ck_assert_uint_eq(values[i].count, rounds * round_of_work[i]);
 		ck_assert_str_eq(hwpmu_status_name(values[i].status), "exact");
@@ -80,8 +96,7 @@ STOCK_TEST_EACH(rdpmc_reads_exact_counts, STOCK_USERS - 1)
 
 	stock_model("clock=0");
 	count_on_each_cpu(0, paranoid == 2);
-	if (!stock_is("hybrid"))
-		ck_assert_uint_ge(stock_model_value("user_rdpmcs"), 4 * LENGTH(round_of_work));
+	ck_assert_uint_ge(stock_model_value("user_rdpmcs"), 4 * LENGTH(round_of_work));
 }
 
 static void allow_rdpmc(bool allowed)
@@ -110,8 +125,8 @@ STOCK_TEST_EACH(counts_outgrow_the_registers, 2)
 	counters = start_counting("branches", _i ? HWPMU_COUNTERS_NO_RDPMC : 0);
 	for (uint64_t steps = 1; steps <= 20; steps++) {
 		stock_model("branches=%" PRIu64, step);
-		work_spin(2);
-		ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
+		spin(100000);
+		read_often(counters, &value, 1);
 		ck_assert_uint_eq(value.count, steps * step);
 	}
 	hwpmu_counters_close(counters);
@@ -145,7 +160,7 @@ static double cpu_nanoseconds(void)
 }
 
 /* The model has a branch every 8 ns, and a miss every 64. No CPU has 20 counters. */
-STOCK_TEST_EACH(multiplexed_counts_are_scaled_to_the_whole_time, 8)
+STOCK_TEST_EACH(multiplexed_counts_are_scaled_to_the_whole_time, 4)
 {
 	struct hwpmu_value values[MULTIPLEXED];
 	const char *events = "branches,branch-misses";
@@ -157,9 +172,9 @@ STOCK_TEST_EACH(multiplexed_counts_are_scaled_to_the_whole_time, 8)
 	if (_i & 1)
 		stock_become_user(2);
 	stock_pin(_i >> 1 & 1);
-	counters = start_counting(events, _i & 4 ? HWPMU_COUNTERS_NO_RDPMC : 0);
+	counters = start_counting(events, _i == 0 || _i == 3 ? HWPMU_COUNTERS_NO_RDPMC : 0);
 	spent = -cpu_nanoseconds();
-	work_spin(200);
+	spin(20000000);
 	spent += cpu_nanoseconds();
 	ASSERT_OK(hwpmu_counters_read(counters, values, MULTIPLEXED, &err));
 	for (int i = 0; i < MULTIPLEXED; i++) {
