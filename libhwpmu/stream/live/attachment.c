@@ -46,6 +46,13 @@ static int open_event(struct hwp_live *live, struct hwp_live_event *event, struc
 	return fd;
 }
 
+/* With the rings that are still to come, so that a remedy of this much is enough. */
+static uint64_t bytes_of_all_rings(const struct hwp_live *live, size_t refused_bytes)
+{
+	return HWP_MAX(hwp_live_locked_bytes(live, live->cost, live->ring_bytes),
+		       (live->rings.count + 1) * (refused_bytes + hwp_sys_page_size()));
+}
+
 static int map_ring(struct hwp_live *live, const struct hwp_attachment *attachment,
 		    struct hwp_channel *channel, struct hwpmu_error *err)
 {
@@ -56,8 +63,7 @@ static int map_ring(struct hwp_live *live, const struct hwp_attachment *attachme
 
 	live->ring_was_refused = rc == -EPERM || rc == -ENOMEM;
 	if (rc < 0)
-		return hwp_diagnose_mmap(live->stream->ctx,
-					 (live->rings.count + 1) * (size + hwp_sys_page_size()), rc,
+		return hwp_diagnose_mmap(live->stream->ctx, bytes_of_all_rings(live, size), rc,
 					 err);
 	/* A copier's ring is read along with the one that it serves. */
 	return event->served || HWP_PUSH(&live->rings, channel) ? 0 : hwp_fail_memory(err);

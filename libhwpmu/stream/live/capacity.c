@@ -142,6 +142,7 @@ void hwp_live_size_rings(struct hwp_live *live, struct hwp_cost cost)
 {
 	uint64_t lockable = live->lockable;
 
+	live->cost = cost;
 	live->large_ring_bytes = 0;
 	if (!is_modest(live, cost, MIDDLE_RING_BYTES) ||
 	    hwp_live_locked_bytes(live, cost, MIDDLE_RING_BYTES) > lockable)

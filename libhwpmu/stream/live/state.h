@@ -145,6 +145,7 @@ struct hwp_live {
 	size_t ring_bytes, wanted_ring_bytes, least_ring_bytes;
 	size_t large_ring_bytes; /* for the first thread of a process, and for busy ones; or 0 */
 	uint64_t large_rings_left;
+	struct hwp_cost cost; /* as planned */
 	/* An upper bound: the user's other rings draw on it too, which only a refusal shows. */
 	uint64_t lockable;
 	uint64_t lockable_freely; /* leaves room for the host, and for another stream */
