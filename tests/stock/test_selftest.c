@@ -89,14 +89,13 @@ static void expect(const char *report, const char *verdict, const char *checks)
 
 	while ((check = strsep(&rest, " ")))
 		ck_assert_msg(strstr(report, test_format("\n%-16s %s", check, verdict)),
-			      "%s is not %s in: %.3500s", check, verdict, report);
+			      "%s is not %s in: %.3500s", check, verdict,
+			      strstr(report, "software"));
 }
 
 static void expect_of_units(const char *report, const char *verdict, bool has_ibs)
 {
-	expect(report, verdict, "core.count");
-	if (!stock_is("hybrid"))
-		expect(report, verdict, "core.rdpmc");
+	expect(report, verdict, "core.count core.rdpmc");
 	if (has_ibs)
 		expect(report, verdict, "ibs.dram ibs.l1");
 	if (has_ibs || stock_is("intel"))

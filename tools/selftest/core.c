@@ -8,6 +8,8 @@
 
 #define ROUNDS 20000000
 #define TRIAL_READS 100
+/* The library turns to rdpmc only after some reads that follow one another closely. */
+#define FIRST_READS 20
 
 enum {
 	BRANCHES,
@@ -57,10 +59,10 @@ static int count_loop(struct run *run, uint32_t flags, struct count *out)
 	}
 	if (rc >= 0)
 		rc = hwpmu_counters_start(counters, &run->err);
-	if (rc >= 0) {
+	if (rc >= 0)
 		spin(ROUNDS);
+	for (int i = 0; rc >= 0 && i < FIRST_READS; i++)
 		rc = hwpmu_counters_read(counters, out->values + first, EVENTS - first, &run->err);
-	}
 	calls_before = read_calls();
 	for (int i = 0; rc >= 0 && i < TRIAL_READS; i++)
 		rc = hwpmu_counters_read(counters, unused, EVENTS, &run->err);
@@ -69,7 +71,14 @@ static int count_loop(struct run *run, uint32_t flags, struct count *out)
 	return rc;
 }
 
-static void check_count(struct run *run, const char *check, uint32_t flags)
+/* On a hybrid CPU, the events of the other kind of core take a system call all the same. */
+static bool saves_calls(long calls, long plain_calls)
+{
+	return calls < TRIAL_READS || calls < plain_calls - TRIAL_READS / 2;
+}
+
+/* Gives the system calls of the trial reads. Without rdpmc they were `plain_calls`. */
+static long check_count(struct run *run, const char *check, uint32_t flags, long plain_calls)
 {
 	struct count count;
 	const struct hwpmu_value *branches = &count.values[BRANCHES];
@@ -81,11 +90,11 @@ static void check_count(struct run *run, const char *check, uint32_t flags)
 	step(run, "%s %#" PRIxPTR, check, loop_code().start);
 	if (count_loop(run, flags, &count) < 0) {
 		report_error(run, check);
-		return;
+		return -1;
 	}
-	if (wants_rdpmc && count.system_calls >= TRIAL_READS) {
+	if (wants_rdpmc && !saves_calls(count.system_calls, plain_calls)) {
 		report(run, check, UNAVAILABLE, "every read took a system call");
-		return;
+		return count.system_calls;
 	}
 	verdict = pass_if((!count.has_branches || within(branches->value / ROUNDS, 0.99, 1.01)) &&
 			  within(instructions->value / ROUNDS, 0.99, 4.01));
@@ -98,10 +107,12 @@ static void check_count(struct run *run, const char *check, uint32_t flags)
 	       "reads",
 	       ROUNDS, branch_text, instructions->value, hwpmu_status_name(instructions->status),
 	       count.system_calls, TRIAL_READS);
+	return count.system_calls;
 }
 
 void check_core(struct run *run)
 {
-	check_count(run, "count", HWPMU_COUNTERS_NO_RDPMC);
-	check_count(run, "rdpmc", 0);
+	long plain_calls = check_count(run, "count", HWPMU_COUNTERS_NO_RDPMC, -1);
+
+	check_count(run, "rdpmc", 0, plain_calls);
 }
