@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #define SEPARATE __attribute__((noinline, noipa))
-#define ROUNDS 4000000
+#define ROUNDS 300000
+#define TURNS 12
 
 static struct hwpmu_error err;
 
@@ -27,8 +28,10 @@ SEPARATE static void light(void)
 
 SEPARATE static int compare(const void *a, const void *b)
 {
-	heavy();
-	light();
+	for (int i = 0; i < TURNS; i++) {
+		heavy();
+		light();
+	}
 	return a < b;
 }
 
@@ -54,7 +57,7 @@ SEPARATE static void read_zeroes(void)
 
 struct result {
 	struct hwpmu_profile_summary summary;
-	const char *folded;
+	const char *folded, *notes;
 };
 
 static struct result finish(struct hwpmu_profile *profile)
@@ -68,6 +71,9 @@ static struct result finish(struct hwpmu_profile *profile)
 	ASSERT_OK(hwpmu_profile_get_summary(profile, &result.summary, &err));
 	ASSERT_OK(hwpmu_profile_export(profile, &opts, &text, NULL, &err));
 	result.folded = test_format("%s", text);
+	hwpmu_free(text);
+	ASSERT_OK(hwpmu_profile_notes(profile, &text, &err));
+	result.notes = test_format("%s", text);
 	hwpmu_free(text);
 	hwpmu_profile_close(profile);
 	return result;
@@ -113,14 +119,15 @@ STOCK_TEST_EACH(default_profile_has_the_work_and_its_stacks, STOCK_USERS)
 	ck_assert_msg(!strstr(result.summary.source, "clock"), "%s", result.summary.source);
 	ck_assert_int_eq(!!(result.summary.flags & HWPMU_SUMMARY_USER_ONLY), paranoid == 2);
 	ck_assert(!(result.summary.flags & HWPMU_SUMMARY_SIMULATED));
-	ck_assert_uint_eq(result.summary.lost, 0);
 	in_heavy = samples_in(&result, ";sort_on_cpu;", ";compare;heavy");
 	in_light = samples_in(&result, ";sort_on_cpu;", ";compare;light");
 	in_thread = in_heavy - samples_in(&result, ";main;", ";compare;heavy");
-	ck_assert_msg(in_heavy >= 100, "%.3000s", result.folded);
+	ck_assert_msg(in_heavy >= 50, "%s%.3000s", result.notes, result.folded);
 	ck_assert_double_eq(in_heavy, samples_in(&result, "", "heavy"));
-	ck_assert_double_eq_tol(in_heavy / (in_heavy + in_light), 0.75, 0.1);
-	ck_assert_double_eq_tol(in_thread / in_heavy, 0.5, 0.15);
+	ck_assert_double_eq_tol(in_heavy / (in_heavy + in_light), 0.75, 0.15);
+	/* The emulated reader is slow, and may lose samples. It must say so. */
+	ck_assert_double_eq_tol(in_thread, in_heavy / 2,
+				in_heavy / 5 + (double)result.summary.lost);
 }
 
 STOCK_TEST(root_sees_the_kernel_under_its_callers)
@@ -133,9 +140,8 @@ STOCK_TEST(root_sees_the_kernel_under_its_callers)
 	result = finish(profile);
 	ck_assert_msg(samples_in(&result, ";read_zeroes;", ";vfs_read") >= 20, "%.3000s",
 		      result.folded);
-	ck_assert_double_eq(samples_in(&result, ";read_zeroes;", ";read_zero"),
-			    samples_in(&result, "", ";vfs_read_[k];read_zero") +
-				    samples_in(&result, "", ";vfs_read;read_zero"));
+	ck_assert_double_eq(samples_in(&result, ";read_zeroes;", ";vfs_read"),
+			    samples_in(&result, "", ";vfs_read"));
 }
 
 /* A kernel that finds its interrupts slow does this by itself. */

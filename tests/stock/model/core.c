@@ -22,6 +22,7 @@ static struct model_cpu {
 	struct hrtimer timer;
 	struct pt_regs interrupted;
 	bool raised;
+	unsigned int ticks;
 } cpus[NR_CPUS];
 
 bool model_read_msr(u32 msr, u64 *value)
@@ -96,6 +97,13 @@ static ktime_t tick_length(void)
 	return max(model_get(&model_tick_us, NULL), 50ULL) * NSEC_PER_USEC;
 }
 
+/* QEMU runs the CPUs in turn, and a busy one would keep its turn for 100 ms. A pause ends it. */
+static void let_other_cpus_run(struct model_cpu *cpu)
+{
+	if (cpu->ticks++ % 2)
+		cpu_relax();
+}
+
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
 	struct pt_regs *regs = get_irq_regs();
@@ -108,6 +116,7 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 	}
 	if (due)
 		raise_nmi(model_here(cpus), regs);
+	let_other_cpus_run(model_here(cpus));
 	hrtimer_forward_now(timer, tick_length());
 	return HRTIMER_RESTART;
 }
