@@ -106,3 +106,8 @@ def test_real_load_latencies_are_all_drawn(data):
 def test_samples_without_latencies_are_refused(data):
     with pytest.raises(hwpmu.Error, match="open_ibs"):
         hwpmu.replay(data / "recordings/plain-skylakex-5.6.data").table().plot()
+
+
+def test_the_legend_says_that_points_are_lower_bounds():
+    (axes,) = levels(value(1), value(4, "estimated", lower_bound=True)).plot().axes
+    assert legend(axes) == ["db", "estimated, a lower bound"]
