@@ -83,7 +83,8 @@ static void resctrl_cpuid(u32 leaf, u32 subleaf, struct model_leaf *answer)
 	if (leaf == 0xf && subleaf == 0)
 		*answer = (struct model_leaf){ .ebx = rmid_count() - 1, .edx = BIT(1) };
 	if (leaf == 0xf && subleaf == 1)
-		*answer = (struct model_leaf){ .ebx = LINE_BYTES, .ecx = rmid_count() - 1, .edx = 7 };
+		*answer =
+			(struct model_leaf){ .ebx = LINE_BYTES, .ecx = rmid_count() - 1, .edx = 7 };
 	if (leaf == 0x10 && subleaf == 0)
 		*answer = (struct model_leaf){ .ebx = BIT(1) };
 	if (leaf == 0x10 && subleaf == 1)
@@ -164,10 +165,10 @@ static void assign(u64 setting)
 	struct domain *domain = this_domain();
 	u32 rmid = (setting >> 32 & 0xfff) % AMD_RMIDS;
 
-	domain->assigned[(setting >> 48) % ASSIGNABLE] = (struct assignment){
-		rmid, setting & ASSIGN_REMOTE_READS ? TOTAL_TRAFFIC : LOCAL_TRAFFIC,
-		domain->rmids[rmid].traffic
-	};
+	domain->assigned[(setting >> 48) % ASSIGNABLE] =
+		(struct assignment){ rmid,
+				     setting & ASSIGN_REMOTE_READS ? TOTAL_TRAFFIC : LOCAL_TRAFFIC,
+				     domain->rmids[rmid].traffic };
 }
 
 static u64 read_counter(u64 select)
