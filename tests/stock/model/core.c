@@ -49,7 +49,7 @@ EXPORT_SYMBOL_GPL(model_write_msr);
 bool model_rdpmc(u32 counter, u64 *value)
 {
 	for_each_model_unit(unit, rdpmc)
-		if (unit->rdpmc(counter, value))
+		if ((unit->rdpmc)(counter, value)) /* older kernels have a macro of that name */
 			return true;
 	return false;
 }
