@@ -99,6 +99,7 @@ struct hwpmu_profile_summary {
 	uint64_t cross_module_ranges; /**< Left out: they start and end in different modules. */
 	/** Events of a live target that no sample stands for, with those of lost samples. */
 	uint64_t unsampled_events;
+	uint64_t repeated_branches; /**< Left out: the CPU wrote its newest record twice. */
 };
 
 /** What a table ranks, and which rows it has. */

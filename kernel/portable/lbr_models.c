@@ -26,7 +26,10 @@ static const struct hwp_lbr_generation generations[] = {
 	/* Broadwell */
 	{ 16, 4, SELECT | CALL_STACK, { 0x3d, 0x47, 0x4f, 0x56 } },
 	/* Skylake to Comet Lake */
-	{ 32, 5, SELECT | CALL_STACK, { 0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5, 0xa6 } },
+	{ 32,
+	  5,
+	  SELECT | CALL_STACK | HWP_LBR_TRAIT_REPEATS_NEWEST,
+	  { 0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5, 0xa6 } },
 	/* Ice, Tiger and Rocket Lake */
 	{ 32, 5, SELECT | CALL_STACK, { 0x6a, 0x6c, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7 } },
 	/* Goldmont */

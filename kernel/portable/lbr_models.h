@@ -18,6 +18,7 @@ enum hwp_lbr_trait {
 	HWP_LBR_TRAIT_FORMAT_VARIES = 1 << 4, /* only the CPU itself can tell it */
 	HWP_LBR_TRAIT_MISREPORTS_FORMAT = 1 << 5, /* it may claim format 1 */
 	HWP_LBR_TRAIT_NO_DIRECT_CALLS = 1 << 6, /* Linux takes that filter, and then records none */
+	HWP_LBR_TRAIT_REPEATS_NEWEST = 1 << 7, /* a frozen stack may have its top entry twice */
 };
 
 struct hwp_lbr_generation {

@@ -3,6 +3,8 @@
 #include "os/sys.h"
 
 #define ARCH_LEAF 0x1c
+/* All that tells of that CPU in a recording that names none. */
+#define SKYLAKE_DEPTH 32
 
 static const struct hwp_lbr_generation *generation_of(const struct hwp_cpu *cpu)
 {
@@ -39,6 +41,16 @@ uint32_t hwp_lbr_intel_quirks(const struct hwp_cpu *cpu, uint32_t kind)
 bool hwp_lbr_intel_misses_direct_calls(const struct hwp_cpu *cpu)
 {
 	return has_trait(cpu, HWP_LBR_TRAIT_NO_DIRECT_CALLS);
+}
+
+bool hwp_lbr_may_repeat_newest(const struct hwpmu_machine *machine, uint32_t count)
+{
+	const struct hwp_lbr_generation *generation;
+
+	if (machine->vendor != HWPMU_VENDOR_INTEL)
+		return machine->vendor == HWPMU_VENDOR_UNKNOWN && count == SKYLAKE_DEPTH;
+	generation = hwp_lbr_generation_of(machine->family, machine->model);
+	return generation && (generation->traits & HWP_LBR_TRAIT_REPEATS_NEWEST);
 }
 
 static void set_legacy(const struct hwp_lbr_generation *generation, struct hwpmu_lbr_layout *layout)

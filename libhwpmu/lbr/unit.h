@@ -31,4 +31,7 @@ uint32_t hwp_lbr_intel_quirks(const struct hwp_cpu *cpu, uint32_t kind);
 /* Whether the kernel accepts the filter for direct calls on this CPU, and then records none. */
 bool hwp_lbr_intel_misses_direct_calls(const struct hwp_cpu *cpu);
 
+/* Whether the newest two of a sample's `count` entries may be one branch, written down twice. */
+bool hwp_lbr_may_repeat_newest(const struct hwpmu_machine *machine, uint32_t count);
+
 #endif

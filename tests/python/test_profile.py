@@ -152,7 +152,8 @@ def test_a_recording_is_profiled(data):
         assert (p.source, p.samples, p.lost) == ("cycles:u", 3740, 0)
     summary = p.summary()
     left_out = summary.empty_branches + summary.unmapped_branches
-    assert sum(row.count for row in p.branches()) + left_out == 119424
+    assert summary.repeated_branches == 966
+    assert sum(row.count for row in p.branches()) + left_out == 119424 - 966
     assert p.ranges(1)[0].mean_cycles > 0
     with pytest.raises(hwpmu.Error, match="address"):
         p.objects()

@@ -69,7 +69,7 @@ local SUMMARY_FLAGS =
 local summary_fields = convert.fields [[
   source unit samples events unsampled_events lost throttles lost_records other_samples cut_stacks
   duration_ns data_samples branches empty_branches unmapped_branches wrong_path_branches ranges
-  reversed_ranges cross_module_ranges]]
+  reversed_ranges cross_module_ranges repeated_branches]]
 
 local function summary(struct)
   return SUMMARY_FLAGS:spread(summary_fields(struct), struct.flags)

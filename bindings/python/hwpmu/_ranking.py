@@ -36,6 +36,7 @@ class ProfileSummary(Struct):
     empty_branches: int
     unmapped_branches: int
     wrong_path_branches: int
+    repeated_branches: int
     ranges: int
     reversed_ranges: int
     cross_module_ranges: int

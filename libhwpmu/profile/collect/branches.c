@@ -1,6 +1,7 @@
 /* Counting a sample's taken branches, and the ranges of code that ran between them. */
 #include <hwpmu/lbr.h>
 
+#include "lbr/unit.h"
 #include "profile/collect/collector.h"
 
 /* Where the branch before landed. */
@@ -98,21 +99,75 @@ static int add_branch(struct hwp_collector *collector, const struct hwpmu_sample
 	return 0;
 }
 
+static bool is_same_branch(const struct hwpmu_branch *a, const struct hwpmu_branch *b)
+{
+	return a->from == b->from && a->to == b->to;
+}
+
+static bool repeats_among_older(const struct hwpmu_sample *sample)
+{
+	const struct hwpmu_branch *branches = sample->branches;
+
+	for (uint32_t i = 2; i < sample->branch_count; i++)
+		if (is_same_branch(&branches[i], branches) &&
+		    is_same_branch(&branches[i - 1], branches))
+			return true;
+	return false;
+}
+
+static bool has_range(const struct hwp_collector *collector, uint64_t start, uint64_t end)
+{
+	const uint64_t *from = hwp_map_find(&collector->site_of_location, start);
+	const uint64_t *to = hwp_map_find(&collector->site_of_location, end);
+	struct hwp_edge_key key = { .region = collector->stack.region };
+
+	if (!from || !to)
+		return false;
+	key.from = (uint32_t)*from;
+	key.to = (uint32_t)*to;
+	return hwp_intern_find(&collector->tally.ranges, &key, sizeof(key)) != HWP_NO_ID;
+}
+
+/*
+ * Returns 1 if the newest entry is the CPU's copy of the one before. A loop of one branch looks
+ * the same, but it also repeats in older entries, of this sample or another, and those are sound.
+ */
+static int newest_is_copy(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			  struct hwpmu_error *err)
+{
+	const struct hwpmu_branch *newest = sample->branches;
+	struct landing from = { newest->from }, to = { newest->to };
+	int rc;
+
+	if (sample->branch_count < 2 || !newest->from || !is_same_branch(newest, newest + 1) ||
+	    !hwp_lbr_may_repeat_newest(sample->origin->machine, sample->branch_count) ||
+	    repeats_among_older(sample))
+		return 0;
+	rc = locate(collector, sample, &from, err);
+	if (rc == 0)
+		rc = locate(collector, sample, &to, err);
+	return rc < 0 ? rc : !has_range(collector, to.location, from.location);
+}
+
 int hwp_collector_add_branches(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			       struct hwpmu_error *err)
 {
 	uint64_t filter = sample->origin->branch_filter;
 	struct landing previous = { 0 };
-	int rc = 0;
+	uint32_t copies;
+	int rc;
 
 	/* These are the calls that have yet to return, however long ago they were taken. */
-	if (filter & HWPMU_LBR_CALL_STACK)
+	if ((filter & HWPMU_LBR_CALL_STACK) || !sample->branch_count)
 		return 0;
-	for (uint32_t i = sample->branch_count; rc == 0 && i--;) {
+	rc = newest_is_copy(collector, sample, err);
+	copies = rc > 0;
+	collector->tally.summary.repeated_branches += copies;
+	for (uint32_t i = sample->branch_count; rc >= 0 && i-- > copies;) {
 		rc = add_branch(collector, sample, &sample->branches[i], &previous, err);
 		/* Between filtered records, other branches may have been taken. */
 		if (!(filter & HWPMU_LBR_ANY))
 			previous.location = 0;
 	}
-	return rc;
+	return HWP_MIN(rc, 0);
 }

@@ -28,6 +28,7 @@ static void print_rejects(const struct hwpmu_profile_summary *summary, struct hw
 		{ summary->branches, " branches kept, " },
 		{ summary->empty_branches, " empty, " },
 		{ summary->unmapped_branches, " unmapped, " },
+		{ summary->repeated_branches, " repeated, " },
 		{ summary->wrong_path_branches, " only speculated; " },
 		{ summary->ranges, " ranges kept, " },
 		{ summary->reversed_ranges, " reversed, " },

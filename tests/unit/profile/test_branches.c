@@ -89,7 +89,7 @@ TEST(unsound_records_are_counted_and_left_out)
 	const char *bolt = EXPORT(profile, .format = HWPMU_FORMAT_BOLT, .module = "test_profile");
 
 	ASSERT_CONTAINS(text_of(TABLE(profile, .kind = HWPMU_TABLE_RANGES)),
-			"17 branches kept, 1 empty, 1 unmapped, 4 only speculated; "
+			"17 branches kept, 1 empty, 1 unmapped, 0 repeated, 4 only speculated; "
 			"8 ranges kept, 1 reversed, 1 across modules\n");
 	ck_assert_str_eq(strchr(bolt, 'F'),
 			 test_format("F %" PRIx64 " %" PRIx64 " 4\nF %" PRIx64 " %" PRIx64 " 4\n",
@@ -188,4 +188,85 @@ TEST(branches_survive_every_fault)
 	struct recording r = some_branches();
 
 	inject_faults(branch_scenario, (void *)fixture_save(&r));
+}
+
+#define SKYLAKE "GenuineIntel,6,85,4"
+#define FORWARD(cycles)                                            \
+	{                                                          \
+		AT(delta, 4), AT(delta, 8), RIGHT | CYCLES(cycles) \
+	}
+#define BACK(cycles)                                                \
+	{                                                           \
+		AT(delta, 12), AT(delta, 0), RIGHT | CYCLES(cycles) \
+	}
+
+static struct recording recording_from(const char *cpu_id)
+{
+	struct recording r = fixture_new(PERF_SAMPLE_BRANCH_STACK);
+
+	r.arch = "x86_64";
+	r.cpu_id = cpu_id;
+	fixture_map(&r);
+	return r;
+}
+
+/* The jump at 4 is always taken, so no run goes from 0 to 12. */
+TEST_EACH(a_newest_record_that_skylake_repeats_counts_once, 2)
+{
+	struct recording r = recording_from(_i ? SKYLAKE : "GenuineIntel,6,158,13");
+	struct hwpmu_profile *profile;
+	uint64_t at;
+
+	ADD_BRANCHES(&r, FORWARD(1), BACK(2), FORWARD(3), BACK(2), BACK(50));
+	ADD_BRANCHES(&r, FORWARD(1), BACK(2), FORWARD(3), FORWARD(50));
+	profile = FIXTURE_PROFILE(&r);
+	at = hwpmu_profile_table_branch(TABLE(profile, .kind = HWPMU_TABLE_BRANCHES), 0)
+		     ->from.address -
+	     4;
+	ASSERT_CONTAINS(text_of(TABLE(profile, .kind = HWPMU_TABLE_RANGES)),
+			"7 branches kept, 0 empty, 0 unmapped, 2 repeated, 0 only speculated; "
+			"5 ranges kept, 0 reversed");
+	ck_assert_str_eq(EXPORT(profile, .format = HWPMU_FORMAT_BOLT),
+			 test_format("B %" PRIx64 " %" PRIx64 " 4 0\nB %" PRIx64 " %" PRIx64
+				     " 3 0\nF %" PRIx64 " %" PRIx64 " 3\nF %" PRIx64 " %" PRIx64
+				     " 2\n",
+				     at + 4, at + 8, at + 12, at, at + 8, at + 12, at, at + 4));
+	ck_assert_int_eq(strncmp(EXPORT(profile, .format = HWPMU_FORMAT_AUTOFDO), "2\n", 2), 0);
+	ck_assert_double_eq(
+		hwpmu_profile_table_branch(TABLE(profile, .kind = HWPMU_TABLE_RANGES), 0)->cycles,
+		6);
+}
+
+TEST(a_loop_of_one_branch_repeats_rightly_on_skylake)
+{
+	struct recording r = recording_from(SKYLAKE);
+	struct hwpmu_profile_summary summary;
+
+	ADD_BRANCHES(&r, BACK(2), BACK(2), FORWARD(1), BACK(2), BACK(2));
+	ADD_BRANCHES(&r, BACK(2), BACK(2), BACK(2));
+	ADD_BRANCHES(&r, FORWARD(1), BACK(2), BACK(2));
+	summary = summary_of(FIXTURE_PROFILE(&r));
+	ck_assert(summary.branches == 11 && summary.ranges == 8 && !summary.repeated_branches);
+}
+
+TEST_EACH(other_cpus_are_believed_when_they_repeat_a_record, 3)
+{
+	static const char *const cpus[] = { "GenuineIntel,6,42,7", "GenuineIntel,6,143,8",
+					    "AuthenticAMD,25,17,0" };
+	struct recording r = recording_from(cpus[_i]);
+
+	ADD_BRANCHES(&r, FORWARD(1), BACK(2), BACK(2));
+	ck_assert_uint_eq(summary_of(FIXTURE_PROFILE(&r)).branches, 3);
+}
+
+TEST(a_stack_as_deep_as_skylakes_is_mended_where_the_cpu_is_unknown)
+{
+	struct recording r = recording_from(NULL);
+	struct hwpmu_branch branches[32];
+
+	for (size_t i = 0; i < LENGTH(branches); i++)
+		branches[i] = i % 2 && i < 31 ? (struct hwpmu_branch)FORWARD(1)
+					      : (struct hwpmu_branch)BACK(1);
+	add_branches(&r, branches, LENGTH(branches));
+	ck_assert_uint_eq(summary_of(FIXTURE_PROFILE(&r)).repeated_branches, 1);
 }

@@ -143,6 +143,7 @@ def _remarks(ranking: Ranking[Any]) -> list[str]:
         return ["these are page faults, mostly the first touch of a page, and not accesses"]
     if ranking and isinstance(ranking[0], BranchRow):
         branches = summary.empty_branches + summary.unmapped_branches + summary.wrong_path_branches
+        branches += summary.repeated_branches
         ranges = summary.reversed_ranges + summary.cross_module_ranges
         if branches or ranges:
             return [f"{branches:,} branch records and {ranges:,} ranges are left out as unusable"]
