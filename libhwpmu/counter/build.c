@@ -4,6 +4,7 @@
 #include "counter/counters.h"
 #include "diagnose/open.h"
 #include "diagnose/unit.h"
+#include "event/open.h"
 #include "hardware/unit.h"
 
 int hwp_counters_begin(struct hwpmu_context *ctx, struct hwpmu_counters **out,
@@ -160,7 +161,7 @@ static int open_event(struct hwpmu_counters *counters, const struct hwp_count *c
 
 	do {
 		*attr = counting_attr(counters, count, group_fd < 0);
-		fd = hwp_perf_open(counters->ctx, attr, count->place, group_fd);
+		fd = hwp_event_open(counters->ctx, count->event, attr, count->place, group_fd);
 	} while (fd < 0 && drop_refused_feature(counters, count, attr, fd));
 	return fd;
 }

@@ -177,7 +177,7 @@ static int open_at(struct opener *opener, struct hwp_place place, struct hwpmu_e
 			continue;
 		has_leader = true;
 		opener->counters->members.items[opener->counters->members.count - 1].has_register =
-			is_on_core_pmu(event);
+			is_on_core_pmu(event) && !event->needs_leader;
 		if (place.cpu < 0 && event->has_cpus)
 			join_peers(opener, event, first);
 	}

@@ -52,7 +52,8 @@ void hwp_group_map(struct hwpmu_counters *counters, struct hwp_group *group,
 						   .config1 = leader->config1,
 						   .disabled = 1,
 						   .exclude_kernel = 1,
-						   .exclude_hv = 1 };
+						   .exclude_hv = 1,
+						   .exclude_guest = leader->exclude_guest };
 	counters->has_mapped = group->is_mapped = true;
 }
 

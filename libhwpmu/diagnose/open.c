@@ -144,12 +144,34 @@ static bool needs_missing_core_pmu(const struct refusal *r)
 	       hwp_lacks_core_pmu(r->ctx);
 }
 
+/* The kernel has no other sign of a guest with a mediated PMU. */
+static bool opens_without_guests(const struct refusal *r)
+{
+	struct hwp_attr attr = *r->attr;
+	int fd;
+
+	if (r->code != -EOPNOTSUPP || !r->event->guests_given || attr.exclude_guest)
+		return false;
+	attr.disabled = attr.exclude_guest = 1;
+	attr.exclude_host = 0;
+	fd = hwp_perf_open(r->ctx, &attr, r->place, -1);
+	hwp_sys_close(fd);
+	return fd >= 0;
+}
+
 static void explain_unsupported(const struct refusal *r)
 {
 	const struct hwp_attr *attr = r->attr;
 
 	if (needs_missing_core_pmu(r)) {
 		hwp_diagnose_missing(r->ctx, HWP_UNIT_CORE, r->err);
+	} else if (hwp_event_lacks_cpus(r->event)) {
+		EXPLAIN(r, NO_HARDWARE, "every CPU of %s is offline", r->event->pmu);
+		hwp_remedy(r->err,
+			   "bring one online (chcpu -e NUMBER), or leave the PMU's name out");
+	} else if (opens_without_guests(r)) {
+		EXPLAIN(r, BUSY, "its PMU can't count in guests, as while one has a mediated PMU");
+		hwp_remedy(r->err, "leave the modifier G out, or stop that guest");
 	} else if (attr->freq && exceeds_sysctl(r, "perf_event_max_sample_rate", "frequency",
 						attr->sample_period)) {
 		return;

@@ -8,7 +8,7 @@
 
 /* One event on one PMU. It holds no pointers, so it can be copied. */
 struct hwp_event {
-	/* Only what the text said: encoding, modifiers, and a period= or freq= term. */
+	/* The encoding, the modifiers, a period= or freq= term, and the default for guests. */
 	struct hwp_attr attr;
 	char name[256]; /* as typed but trimmed, or its name= term */
 	char pmu[64]; /* "software", "breakpoint", "cpu_core", ...; empty if there is none */
@@ -18,8 +18,11 @@ struct hwp_event {
 	bool has_instances; /* other events have the same `item` */
 	bool joins_group; /* of the event before it; instances of a group lie group by group */
 	bool privilege_given; /* by u, k or h, so it must not be narrowed */
+	bool guests_given; /* by G or H, so the PMU has no say */
+	bool needs_leader; /* it counts only behind the leader that it was given, and can't sample
+			    */
 	bool precise_max; /* P: try precise_ip from 3 down */
-	bool reads_group; /* S: the leader samples, and reads the members */
+	bool reads_group; /* S: it samples, and reads its whole group */
 	bool counts_only; /* in a stream it is opened without a period */
 	bool weak_group; /* W: if the kernel refuses the group, open its events apart */
 	bool in_braces; /* the text put it in a group, though perhaps of one */
@@ -49,6 +52,12 @@ static inline bool hwp_event_is_software(const struct hwp_event *event)
 {
 	return !event->is_shared &&
 	       (event->attr.type == HWP_TYPE_SOFTWARE || event->attr.type == HWP_TYPE_TRACEPOINT);
+}
+
+/* Every CPU of its PMU is offline. */
+static inline bool hwp_event_lacks_cpus(const struct hwp_event *event)
+{
+	return event->has_cpus && hwp_cpuset_next(&event->cpus, 0) < 0;
 }
 
 /* A name for an event that a recording leaves unnamed, such as "cycles" or "r1c4". */

@@ -40,12 +40,15 @@ static void apply_privilege(const char *letters, struct hwp_event *event)
 	attr->exclude_hv &= !has(letters, "h");
 }
 
-static void apply_guest(const char *letters, struct hwp_attr *attr)
+static void apply_guest(const char *letters, struct hwp_event *event)
 {
+	struct hwp_attr *attr = &event->attr;
+
 	if (!has(letters, "GH"))
 		return;
-	if (!attr->exclude_guest && !attr->exclude_host)
+	if (!event->guests_given)
 		attr->exclude_guest = attr->exclude_host = 1;
+	event->guests_given = true;
 	attr->exclude_guest &= !has(letters, "G");
 	attr->exclude_host &= !has(letters, "H");
 }
@@ -67,7 +70,7 @@ int hwp_modifiers_apply(const char *letters, struct hwp_event *event, struct hwp
 		return hwp_fail_input(err, "the modifier P, for the highest precision, can't be "
 					   "repeated; the levels are p, pp and ppp");
 	apply_privilege(letters, event);
-	apply_guest(letters, &event->attr);
+	apply_guest(letters, event);
 	event->attr.precise_ip = precise & MAX_PRECISE;
 	event->attr.exclude_idle |= has(letters, "I");
 	event->attr.pinned |= has(letters, "D");

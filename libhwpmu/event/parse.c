@@ -84,6 +84,15 @@ static int split_event(char *text, struct pieces *out, struct hwpmu_error *err)
 	return *out->head ? 0 : hwp_fail_input(err, "it names no event or PMU");
 }
 
+/* One that was named alone stays, so that its open can say why it fails. */
+static void drop_offline_instances(struct hwp_events *list, size_t first)
+{
+	for (size_t i = list->count; list->count - first > 1 && i-- > first;)
+		if (hwp_event_lacks_cpus(&list->items[i]))
+			memmove(&list->items[i], &list->items[i + 1],
+				(--list->count - i) * sizeof(*list->items));
+}
+
 static int add_instances(struct parser *parser, char *text, const char *name)
 {
 	struct hwp_events *out = parser->out;
@@ -93,6 +102,8 @@ static int add_instances(struct parser *parser, char *text, const char *name)
 
 	if (rc == 0)
 		rc = hwp_event_resolve(parser->ctx, pieces.head, pieces.terms, out, parser->err);
+	if (rc == 0)
+		drop_offline_instances(out, first);
 	for (size_t i = first; rc == 0 && i < out->count; i++) {
 		struct hwp_event *event = &out->items[i];
 
@@ -233,6 +244,7 @@ int hwp_events_parse(const struct hwpmu_context *ctx, const char *text, struct h
 		     struct hwpmu_error *err)
 {
 	struct parser parser = { .ctx = ctx, .out = out, .err = err };
+	size_t first = out->count;
 	char *copy;
 	int rc;
 
@@ -248,5 +260,5 @@ int hwp_events_parse(const struct hwpmu_context *ctx, const char *text, struct h
 		return hwp_fail_memory(err);
 	rc = parse_list(&parser);
 	hwp_free(copy);
-	return rc;
+	return rc < 0 ? rc : hwp_events_add_leaders(ctx, out, first, parser.item, err);
 }

@@ -99,6 +99,9 @@ void hwp_pmu_event(const struct hwp_pmu *pmu, const char *name, struct hwp_event
 {
 	*out = (struct hwp_event){
 		.attr.type = pmu->type,
+		/* A core event that takes in guests and a guest with a mediated PMU bar each other.
+		 */
+		.attr.exclude_guest = pmu->has_cpus || hwp_pmu_has_quirk(pmu->name, HWP_QUIRK_CORE),
 		.scale = 1,
 		.simulated = pmu->simulated,
 		.is_shared = pmu->is_shared,
@@ -281,7 +284,8 @@ static int scan_for_cores(const struct hwpmu_context *ctx, struct hwp_names *out
 	return rc;
 }
 
-int hwp_pmu_cores(const struct hwpmu_context *ctx, struct hwp_names *out, struct hwpmu_error *err)
+int hwp_pmu_all_cores(const struct hwpmu_context *ctx, struct hwp_names *out,
+		      struct hwpmu_error *err)
 {
 	int rc = has_file(ctx, "cpu", "type", err);
 
@@ -289,4 +293,23 @@ int hwp_pmu_cores(const struct hwpmu_context *ctx, struct hwp_names *out, struct
 	if (rc != 0)
 		return rc < 0 ? rc : add_name(out, "cpu", err);
 	return scan_for_cores(ctx, out, err);
+}
+
+int hwp_pmu_cores(const struct hwpmu_context *ctx, struct hwp_names *out, struct hwpmu_error *err)
+{
+	int rc = hwp_pmu_all_cores(ctx, out, err);
+
+	for (size_t i = out->count; rc == 0 && out->count > 1 && i--;) {
+		struct hwp_pmu pmu;
+
+		rc = hwp_pmu_open(ctx, out->items[i], &pmu, err);
+		if (rc < 0 || !pmu.has_cpus || hwp_cpuset_next(&pmu.cpus, 0) >= 0)
+			continue;
+		hwp_free(out->items[i]);
+		memmove(&out->items[i], &out->items[i + 1],
+			(--out->count - i) * sizeof(*out->items));
+	}
+	if (rc < 0)
+		hwp_names_free(out);
+	return rc;
 }

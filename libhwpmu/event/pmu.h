@@ -30,7 +30,7 @@ struct hwp_field {
 int hwp_pmu_open(const struct hwpmu_context *ctx, const char *name, struct hwp_pmu *out,
 		 struct hwpmu_error *err);
 
-/* These four give names in order, perhaps none. Free them with hwp_names_free(). */
+/* These five give names in order, perhaps none. Free them with hwp_names_free(). */
 int hwp_pmu_names(const struct hwpmu_context *ctx, struct hwp_names *out, struct hwpmu_error *err);
 /* The PMU of this name, or else its numbered instances, or what a wildcard matches. */
 int hwp_pmu_instances(const struct hwpmu_context *ctx, const char *name, struct hwp_names *out,
@@ -39,6 +39,9 @@ int hwp_pmu_instances(const struct hwpmu_context *ctx, const char *name, struct 
 int hwp_pmu_of_driver(const struct hwpmu_context *ctx, const struct hwp_driver *driver,
 		      struct hwp_names *out, struct hwpmu_error *err);
 /* The PMUs of the CPU's cores: several on a hybrid CPU. */
+int hwp_pmu_all_cores(const struct hwpmu_context *ctx, struct hwp_names *out,
+		      struct hwpmu_error *err);
+/* The same, without those whose CPUs are all offline. */
 int hwp_pmu_cores(const struct hwpmu_context *ctx, struct hwp_names *out, struct hwpmu_error *err);
 
 /* The entries of its "format", "events" or "caps" folder, without files such as NAME.scale. */

@@ -38,7 +38,8 @@ HWP_NOINLINE static int add_on_core(const struct hwpmu_context *ctx, const char 
 	if (rc < 0)
 		return rc;
 	hwp_pmu_event(&pmu, "", &event);
-	event.attr = *generic;
+	event.attr.type = generic->type;
+	event.attr.config = generic->config;
 	if (is_hybrid && generic->type == HWP_TYPE_RAW)
 		event.attr.type = pmu.type;
 	else if (is_hybrid)
@@ -56,7 +57,7 @@ static int add_generic(const struct hwpmu_context *ctx, struct hwp_event *event,
 		hwp_copy_string(event->pmu, sizeof(event->pmu), "software");
 		return push_with_terms(out, event, terms, err);
 	}
-	rc = hwp_pmu_cores(ctx, &cores, err);
+	rc = hwp_pmu_all_cores(ctx, &cores, err);
 	/* Without a core PMU the open fails, and its diagnosis says why. */
 	if (rc == 0 && !cores.count)
 		rc = push_with_terms(out, event, terms, err);

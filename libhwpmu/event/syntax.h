@@ -36,6 +36,10 @@ int hwp_tracepoint_encode(const struct hwpmu_context *ctx, const char *text,
 int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const char *terms,
 		      struct hwp_events *out, struct hwpmu_error *err);
 
+/* Regroups the events from `first` on. A leader that the list lacks becomes a new item. */
+int hwp_events_add_leaders(const struct hwpmu_context *ctx, struct hwp_events *list, size_t first,
+			   unsigned next_item, struct hwpmu_error *err);
+
 /* As strcspn(), whose vector code and tables would cost the first open two page faults. */
 static inline size_t hwp_length_before(const char *text, const char *stops)
 {

@@ -246,7 +246,7 @@ static int apply_generic(const struct hwp_pmu *pmu, const char *name, struct hwp
 		event->attr.config = generic.config;
 		return 1;
 	}
-	rc = hwp_pmu_cores(pmu->ctx, &cores, err);
+	rc = hwp_pmu_all_cores(pmu->ctx, &cores, err);
 	for (size_t i = 0; i < cores.count; i++)
 		is_core |= strcmp(cores.items[i], pmu->name) == 0;
 	if (is_core && generic.type != HWP_TYPE_SOFTWARE) {

@@ -59,6 +59,12 @@ struct hwp_tagging {
 	struct hwp_cause no_filter, no_tasks, busy;
 };
 
+/* The events with `config` under `mask` count only in a group behind the PMU's event `leader`. */
+struct hwp_led_events {
+	const char *leader; /* NULL if there are none */
+	uint64_t mask, config;
+};
+
 /* One kind of PMU. Its quirks hold under both names, since the module imitates the stock driver. */
 struct hwp_driver {
 	const char *stock_name; /* a "*" at its end stands for any text; NULL if Linux has none */
@@ -66,6 +72,7 @@ struct hwp_driver {
 	bool is_numbered; /* instances add their number to the name, as in "amd_iommu_3" */
 	uint32_t quirks; /* enum hwp_quirk */
 	uint32_t max_per_ns; /* a faster count is the hardware's nonsense; 0 for no limit */
+	struct hwp_led_events led_events;
 	struct hwp_cause denial; /* what it means if it denies what perf_event_paranoid allows */
 	const struct hwp_tagging *tagging; /* NULL for a unit of counters */
 	/* Optional: why the stock driver would accept an event and count something else. */

@@ -16,8 +16,17 @@ static struct hwp_cause why_missing(const struct hwp_host *host)
 			 "cpu-clock");
 }
 
+/* From Ice Lake on, event 0 with a umask of 0x80 to 0x87 is a share of the counter of slots. */
+#define TOP_DOWN_METRICS                                            \
+	{                                                           \
+		.leader = "slots", .mask = 0xf8ff, .config = 0x8000 \
+	}
+
 const struct hwp_unit hwp_unit_core = {
 	.name = "core",
-	.drivers = { { .stock_name = "cpu", .quirks = HWP_QUIRK_CORE }, { .stock_name = "cpu_*" } },
+	.drivers = { { .stock_name = "cpu",
+		       .quirks = HWP_QUIRK_CORE,
+		       .led_events = TOP_DOWN_METRICS },
+		     { .stock_name = "cpu_*", .led_events = TOP_DOWN_METRICS } },
 	.why_missing = why_missing,
 };

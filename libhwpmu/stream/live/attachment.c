@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "diagnose/open.h"
+#include "event/open.h"
 #include "stream/live/state.h"
 
 static uint64_t tag_of(const struct hwp_attachment *attachment, const struct hwp_channel *channel)
@@ -35,7 +36,9 @@ static int open_event(struct hwp_live *live, struct hwp_live_event *event, struc
 	int fd;
 
 	do
-		fd = hwp_perf_open(ctx, &event->attr, place, group_fd);
+		fd = event->has_opened
+			     ? hwp_perf_open(ctx, &event->attr, place, group_fd)
+			     : hwp_event_open(ctx, &event->event, &event->attr, place, group_fd);
 	while (fd < 0 && adjust(event, fd));
 	if (fd == -ESRCH)
 		return hwp_fail_system(err, fd, "thread %d has exited", place.pid);

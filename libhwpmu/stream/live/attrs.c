@@ -175,6 +175,15 @@ static void set_common(const struct hwp_live *live, struct hwp_attr *attr, uint6
 	attr->clockid = CLOCK_MONOTONIC;
 }
 
+static int refuse_to_sample(const struct hwp_event *event, struct hwpmu_error *err)
+{
+	hwp_error_set(err, -EINVAL, HWPMU_REASON_UNSUPPORTED, "%s can only be counted%s",
+		      event->name, event->needs_leader ? "" : " in this group");
+	hwp_remedy(err, "open it as a counter, or read it with each sample: {cycles,%s}:S",
+		   event->name);
+	return -EINVAL;
+}
+
 static int prepare_event(struct hwp_live *live, const struct hwp_event *given,
 			 uint64_t shared_fields, struct hwp_live_event *event,
 			 struct hwpmu_error *err)
@@ -183,16 +192,17 @@ static int prepare_event(struct hwp_live *live, const struct hwp_event *given,
 	struct hwp_attr *attr = &event->attr;
 
 	event->event = *given;
-	event->event.counts_only |= given->reads_group && given->joins_group;
 	*attr = given->attr;
 	if (given->is_shared && hwp_target_is_task(&live->target))
 		return hwp_fail(err, -EINVAL, HWPMU_REASON_UNSUPPORTED,
 				"%s belongs to a shared unit, which can't tell one %s from another",
 				given->name, hwpmu_scope_name(live->target.scope));
+	if (given->needs_leader ? !given->counts_only : given->reads_group && given->counts_only)
+		return refuse_to_sample(given, err);
 	if (!event->event.counts_only)
 		fields |= live->opts.fields | attr->sample_type;
 	set_common(live, attr, fields);
-	if (given->reads_group && !given->joins_group) {
+	if (given->reads_group) {
 		attr->sample_type |= HWPMU_FIELD_READ;
 		attr->read_format |= HWP_FORMAT_GROUP;
 	}

@@ -206,6 +206,8 @@ static inline bool hwp_live_event_exists_on(const struct hwp_live_event *event, 
 	if (event->served && event->served->faster != event && event->served->copier != event &&
 	    event->served->standby != event)
 		return false;
+	if (hwp_event_lacks_cpus(&event->event))
+		return false;
 	return cpu < 0 || !(event->event.has_cpus || event->event.is_shared) ||
 	       hwp_cpuset_has(&event->event.cpus, cpu);
 }

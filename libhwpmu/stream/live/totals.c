@@ -8,14 +8,16 @@
 #define TOLERATED_SHARE 100
 #define TOLERATED_NS 2000000
 
-static int add_totals(const struct hwp_held *held, uint64_t format, struct hwp_totals *sum,
-		      struct hwpmu_error *err)
+/* `position` is the event's place in its group. */
+static int add_totals(const struct hwp_held *held, uint64_t format, size_t position,
+		      struct hwp_totals *sum, struct hwpmu_error *err)
 {
 	uint64_t words[MAX_READ_WORDS];
 	bool is_group = format & HWP_FORMAT_GROUP;
 	int fd = hwp_held_fd(held);
 	ssize_t size = hwp_sys_read(fd, words, sizeof(words));
-	size_t lost_at = is_group ? 5 : 4;
+	size_t count_at = is_group ? 3 + position * (format & HWP_FORMAT_LOST ? 3 : 2) : 0;
+	size_t lost_at = is_group ? count_at + 2 : 4;
 
 	for (int try = 0; size == -ECHILD && hwp_await_whole_group(try); try++)
 		size = hwp_sys_read(fd, words, sizeof(words));
@@ -24,11 +26,11 @@ static int add_totals(const struct hwp_held *held, uint64_t format, struct hwp_t
 	if (size < 0)
 		return hwp_fail_system(err, (int)size, "can't read an event's totals");
 	/* A pinned event that could not be scheduled reads as nothing. */
-	if ((size_t)size < (is_group ? 4 : 3) * sizeof(*words)) {
+	if ((size_t)size < (is_group ? count_at + 1 : 3) * sizeof(*words)) {
 		sum->is_unreadable = true;
 		return 0;
 	}
-	sum->count += words[is_group ? 3 : 0];
+	sum->count += words[count_at];
 	sum->enabled_ns += words[1];
 	sum->running_ns += words[2];
 	if ((format & HWP_FORMAT_LOST) && (size_t)size > lost_at * sizeof(*words))
@@ -40,11 +42,14 @@ static int add_channel(const struct hwp_live *live, const struct hwp_channel *ch
 		       struct hwp_totals *sum, struct hwpmu_error *err)
 {
 	const struct hwp_live_event *event = &live->events[channel->event];
+	size_t position = 0;
 
 	if (channel->held.fd < 0 || !hwp_live_event_has_ring(event) ||
 	    event->companion == HWP_COMPANION_COPIER)
 		return 0;
-	return add_totals(&channel->held, event->attr.read_format, sum, err);
+	while (live->events[channel->event - position].event.joins_group)
+		position++;
+	return add_totals(&channel->held, event->attr.read_format, position, sum, err);
 }
 
 int hwp_live_retire_attachment(struct hwp_live *live, size_t index, struct hwpmu_error *err)
@@ -91,7 +96,7 @@ static int add_unobserved(struct hwp_live *live, uint32_t index, const struct hw
 	for (size_t i = 0; i < live->tallies.count; i++) {
 		const struct hwp_tally *tally = &live->tallies.items[i];
 		int rc = tally->event == index || !live->tallies_count_events
-				 ? add_totals(&tally->held, 0, &all, err)
+				 ? add_totals(&tally->held, 0, 0, &all, err)
 				 : 0;
 
 		if (rc < 0)

@@ -75,10 +75,10 @@ TEST(encodes_for_the_caller)
 	struct hwpmu_context *ctx = context_of(hybrid_tree());
 
 	ck_assert_int_eq(hwpmu_event_encode(ctx, "{r1,r2}", note_encoding, NULL, NULL), 4);
-	ck_assert_str_eq(seen, "r1 cpu_atom [8-15] [] type=10 config=1\n"
-			       "r2 cpu_atom [8-15] [r1] type=10 config=2\n"
-			       "r1 cpu_core [0-7] [] type=4 config=1\n"
-			       "r2 cpu_core [0-7] [r1] type=4 config=2\n");
+	ck_assert_str_eq(seen, "r1 cpu_atom [8-15] [] type=10 config=1 exclude_guest=1\n"
+			       "r2 cpu_atom [8-15] [r1] type=10 config=2 exclude_guest=1\n"
+			       "r1 cpu_core [0-7] [] type=4 config=1 exclude_guest=1\n"
+			       "r2 cpu_core [0-7] [r1] type=4 config=2 exclude_guest=1\n");
 	ck_assert_int_eq(hwpmu_event_encode(ctx, "r1", note_encoding, seen, NULL), 1);
 	ck_assert_int_eq(hwpmu_event_encode(ctx, NULL, note_encoding, NULL, NULL), -EINVAL);
 	ck_assert_int_eq(hwpmu_event_encode(ctx, "r1", NULL, NULL, NULL), -EINVAL);
