@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* AMD's instruction-based sampling. Every tagged op is a load, and every fetch hits. */
+/* AMD's instruction-based sampling. Every tagged op is a load or a store. */
 #include "model.h"
 
 #include <asm/apic.h>
@@ -26,17 +26,35 @@ enum {
 #define FETCH_ENABLE BIT_ULL(48)
 #define FETCH_VALID BIT_ULL(49)
 #define FETCH_COMPLETE BIT_ULL(50)
+#define FETCH_L1_MISS BIT_ULL(51)
 #define FETCH_PHYSICAL_VALID BIT_ULL(52)
-#define FETCH_SETTINGS (0xffff | FETCH_ENABLE | BIT_ULL(57) | BIT_ULL(59))
+#define FETCH_L2_MISS BIT_ULL(58)
+#define FETCH_L3_MISS_ONLY BIT_ULL(59)
+#define FETCH_L3_MISS BIT_ULL(61)
+#define FETCH_SETTINGS (0xffff | FETCH_ENABLE | BIT_ULL(57) | FETCH_L3_MISS_ONLY)
+#define OP_L3_MISS_ONLY BIT(16)
 #define OP_ENABLE BIT(17)
 #define OP_VALID BIT(18)
+#define OP_LATENCY_FILTER BIT_ULL(63)
+#define OP_LEAST_LATENCY(control) ((((control) >> 59 & 0xf) + 1) * 128)
+#define DATA2_REMOTE BIT(4)
 #define DATA3_LOAD BIT(0)
+#define DATA3_STORE BIT(1)
+#define DATA3_L1_TLB_MISS BIT(2)
+#define DATA3_L2_TLB_MISS BIT(3)
 #define DATA3_L1_MISS BIT(7)
 #define DATA3_ADDRESSES_VALID (BIT(17) | BIT(18))
 #define DATA3_L2_MISS BIT(20)
 #define DATA3_EIGHT_BYTES (4 << 22)
 #define SOURCE_DRAM 3
 
+/* What work.c does not say of an access. `ibs_tlb` is how many levels of the TLB it misses. */
+MODEL_KNOB(ibs_store, 0);
+MODEL_KNOB(ibs_tlb, 0);
+MODEL_KNOB(ibs_remote, 0);
+/* As `level` and `latency`, for instruction fetches. */
+MODEL_KNOB(fetch_level, MODEL_L1);
+MODEL_KNOB(fetch_latency, 12);
 MODEL_TALLY(ibs_ops);
 MODEL_TALLY(ibs_fetches);
 
@@ -70,30 +88,46 @@ static bool ibs_msr(u32 msr, u64 *value, bool write)
 	return model_access(&ibs->reg[index], value, write);
 }
 
+static u64 fetch_misses(u64 level)
+{
+	return (level > MODEL_L1 ? FETCH_L1_MISS : 0) | (level > MODEL_L2 ? FETCH_L2_MISS : 0) |
+	       (level > MODEL_L3 && model_machine.zen >= 4 ? FETCH_L3_MISS : 0);
+}
+
 static bool tag_fetch(struct ibs *ibs, const struct pt_regs *regs)
 {
 	u64 control = ibs->reg[FETCH_CONTROL], count = control & 0xffff;
+	u64 level = model_get(&model_fetch_level, regs);
 
 	if ((control & (FETCH_ENABLE | FETCH_VALID)) != FETCH_ENABLE ||
 	    sched_clock() - ibs->fetch_since < count << 4)
 		return false;
-	ibs->reg[FETCH_CONTROL] = (control & FETCH_SETTINGS) | count << 16 | 12ULL << 32 |
-				  FETCH_VALID | FETCH_COMPLETE | FETCH_PHYSICAL_VALID;
+	if ((control & FETCH_L3_MISS_ONLY) && level < MODEL_DRAM)
+		return false;
+	ibs->reg[FETCH_CONTROL] = (control & FETCH_SETTINGS) | count << 16 |
+				  model_get(&model_fetch_latency, regs) << 32 | FETCH_VALID |
+				  FETCH_COMPLETE | FETCH_PHYSICAL_VALID | fetch_misses(level);
 	ibs->reg[FETCH_ADDRESS] = regs->ip;
 	ibs->reg[FETCH_PHYSICAL] = 0x1234000 | (regs->ip & 0xfff);
 	model_ibs_fetches.value++;
 	return true;
 }
 
-static void describe_load(u64 *reg, struct model_load load)
+static void describe_access(u64 *reg, struct model_load load, const struct pt_regs *regs)
 {
+	u64 tlb_misses = model_get(&model_ibs_tlb, regs);
 	u64 local_cache = model_machine.zen >= 4 ? 1 : 2;
 
 	reg[OP_DATA] = (load.latency + 2) << 16 | 2;
 	reg[OP_DATA2] = load.level == MODEL_DRAM ? SOURCE_DRAM
 			: load.level == MODEL_L3 ? local_cache
 						 : 0;
-	reg[OP_DATA3] = DATA3_LOAD | DATA3_ADDRESSES_VALID | DATA3_EIGHT_BYTES;
+	if (model_get(&model_ibs_remote, regs))
+		reg[OP_DATA2] |= DATA2_REMOTE;
+	reg[OP_DATA3] = (model_get(&model_ibs_store, regs) ? DATA3_STORE : DATA3_LOAD) |
+			(tlb_misses > 0 ? DATA3_L1_TLB_MISS : 0) |
+			(tlb_misses > 1 ? DATA3_L2_TLB_MISS : 0) | DATA3_ADDRESSES_VALID |
+			DATA3_EIGHT_BYTES;
 	if (load.level > MODEL_L1)
 		reg[OP_DATA3] |= DATA3_L1_MISS | load.latency << 32;
 	if (load.level > MODEL_L2)
@@ -106,13 +140,18 @@ static bool tag_op(struct ibs *ibs, const struct pt_regs *regs)
 {
 	u64 control = ibs->reg[OP_CONTROL];
 	u64 period = (control & 0xffff) << 4 | (control & 0x7f00000);
+	struct model_load load;
 
 	if ((control & (OP_ENABLE | OP_VALID)) != OP_ENABLE ||
 	    sched_clock() - ibs->op_since < period)
 		return false;
+	load = model_next_load(regs);
+	if (((control & OP_L3_MISS_ONLY) && load.level < MODEL_DRAM) ||
+	    ((control & OP_LATENCY_FILTER) && load.latency <= OP_LEAST_LATENCY(control)))
+		return false;
 	ibs->reg[OP_CONTROL] |= OP_VALID;
 	ibs->reg[OP_ADDRESS] = regs->ip;
-	describe_load(ibs->reg, model_next_load(regs));
+	describe_access(ibs->reg, load, regs);
 	model_ibs_ops.value++;
 	return true;
 }
