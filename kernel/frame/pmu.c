@@ -112,6 +112,10 @@ static void stop_multiplexing(struct pmu *pmu)
 			hrtimer_cancel(&per_cpu_ptr(pmu->pmu_cpu_context, cpu)->hrtimer);
 #elif defined(HWPMU_HAVE_PMU_CONTEXT_TIMER)
 		hrtimer_cancel(&per_cpu_ptr(pmu->cpu_pmu_context, cpu)->hrtimer);
+#elif defined(HWPMU_HAVE_PMU_CONTEXT_POINTER)
+		hrtimer_cancel(&(*per_cpu_ptr(pmu->cpu_pmu_context, cpu))->hrtimer);
+#else
+#error "No probe finds this kernel's multiplexing timers, so unloading would not be safe"
 #endif
 	}
 }

@@ -4,11 +4,10 @@
 #include <linux/cpu.h>
 #include <linux/fs.h>
 #include <asm/cpufeature.h>
-#include <asm/msr.h>
-#include <asm/processor.h>
 
 #include "../drivers/cqm/cqm.h"
 #include "../hwpmu.h"
+#include "x86.h"
 
 #define LEAF_INTEL_CACHES 4
 #define LEAF_AMD_CACHES 0x8000001d

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* The real CPU's LBR. It belongs to the kernel's own driver, so there is no way here to write. */
-#include <asm/msr.h>
-#include <asm/processor.h>
-
 #include "../drivers/lbr/lbr.h"
+#include "x86.h"
 
 static struct hwpmu_cpuid read_cpuid(u32 leaf)
 {

@@ -28,14 +28,16 @@ static int note_unknown(unsigned int type, struct pt_regs *regs)
 	return expected ? NMI_HANDLED : NMI_DONE;
 }
 
+/*
+ * The kernel swallows an unclaimed NMI that arrives at the same address as one with several
+ * samples. Here each sample has an NMI of its own, so every unclaimed one reaches note_unknown().
+ */
 void hwpmu_sim_nmi_raise(void)
 {
 	const struct cpumask *self = cpumask_of(smp_processor_id());
 	int waited;
 
 	this_cpu_write(arrived, false);
-	/* Or the kernel would take two NMIs raised from this one address for a single burst. */
-	local_touch_nmi();
 #ifdef HWPMU_HAVE_SEND_IPI_CALL
 	__apic_send_IPI_mask(self, NMI_VECTOR);
 #else

@@ -5,6 +5,13 @@
 
 #include "private.h"
 
+/* A kernel that has the new name warns at the old one. */
+#ifdef HWPMU_HAVE_DEFAULT_WORKQUEUE
+#define ANY_CPU_QUEUE system_dfl_wq
+#else
+#define ANY_CPU_QUEUE system_unbound_wq
+#endif
+
 static struct hwp_rmid_policy policy_of(const struct cqm *cqm)
 {
 	return (struct hwp_rmid_policy){
@@ -18,7 +25,7 @@ static struct hwp_rmid_policy policy_of(const struct cqm *cqm)
 
 static void schedule_tick(struct cqm *cqm)
 {
-	queue_delayed_work(system_unbound_wq, &cqm->tick_work,
+	queue_delayed_work(ANY_CPU_QUEUE, &cqm->tick_work,
 			   msecs_to_jiffies(cqm->settings.refresh_ms));
 }
 
@@ -218,7 +225,7 @@ static int add_opened_client(struct cqm *cqm, struct cqm_client *client)
 	} else {
 		/* Its target is known only once the system call has gone further. */
 		list_add_tail(&client->node, &cqm->unbound);
-		queue_delayed_work(system_unbound_wq, &cqm->bind_work, 1);
+		queue_delayed_work(ANY_CPU_QUEUE, &cqm->bind_work, 1);
 		schedule_tick(cqm);
 	}
 	hash_add(cqm->clients_by_id, &client->by_id, client->event->id);
@@ -290,7 +297,7 @@ void cqm_change_setting(struct cqm *cqm, unsigned int *setting, unsigned int val
 	*setting = value;
 	policy = policy_of(cqm);
 	hwp_rmid_set_policy(&cqm->pool, &policy);
-	mod_delayed_work(system_unbound_wq, &cqm->tick_work, 0);
+	mod_delayed_work(ANY_CPU_QUEUE, &cqm->tick_work, 0);
 	mutex_unlock(&cqm->lock);
 }
 
