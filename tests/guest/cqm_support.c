@@ -1,12 +1,12 @@
 #include "cqm_support.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,14 +51,14 @@ void cqm_fill(int cpu, int set, int bytes)
 	guest_sim("cqm", "fill %d %d", set, bytes);
 }
 
-static void obey(int socket)
+static void obey(int orders, int answers)
 {
 	struct order order;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	while (read(socket, &order, sizeof(order)) == sizeof(order)) {
+	while (read(orders, &order, sizeof(order)) == sizeof(order)) {
 		cqm_fill(order.cpu, order.set, order.bytes);
-		if (write(socket, "", 1) != 1)
+		if (write(answers, "", 1) != 1)
 			break;
 	}
 	_exit(0);
@@ -66,16 +66,18 @@ static void obey(int socket)
 
 struct cqm_worker cqm_worker_start(const char *cgroup)
 {
-	int ends[2];
+	int orders[2], answers[2];
 
-	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), 0);
-	struct cqm_worker worker = { .pid = fork(), .socket = ends[0] };
+	ck_assert_int_eq(pipe2(orders, O_CLOEXEC), 0);
+	ck_assert_int_eq(pipe2(answers, O_CLOEXEC), 0);
+	struct cqm_worker worker = { .pid = fork(), .orders = orders[1], .answers = answers[0] };
 	ck_assert_int_ge(worker.pid, 0);
 	if (worker.pid == 0) {
-		close(ends[0]);
-		obey(ends[1]);
+		close(orders[1]);
+		obey(orders[0], answers[1]);
 	}
-	close(ends[1]);
+	close(orders[0]);
+	close(answers[1]);
 	if (cgroup)
 		cqm_worker_move(worker, cgroup);
 	return worker;
@@ -96,12 +98,13 @@ void cqm_worker_fill(struct cqm_worker worker, int cpu, int set, int bytes)
 	struct order order = { cpu, set, bytes };
 	char done;
 
-	ck_assert_int_eq(write(worker.socket, &order, sizeof(order)), sizeof(order));
-	ck_assert_int_eq(read(worker.socket, &done, 1), 1);
+	ck_assert_int_eq(write(worker.orders, &order, sizeof(order)), sizeof(order));
+	ck_assert_int_eq(read(worker.answers, &done, 1), 1);
 }
 
 void cqm_worker_stop(struct cqm_worker worker)
 {
 	guest_kill(worker.pid);
-	close(worker.socket);
+	close(worker.orders);
+	close(worker.answers);
 }

@@ -20,7 +20,7 @@
 /* A process that sleeps until it is told to load lines. It dies with the test. */
 struct cqm_worker {
 	pid_t pid;
-	int socket;
+	int orders, answers;
 };
 
 /* Loads a fresh cache, with no warm-up and with turns of a few milliseconds. */
