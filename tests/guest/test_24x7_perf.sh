@@ -64,4 +64,4 @@ sim 24x7 rate chip 1 0x18 2000000000
 sim 24x7 rate chip 1 0x118 1000000
 table=$("$examples/read_24x7" TOTAL_MC0_READ_BW PB_Freq=2e9)
 expect_text "read_24x7" "$table" 'READ_BW chip=1 +12(7999|8000)[0-9]{3} bytes/sec .*exact, simulated'
-expect_text "an idle bus" "$table" 'READ_BW chip=0 .*not_measured'
+expect_text "an idle bus" "$table" 'READ_BW chip=0 .*not measured'
