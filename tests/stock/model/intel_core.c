@@ -11,6 +11,7 @@
 #define MSR_FIRST_SELECT 0x186
 #define MSR_FIRST_OFFCORE 0x1a6
 #define MSR_FIRST_FIXED 0x309
+#define MSR_METRICS 0x329
 #define MSR_CAPABILITIES 0x345
 #define MSR_FIXED_CONTROL 0x38d
 #define MSR_GLOBAL_STATUS 0x38e
@@ -18,11 +19,19 @@
 #define MSR_GLOBAL_CLEAR 0x390
 #define MSR_FIRST_WIDE_COUNT 0x4c1
 
+#define SLOTS (GENERAL + 3)
+#define SLOTS_PER_CYCLE 4
+
+#define RDPMC_METRICS BIT(29)
 #define RDPMC_FIXED BIT(30)
 #define SELECT_ENABLE BIT(22)
 #define STATUS_PEBS BIT_ULL(62)
 /* PEBS format 4 with registers and the baseline, and full-width writes. */
 #define CAPABILITIES 0x64c0
+#define CAPABILITY_METRICS BIT(15)
+
+/* The register of top-down metrics: a byte for each, as its share of the slots in 255ths. */
+MODEL_KNOB(metrics, 0x66331155);
 
 enum mode {
 	KERNEL = 1,
@@ -107,7 +116,8 @@ static struct core *advanced(void)
 	for (int i = 0; i < COUNTERS; i++) {
 		if (!(mode_of(core, i) & (KERNEL | USER)))
 			continue;
-		core->count[i] += fresh.total[event_of(core, i)];
+		core->count[i] +=
+			fresh.total[event_of(core, i)] * (i == SLOTS ? SLOTS_PER_CYCLE : 1);
 		if (core->count[i] > MODEL_COUNTER_MASK)
 			core->wrapped |= BIT(i);
 		core->count[i] &= MODEL_COUNTER_MASK;
@@ -131,6 +141,11 @@ static bool core_msr(u32 msr, u64 *value, bool write)
 	switch (msr) {
 	case MSR_CAPABILITIES:
 		*value = CAPABILITIES | (intel_has_arch_lbr() ? 0x3f : 5);
+		if (model_machine.model != MODEL_ALDERLAKE || !is_small_core())
+			*value |= CAPABILITY_METRICS;
+		return true;
+	case MSR_METRICS:
+		*value = model_get(&model_metrics, NULL);
 		return true;
 	case MSR_FIRST_COUNT ... MSR_FIRST_COUNT + GENERAL - 1:
 		return access_count(msr - MSR_FIRST_COUNT, value, write);
@@ -159,6 +174,8 @@ static bool core_msr(u32 msr, u64 *value, bool write)
 
 static bool core_rdpmc(u32 counter, u64 *value)
 {
+	if (counter == RDPMC_METRICS)
+		return core_msr(MSR_METRICS, value, false);
 	if (counter & RDPMC_FIXED)
 		return counter - RDPMC_FIXED < FIXED &&
 		       access_count(GENERAL + counter - RDPMC_FIXED, value, false);

@@ -11,8 +11,13 @@
 #define ENABLE BIT(0)
 #define INFO_MISPREDICTED BIT_ULL(63)
 #define INFO_CYCLES_VALID BIT_ULL(60)
+#define INFO_DIRECT_JUMP (2ULL << 56)
 
 MODEL_KNOB(branch_cycles, 7);
+/* With these, every other record is this direct jump, which is always predicted. */
+MODEL_KNOB(jump_from, 0);
+MODEL_KNOB(jump_to, 0);
+MODEL_KNOB(jump_cycles, 1);
 
 static struct lbr {
 	struct lbr_slot entries[INTEL_LBR_DEPTH];
@@ -78,12 +83,17 @@ void lbr_record(const struct pt_regs *regs)
 {
 	struct lbr *lbr = model_here(units);
 	u64 info = model_get(&model_branch_cycles, regs);
+	struct lbr_slot jump = { model_get(&model_jump_from, regs), model_get(&model_jump_to, regs),
+				 model_get(&model_jump_cycles, regs) };
 	unsigned int count;
 
 	if (!((intel_has_arch_lbr() ? lbr->arch_control : lbr->debug_control) & ENABLE))
 		return;
-	if (intel_has_arch_lbr())
+	if (intel_has_arch_lbr()) {
 		info |= INFO_CYCLES_VALID;
+		jump.info |= INFO_CYCLES_VALID | INFO_DIRECT_JUMP;
+	}
+	lbr->top = (lbr->top + 1) % INTEL_LBR_DEPTH;
 	count = model_last_branches(regs, lbr->scratch, INTEL_LBR_DEPTH);
 	for (unsigned int age = 0; age < count; age++) {
 		const struct model_branch *branch = &lbr->scratch[age];
@@ -91,6 +101,8 @@ void lbr_record(const struct pt_regs *regs)
 		*entry_of_age(age) =
 			(struct lbr_slot){ branch->from, branch->to,
 					   info | (branch->mispredicted ? INFO_MISPREDICTED : 0) };
+		if (jump.from && age % 2)
+			*entry_of_age(age) = jump;
 	}
 }
 

@@ -15,6 +15,8 @@
 #define GROUP_REGISTERS BIT(1)
 #define GROUP_XMM BIT(2)
 #define GROUP_BRANCHES BIT(3)
+/* What the whole instruction takes beyond its load, so that a mix-up of the two shows. */
+#define CYCLES_BESIDE_LOAD 5
 #define BASIC_WORDS 4
 #define XMM_WORDS 32
 #define LONGEST_RECORD 1280
@@ -22,6 +24,8 @@
 #define FIRST_FIXED_RESET 8
 
 MODEL_TALLY(pebs_records);
+/* The load-latency filter that was last set. */
+MODEL_TALLY(pebs_threshold);
 
 static struct pebs {
 	u64 enable, data_config, latency_threshold, frontend, store;
@@ -43,6 +47,8 @@ static bool pebs_msr(u32 msr, u64 *value, bool write)
 	case MSR_DATA_CONFIG:
 		return model_access(&model_here(units)->data_config, value, write);
 	case MSR_LATENCY_THRESHOLD:
+		if (write)
+			model_pebs_threshold.value = *value;
 		return model_access(&model_here(units)->latency_threshold, value, write);
 	case MSR_FRONTEND:
 		return model_access(&model_here(units)->frontend, value, write);
@@ -66,7 +72,8 @@ static u64 *put_memory(u64 *at, struct model_load load)
 
 	*at++ = load.address;
 	*at++ = load.level < ARRAY_SIZE(sources) ? sources[load.level] : 0;
-	*at++ = load.latency | (two_latencies ? load.latency << 32 : 0);
+	*at++ = two_latencies ? load.latency << 32 | (load.latency + CYCLES_BESIDE_LOAD)
+			      : load.latency;
 	*at++ = 0;
 	return at;
 }
