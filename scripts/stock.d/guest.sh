@@ -125,12 +125,15 @@ judge() {
 	((failed == 0))
 }
 
-run_guest() {
+prepare_guest() {
 	label="[$machine $series${variant:+ $variant}]"
 	run_dir=$HWPMU_BUILD_DIR/stock/$machine-$series${variant:+-$variant}
 	rm -rf "$run_dir"
 	write_initramfs
 	platform_qemu
+}
+
+run_guest() {
 	boot | sed -u 's/\r//g' | tee "$run_dir/console.log" |
 		sed -uE "/^(<[0-9]+>|stock: job |reboot: Restarting|Running suite|[0-9]+%: Checks|$)/d; s/^/$label /" || true
 	rm "$run_dir/initramfs.cpio"

@@ -7,6 +7,8 @@ newest_series=7.3
 # Where the series are that this machine's own package sources lack.
 newer_suites=(trixie-backports sid)
 
+linux_make_options=()
+
 # locked NAME COMMAND...: one at a time among all who share the cache.
 locked() {
 	local lock

@@ -14,7 +14,7 @@ platform_kernel() {
 platform_programs() {
 	programs_dir=$HWPMU_BUILD_DIR
 	library_folders=(/usr/lib/x86_64-linux-gnu)
-	strip=strip
+	strip="strip"
 	busybox=$(command -v busybox)
 	[[ -e $programs_dir/tests/stock ]] || configure_in "$programs_dir" -DHWPMU_BUILD_TESTS=ON
 	build_targets "$programs_dir" "$@"
