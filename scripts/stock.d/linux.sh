@@ -126,8 +126,17 @@ add_model_folder() {
 	grep -q hwpmu_model "$linux_source/Kbuild" || echo 'obj-y += hwpmu_model/' >>"$linux_source/Kbuild"
 }
 
+# name_image FILE...: sets kernel_image, by all that goes into it beside Linux's own source.
+name_image() {
+	local hash
+	hash=$(cat "$@" | sha256sum)
+	kernel_image=$linux_objects/images/${hash:0:16}
+}
+
 link_image() {
 	local model=$1 target=$2 log=$linux_objects/build.log
+	# Again, since the model may have been edited during the wait for the lock.
+	name_image "$model"/*.[ch] "${@:3}"
 	[[ ! -f $kernel_image ]] || return 0
 	[[ -f $linux_objects/vmlinux ]] || echo "Building in $linux_objects; this takes minutes, once" >&2
 	mkdir -p "$linux_objects/images"
@@ -142,10 +151,8 @@ link_image() {
 # build_linux NAME MODEL_FOLDER IMAGE FRAGMENT...: builds $linux_source in the cache's folder NAME.
 # IMAGE is the file that make leaves. Sets linux_objects and kernel_image.
 build_linux() {
-	local hash
 	linux_objects=$stock_cache/$1
-	hash=$(cat "$2"/*.[ch] "${@:4}" | sha256sum)
-	kernel_image=$linux_objects/images/${hash:0:16}
+	name_image "$2"/*.[ch] "${@:4}"
 	[[ -f $kernel_image ]] && return
 	locked "${linux_source##*/}" add_model_folder
 	locked "$1" link_image "${@:2}"
