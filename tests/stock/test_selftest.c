@@ -6,11 +6,16 @@
 #include "stock.h"
 
 #include <fcntl.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define LOOP_ROUNDS 20000000
 #define LOOP_CODE_BYTES 256
+#define LINE_BYTES 64
+#define RESCTRL "/sys/fs/resctrl"
+/* Nothing enters or leaves the cache by itself. */
+#define QUIET "reset lines=0 decay=0"
 
 struct step {
 	char check[64];
@@ -22,6 +27,14 @@ typedef void script_fn(const struct step *step);
 static bool is(const struct step *step, const char *part)
 {
 	return strstr(step->check, part);
+}
+
+/* A shell joins the self-test's group, and loads them. */
+static void load_into_group(uint64_t bytes)
+{
+	stock_shell("for group in " RESCTRL "/mon_groups/*; do echo $$ >$group/tasks; done; "
+		    "echo load_lines=%" PRIu64 " >/proc/model",
+		    bytes / LINE_BYTES);
 }
 
 static void script_rightly(const struct step *step)
@@ -36,6 +49,8 @@ static void script_rightly(const struct step *step)
 		stock_model("data=%" PRIu64 " data_size=8192 level=1 latency=5", step->argument);
 	else if (is(step, "lbr.random"))
 		stock_model("mispredict_every=5");
+	else if (is(step, "cqm.occupancy") || is(step, "cqm.bandwidth"))
+		load_into_group(step->argument);
 }
 
 static void script_wrongly(const struct step *step)
@@ -60,6 +75,7 @@ static const char *run_selftest(const char *units, script_fn *script, int wanted
 	char line[1024];
 	FILE *steps;
 
+	stock_model(QUIET);
 	ck_assert_int_eq(pipe(go), 0);
 	ck_assert_int_eq(dup2(go[0], STDIN_FILENO), STDIN_FILENO);
 	/* NOLINTNEXTLINE(cert-env33-c) */
@@ -73,7 +89,7 @@ static const char *run_selftest(const char *units, script_fn *script, int wanted
 		if (sscanf(line, "step %63s%n", step.check, &end) != 1)
 			continue;
 		step.argument = strtoull(line + end, NULL, 0);
-		stock_model("reset");
+		stock_model(QUIET);
 		script(&step);
 		ck_assert_int_eq(write(go[1], "\n", 1), 1);
 	}
@@ -126,6 +142,18 @@ STOCK_TEST_IF(wrong_hardware_fails, 1, stock_is("zen4") || stock_is("icelake"))
 {
 	expect_of_units(run_selftest("core ibs memory lbr", script_wrongly, 1), "FAIL",
 			stock_is("amd"));
+}
+
+STOCK_TEST(cache_monitoring_passes)
+{
+	const char *report;
+
+	stock_pin(0);
+	stock_model("flush_caches=1");
+	ck_assert_int_eq(mount("resctrl", RESCTRL, "resctrl", 0, NULL), 0);
+	report = run_selftest("cqm", script_rightly, 0);
+	ck_assert_int_eq(umount(RESCTRL), 0);
+	expect(report, "pass", "cqm.occupancy cqm.bandwidth cqm.inherit cqm.lock");
 }
 
 /* The timer is the same on every machine. */
