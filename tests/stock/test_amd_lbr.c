@@ -1,6 +1,6 @@
 /*
  * AMD's LbrExtV2 gives the scripted branch, and which of its records were mispredicted.
- * Machines: zen4
+ * Machines: amd
  */
 #include "amd.h"
 

@@ -1,6 +1,6 @@
 /*
  * What the model's IBS reports reaches the decoders, the memory view and a data profile.
- * Machines: zen4
+ * Machines: amd
  */
 #include "amd.h"
 

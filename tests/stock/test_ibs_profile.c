@@ -1,9 +1,11 @@
 /*
  * Profiles that rest on IBS: of an ordinary user, of other processes, and beside another profiler.
- * Machines: zen4
+ * Machines: amd
  */
 #include "amd.h"
 
+#include <linux/capability.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -203,17 +205,27 @@ __attribute__((constructor(101))) static void run_as_command(void)
 		work_with_a_child();
 }
 
-/* With the options of `hwpmu profile --memory`, for a command and for a running process. */
-STOCK_TEST_EACH(a_memory_profile_of_another_process_has_its_children_and_no_stranger, 3)
+/* A process that has capabilities in reserve hides its mappings from its own user. */
+static void become_user_for_good(void)
 {
-	bool is_command = _i > 0;
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[2] = { 0 };
+
+	stock_become_user(amd_ibs_paranoid());
+	ck_assert_int_eq(syscall(SYS_capset, &header, none), 0);
+}
+
+/* With the options of `hwpmu profile --memory`, for a command and for a running process. */
+STOCK_TEST_EACH(a_memory_profile_of_another_process_has_its_children_and_no_stranger, 4)
+{
+	bool is_command = _i % 2;
 	HWPMU_OPTS(hwpmu_profile_opts, opts,
 		   .target.flags = HWPMU_TARGET_CHILDREN | (is_command ? HWPMU_TARGET_ON_EXEC : 0));
 	int gate[2];
 	char byte;
 
 	if (_i / 2)
-		stock_become_user(amd_ibs_paranoid());
+		become_user_for_good();
 	ck_assert_int_eq(pipe(gate), 0);
 	opts.target.id = fork();
 	if (!opts.target.id) {

@@ -1,6 +1,6 @@
 /*
  * Top-down events, and hybrid CPUs.
- * Machines: alderlake
+ * Machines: intel
  */
 #include "intel_support.h"
 

@@ -1,6 +1,6 @@
 /*
  * Scripted branches arrive whole, from legacy and architectural LBR.
- * Machines: alderlake
+ * Machines: intel
  */
 #include "intel_support.h"
 

@@ -1,6 +1,6 @@
 /*
  * Scripted loads arrive whole, from PEBS.
- * Machines: alderlake
+ * Machines: intel
  */
 #include "intel_support.h"
 

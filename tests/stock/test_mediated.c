@@ -1,6 +1,6 @@
 /*
  * Our events and a guest with a mediated PMU don't bar each other.
- * Machines: alderlake
+ * Machines: intel zen4
  */
 #include "stock.h"
 

@@ -11,6 +11,7 @@
 #include "os/perf_abi.h"
 #include "stream/live.h"
 #include "stream/observe.h"
+#include "stream/options.h"
 #include "stream/precision.h"
 
 static struct hwpmu_sampler_opts sampler_opts(const struct hwpmu_profile_opts *opts)
@@ -84,13 +85,12 @@ static int open_best_for_code(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_opts sampler,
 			      struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	HWPMU_OPTS(hwpmu_memory_opts, memory, .flags = sampler.flags, .period = sampler.period,
-		   .frequency = sampler.frequency, .fields = sampler.fields,
-		   .ring_bytes = sampler.ring_bytes, .stack_bytes = sampler.stack_bytes,
-		   .target = sampler.target);
+	struct hwpmu_memory_opts memory = { 0 };
 	struct hwpmu_error why;
-	int rc = hwpmu_open_memory(ctx, &memory, out, &why);
+	int rc;
 
+	HWP_COPY_SHARED_OPTIONS(&memory, &sampler);
+	rc = hwpmu_open_memory(ctx, &memory, out, &why);
 	if (is_final(rc) || (rc == -EINVAL && why.reason == HWPMU_REASON_BAD_INPUT))
 		return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	/* A rate that was meant for memory accesses would miss nearly every fault. */
