@@ -35,7 +35,8 @@ static bool is_guest(const struct hwpmu_context *ctx, const struct hwp_cpu *cpu)
 
 	/* Only x86 has a flag for it. */
 	if (hwp_host_has(ctx, "/sys/hypervisor/type") ||
-	    hwp_host_has(ctx, "/sys/firmware/devicetree/base/hypervisor"))
+	    hwp_host_has(ctx, "/sys/firmware/devicetree/base/hypervisor") ||
+	    hwp_host_file_has(ctx, "/sys/firmware/devicetree/base/model", "emulated by qemu"))
 		return true;
 	for (size_t i = 0; i < HWP_LENGTH(products); i++)
 		if (hwp_host_file_has(ctx, product, products[i]))

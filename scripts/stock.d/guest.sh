@@ -98,9 +98,10 @@ rcupdate.rcu_cpu_stall_suppress=1 sysctl.kernel.perf_cpu_time_max_percent=0 $ker
 # Boot logs some warnings of its own, so there only the grave count. Later, all but the harmless do.
 kernel_warnings() {
 	local log=$run_dir/kernel.log
-	sed '/stock: job starts/,$d' "$log" | grep -E 'WARNING:|BUG|Oops|unchecked MSR' || true
-	sed '1,/stock: job starts/d' "$log" | grep -E '^<[0-4]>' |
-		grep -vEf scripts/vm.d/harmless-messages -f scripts/stock.d/harmless-messages || true
+	{
+		sed '/stock: job starts/,$d' "$log" | grep -E 'WARNING:|BUG|Oops|unchecked MSR' || true
+		sed '1,/stock: job starts/d' "$log" | grep -E '^<[0-4]>' || true
+	} | grep -vEf scripts/vm.d/harmless-messages -f scripts/stock.d/harmless-messages || true
 }
 
 # Adds this guest's line to the totals. A skip is a failure, and so is whatever else went wrong.

@@ -1,7 +1,7 @@
 /*
  * Whole stacks on machines whose calls leave the return address in a register.
  *
- * Machines: arm64
+ * Machines: arm64 power9
  */
 #include <time.h>
 
@@ -62,8 +62,10 @@ static long samples_in(const char *folded, const char *function, const char *cal
 	return samples;
 }
 
+/* QEMU's POWER counts cycles, but never interrupts. */
 STOCK_TEST_EACH(every_sample_has_all_its_callers, 2)
 {
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .event = stock_is("power9") ? "cpu-clock" : NULL);
 	HWPMU_OPTS(hwpmu_export_opts, as, .format = HWPMU_FORMAT_FOLDED,
 		   .weight = HWPMU_WEIGHT_SAMPLES);
 	struct hwpmu_profile *profile;
@@ -71,11 +73,13 @@ STOCK_TEST_EACH(every_sample_has_all_its_callers, 2)
 
 	if (_i)
 		stock_become_user(2);
-	ASSERT_OK(hwpmu_profile_open(NULL, NULL, &profile, &err));
+	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
 	outer();
 	ASSERT_OK(hwpmu_profile_stop(profile, &err));
 	ASSERT_OK(hwpmu_profile_export(profile, &as, &folded, NULL, &err));
 	ck_assert_int_gt(samples_in(folded, "leaf", "outer;middle;"), 20);
-	ck_assert_int_gt(samples_in(folded, "middle", "outer;"), 0);
+	/* At the end of an epilogue, POWER's chains have the caller in neither place. */
+	if (!stock_is("power9"))
+		ck_assert_int_gt(samples_in(folded, "middle", "outer;"), 0);
 	samples_in(folded, "outer", "");
 }

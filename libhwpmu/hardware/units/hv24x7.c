@@ -11,7 +11,8 @@ static struct hwp_cause why_missing(const struct hwp_host *host)
 		return HWP_CAUSE(NO_HARDWARE, "24x7 counters need PowerVM, and this is bare metal",
 				 "use the nest_* IMC PMUs here, or run in a PowerVM partition");
 	if (host->is_guest)
-		return HWP_CAUSE(HYPERVISOR, "24x7 counters need PowerVM, and this is a KVM guest",
+		return HWP_CAUSE(HYPERVISOR,
+				 "24x7 counters need PowerVM, and this is a QEMU or KVM guest",
 				 "run in a PowerVM partition");
 	return HWP_CAUSE(OLD_KERNEL, "the kernel has no hv_24x7 PMU",
 			 "use a kernel with CONFIG_HV_PERF_CTRS, on POWER8 or later");
