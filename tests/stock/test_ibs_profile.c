@@ -153,7 +153,8 @@ STOCK_TEST_IF(a_stream_that_is_starved_later_counts_what_it_missed, 1, follows_t
 
 	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
 	start_rival(NULL);
-	amd_slow_work();
+	for (int i = 0; i < 3; i++)
+		amd_slow_work();
 	stop();
 	ck_assert_uint_eq(samples_in("amd_slow_work"), 0);
 	ck_assert_uint_ge(summary.lost, LEAST_SAMPLES);
