@@ -43,6 +43,15 @@ static struct site *site_at(const struct hwpmu_sample *sample, uint64_t address)
 	return &sites[site_count++];
 }
 
+/* Skylake often writes its newest record twice. A loop of one branch loses little by this test. */
+static int starts_with_a_copy(const struct hwpmu_sample *sample)
+{
+	const struct hwpmu_branch *newest = sample->branches;
+
+	return sample->branch_count > 1 && newest[0].from == newest[1].from &&
+	       newest[0].to == newest[1].to;
+}
+
 static int on_sample(const struct hwpmu_sample *sample, void *user)
 {
 	HWPMU_OPTS(hwpmu_branch_info, info);
@@ -50,7 +59,7 @@ static int on_sample(const struct hwpmu_sample *sample, void *user)
 	(void)user;
 	if (!(sample->fields & HWPMU_FIELD_BRANCHES))
 		return 0;
-	for (uint32_t i = 0; i < sample->branch_count; i++) {
+	for (uint32_t i = starts_with_a_copy(sample); i < sample->branch_count; i++) {
 		const struct hwpmu_branch *branch = &sample->branches[i];
 		struct site *site;
 

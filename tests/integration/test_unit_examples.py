@@ -31,10 +31,12 @@ def test_ibs_misses_ranks_by_cycles(build, run, tmp_path):
 def test_lbr_mispredicts_agrees_with_perf(build, data, tool, run):
     path = data / "recordings/lbr-any-skylakex-4.13-with-elf.data"
     script = run(tool("perf"), "script", "-f", "-F", "brstack", "-i", path).stdout
+    script, copies = re.subn(r"(?m)^ *(0x\w+/0x\w+/)\S* +(?=\1)", "", script)
     taken = Counter(re.findall(r"(0x\w+)/0x\w+/[PM]/", script))
     wrong = Counter(re.findall(r"(0x\w+)/0x\w+/M/", script))
     rows = table(run(build / "examples/lbr_mispredicts", path).stdout)
 
+    assert copies >= 966
     assert wrong.total() == 5
     assert {r[2]: (int(r[0]), int(r[1])) for r in rows} == {a: (wrong[a], taken[a]) for a in wrong}
 
