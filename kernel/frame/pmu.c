@@ -113,7 +113,11 @@ static void stop_multiplexing(struct pmu *pmu)
 #elif defined(HWPMU_HAVE_PMU_CONTEXT_TIMER)
 		hrtimer_cancel(&per_cpu_ptr(pmu->cpu_pmu_context, cpu)->hrtimer);
 #elif defined(HWPMU_HAVE_PMU_CONTEXT_POINTER)
-		hrtimer_cancel(&(*per_cpu_ptr(pmu->cpu_pmu_context, cpu))->hrtimer);
+		/* The kernel declares the wrong one of the two pointers as per-CPU. */
+		struct perf_cpu_pmu_context *__percpu *contexts =
+			(__force void __percpu *)pmu->cpu_pmu_context;
+
+		hrtimer_cancel(&(*per_cpu_ptr(contexts, cpu))->hrtimer);
 #else
 #error "No probe finds this kernel's multiplexing timers, so unloading would not be safe"
 #endif
