@@ -73,7 +73,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_pages_name_only_constants_and_functions_that_exist():
     sources = ["include/hwpmu/*.h", "kernel/**/*.[ch]", "bindings/*.i", "CMakeLists.txt"]
-    sources += ["cmake/*", "scripts/*", "dev", "tests/*.py", "tests/support/*.[ch]"]
+    sources += ["cmake/*", "scripts/**/*", "dev", "tests/*.py", "tests/support/*.[ch]"]
     files = [path for pattern in sources for path in ROOT.glob(pattern) if path.is_file()]
     known = set(re.findall(r"(?:hwpmu|HWPMU)_\w+", "".join(path.read_text() for path in files)))
     used = re.compile(r"\bhwpmu_\w+(?=\()|\bHWPMU_\w*[A-Z0-9]\b")

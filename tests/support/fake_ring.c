@@ -91,6 +91,14 @@ static ssize_t read_event(int fd, void *to, size_t size)
 	return sizeof(words);
 }
 
+static ssize_t read_counts(int fd, void *to, size_t size)
+{
+	if (!event_of(fd))
+		return real_sys.read_counts(fd, to, size);
+	memset(to, 0, size);
+	return (ssize_t)size;
+}
+
 void fake_rings_install(void)
 {
 	fake_rings.events = calloc(MAX_OPENS, sizeof(*fake_rings.events));
@@ -100,6 +108,7 @@ void fake_rings_install(void)
 	fake_sys.mmap = map_ring;
 	fake_sys.ioctl = control_event;
 	fake_sys.read = read_event;
+	fake_sys.read_counts = read_counts;
 }
 
 struct fake_event *fake_rings_sampler(size_t index)

@@ -209,6 +209,7 @@ TEST(without_the_software_filter_an_event_gets_the_advice_of_ibs)
 	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->precise_ip, 0);
 }
 
+#if HWP_HAVE_ELFUTILS
 TEST_EACH(default_profile_of_an_ordinary_user_is_precise_where_it_can_be, 2)
 {
 	HWPMU_OPTS(hwpmu_profile_opts, opts, .flags = HWPMU_PROFILE_STOPPED);
@@ -220,6 +221,7 @@ TEST_EACH(default_profile_of_an_ordinary_user_is_precise_where_it_can_be, 2)
 	ck_assert_uint_eq(sent(HWP_TYPE_HARDWARE)->config2, _i);
 	hwpmu_profile_close(profile);
 }
+#endif
 
 /* From Linux 6.15 to 7.0, an ordinary user who asks for the registers loses the TLB altogether. */
 TEST_EACH(memory_sampling_on_zen_5_prefers_the_tlb_to_the_registers, 4)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "live.h"
+#include "os/process.h"
 #include "support/fake_sys.h"
 
 #define THREADS 8
@@ -26,6 +27,19 @@ static int unlock_ring(void *ring, size_t size)
 	return real_sys.munmap(ring, size);
 }
 
+/* The smallest ring takes two pages. A sanitizer may have threads of its own. */
+static size_t pages_for_all_threads(void)
+{
+	struct hwp_ids threads = { 0 };
+	size_t count;
+
+	ck_assert_int_eq(hwp_process_threads(NULL, getpid(), &threads), 0);
+	count = threads.count;
+	HWP_ARRAY_FREE(&threads);
+	return 2 * count;
+}
+
+/* With 0 pages, there are just enough. */
 static void sample_threads_within(size_t pages, uint32_t flags, size_t *hits, uint64_t *unobserved)
 {
 	struct watched watched = watch_pages(THREADS * PAGES);
@@ -36,7 +50,7 @@ static void sample_threads_within(size_t pages, uint32_t flags, size_t *hits, ui
 	pthread_barrier_init(&barrier, NULL, THREADS + 1);
 	for (size_t i = 0; i < THREADS; i++)
 		start_toucher(&touchers[i], &watched, i, PAGES, &barrier);
-	lockable_pages = pages;
+	lockable_pages = pages ? pages : pages_for_all_threads();
 	fake_sys.mmap = lock_ring;
 	fake_sys.munmap = unlock_ring;
 	stream = open_faults((struct hwpmu_sampler_opts){ .flags = HWPMU_LIVE_PER_THREAD |
@@ -52,13 +66,12 @@ static void sample_threads_within(size_t pages, uint32_t flags, size_t *hits, ui
 	hwpmu_stream_close(stream);
 }
 
-/* The smallest ring takes two pages. A sanitizer may have a thread of its own. */
 TEST(copies_of_stacks_are_given_up_before_any_thread)
 {
 	uint64_t unobserved;
 	size_t hits;
 
-	sample_threads_within(2 * (THREADS + 2), HWPMU_LIVE_STACKS, &hits, &unobserved);
+	sample_threads_within(0, HWPMU_LIVE_STACKS, &hits, &unobserved);
 	ck_assert_uint_ge(hits + unobserved, THREADS * PAGES);
 }
 
