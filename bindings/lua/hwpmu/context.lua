@@ -4,6 +4,11 @@ local names = require "hwpmu.names"
 local native = require "hwpmu.native"
 local options = require "hwpmu.options"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local context = { calls = {} }
 
 local Context = handle.class "Context"

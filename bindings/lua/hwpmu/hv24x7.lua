@@ -6,6 +6,11 @@ local names = require "hwpmu.names"
 local native = require "hwpmu.native"
 local options = require "hwpmu.options"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local calls = {}
 
 local Catalog, properties = handle.class("Catalog", function(self, name)

@@ -2,6 +2,12 @@
 local native = require "hwpmu.native"
 local options = require "hwpmu.options"
 
+-- Builds from 2021 to 2023 can loop for ever in a compiled pairs() that runs in a handler or a
+-- finalizer. So no module of ours that has such a loop is compiled.
+if jit then
+  jit.off(true, true)
+end
+
 local luajit = {}
 
 -- For each registry that follows: { numbered = boolean, addresses = { ... }, failure = error }.

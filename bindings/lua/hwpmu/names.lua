@@ -1,6 +1,11 @@
 -- The C API's numbers as lower-case names, and back.
 local native = require "hwpmu.native"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local names = {}
 
 function names.split(text)

@@ -4,6 +4,11 @@
 local native = require "hwpmu.native"
 local names = require "hwpmu.names"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local options = {}
 
 -- A struct only borrows its texts, arrays and handles; this keeps them for as long as it lives.

@@ -9,6 +9,11 @@ local ranking = require "hwpmu.ranking"
 local registry = require "hwpmu.registry"
 local target = require "hwpmu.target"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local calls = {}
 
 local Profile, properties = handle.class "Profile"

@@ -6,6 +6,11 @@ local native = require "hwpmu.native"
 local options = require "hwpmu.options"
 local target = require "hwpmu.target"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local reading = {}
 
 local VALUE_FLAGS = names.set("HWPMU_VALUE_", "simulated user_only gap lower_bound")

@@ -5,6 +5,11 @@ local luajit = require "hwpmu.luajit"
 local native = require "hwpmu.native"
 local options = require "hwpmu.options"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local calls = {}
 
 local RANGE_OPTIONS = {

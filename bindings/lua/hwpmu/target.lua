@@ -3,6 +3,11 @@ local names = require "hwpmu.names"
 local native = require "hwpmu.native"
 local options = require "hwpmu.options"
 
+-- See hwpmu/luajit.lua.
+if jit then
+  jit.off(true, true)
+end
+
 local target = {}
 
 target.FIELDS = names.set("HWPMU_FIELD_", [[

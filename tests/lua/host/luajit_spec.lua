@@ -75,6 +75,18 @@ describe("LuaJIT", function()
     assert.is_true(h.find(top, "symbol", "second.lua:2").share > 0.25)
   end)
 
+  it("compiles no loop over pairs() of the binding's, in which it could hang", function()
+    local output = h.shell(h.script [[
+      local hwpmu, util = require "hwpmu", require "jit.util"
+      local registry, compiled = hwpmu.jit(), {}
+      jit.attach(function(event, _, fn)
+        if event == "start" then compiled[util.funcinfo(fn).source or ""] = true end
+      end, "trace")
+      for i = 1, 2000 do assert(registry:add("code", i * 16, 16, { file = "a", lines = {} })) end
+      for source in pairs(compiled) do print(source) end]])
+    assert.is_nil(output:find "hwpmu/options.lua", output)
+  end)
+
   it("serves several registries, and lets go of the compiler after the last", function()
     local first, second = hwpmu.jit { luajit = true }, hwpmu.jit { luajit = true }
     first:close()
