@@ -72,6 +72,14 @@ def hook_cpuid(tree: Tree) -> None:
     tree.enter(path, "native_cpuid", "if (hook_cpuid(eax, ebx, ecx, edx)) return;")
 
 
+def yield_during_cpu_start(tree: Tree) -> None:
+    """The emulator runs one CPU at a time, and never leaves one that spins without a pause."""
+    path = "arch/x86/kernel/smpboot.c"
+    if "cpu_initialized_mask" in tree.text(path) and MARK not in tree.text(path):
+        for _ in range(2):
+            tree.replace(path, r"\t\t\tschedule\(\);\n", f"\t\t\tcpu_relax(); schedule(); {MARK}\n")
+
+
 def hook_traps(tree: Tree) -> None:
     tree.enter("arch/x86/kernel/traps.c", "handle_invalid_op", "if (hook_opcode(regs)) return;")
     path = "arch/x86/kernel/nmi.c"
@@ -99,7 +107,7 @@ def hook_build(tree: Tree) -> None:
 def main() -> None:
     tree = Tree(Path(sys.argv[1]))
     tree.edited["arch/x86/include/asm/hwpmu_hooks.h"] = Path(sys.argv[2]).read_text()
-    for hook in (hook_registers, hook_cpuid, hook_traps, hook_build):
+    for hook in (hook_registers, hook_cpuid, hook_traps, yield_during_cpu_start, hook_build):
         hook(tree)
     tree.save()
 

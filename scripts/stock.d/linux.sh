@@ -129,7 +129,7 @@ add_model_folder() {
 # name_image FILE...: sets kernel_image, by all that goes into it beside Linux's own source.
 name_image() {
 	local hash
-	hash=$(cat "$@" | sha256sum)
+	hash=$(cat "$@" scripts/stock.d/hook_*.py | sha256sum)
 	kernel_image=$linux_objects/images/${hash:0:16}
 }
 

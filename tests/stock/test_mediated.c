@@ -1,6 +1,7 @@
 /*
  * Our events and a guest with a mediated PMU don't bar each other.
  * Machines: intel zen4
+ * Kernels: newest
  */
 #include "stock.h"
 
