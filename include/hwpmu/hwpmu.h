@@ -20,6 +20,7 @@
 #include <hwpmu/symbol.h>
 #include <hwpmu/jit.h>
 #include <hwpmu/object.h>
+#include <hwpmu/runtime.h>
 #include <hwpmu/profile.h>
 #include <hwpmu/doctor.h>
 

@@ -25,6 +25,7 @@ struct hwpmu_profile_table;
 
 struct hwpmu_jit;
 struct hwpmu_objects;
+struct hwpmu_runtime;
 
 /** Bits of hwpmu_profile_opts::flags. */
 enum hwpmu_profile_flag {
@@ -34,6 +35,10 @@ enum hwpmu_profile_flag {
 	HWPMU_PROFILE_UNWIND = 1 << 3, /**< Fail if stacks can't be unwound, as is the default. */
 	/** Copy no stacks, and find callers by frame pointers alone. */
 	HWPMU_PROFILE_FRAME_POINTERS = 1 << 8,
+	/** Profile elapsed time: also what threads spend blocked, or waiting for a CPU. */
+	HWPMU_PROFILE_WALL = 1 << 10,
+	/** With that, keep the waits of threads that have nothing to do, as in an idle pool. */
+	HWPMU_PROFILE_PARKED = 1 << 11,
 };
 
 /** Options of hwpmu_profile_open(). */
@@ -63,6 +68,8 @@ struct hwpmu_profile_opts {
 	 */
 	struct hwpmu_objects *objects;
 	const char *kallsyms; /**< A copy of the recorded machine's /proc/kallsyms. */
+	/** Gives an interpreter's frames for live samples. It is copied. */
+	const struct hwpmu_runtime *runtime;
 };
 
 /** Bits of hwpmu_profile_summary::flags. */
@@ -73,6 +80,8 @@ enum hwpmu_summary_flag {
 	HWPMU_SUMMARY_PAGE_FAULTS = 1 << 3, /**< Data addresses are page faults, not accesses. */
 	HWPMU_SUMMARY_TRUNCATED = 1 << 4, /**< The recording ends early. */
 	HWPMU_SUMMARY_LOST_AT_LEAST = 1 << 5, /**< More than `lost` may be lost. */
+	HWPMU_SUMMARY_WALL =
+		1 << 6, /**< The events are elapsed time, and some samples are waits. */
 };
 
 /** What a profile holds, and what it lacks. */
@@ -119,7 +128,10 @@ enum hwpmu_table_kind {
 
 /** What rows are ranked by, highest first. */
 enum hwpmu_table_order {
-	/** Code by own events; data by latency and ranges by cycles if measured; else by count. */
+	/**
+	 * Code by own events, which for the user's scripts take in the libraries that they call;
+	 * data by latency and ranges by cycles if measured; else by count.
+	 */
 	HWPMU_BY_DEFAULT = 0,
 	HWPMU_BY_COUNT = 1, /**< Any table: samples, or records. */
 	HWPMU_BY_TOTAL = 2, /**< Code: events with those of callees. */
@@ -185,6 +197,8 @@ struct hwpmu_code_row {
 	uint32_t pid; /**< Of a process or thread; else 0, as in a row that merges several. */
 	uint32_t tid; /**< Of a thread, likewise. */
 	const char *process; /**< The name of that process; else empty. */
+	uint64_t blocked_events; /**< Of elapsed time: the part of `total_events` spent blocked. */
+	uint64_t queued_events; /**< The part that was spent waiting for a CPU. */
 };
 
 /** An object or field. Its table owns it. Counts are of samples; page faults fill no level. */

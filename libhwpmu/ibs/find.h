@@ -11,6 +11,6 @@ int hwp_ibs_find(const struct hwpmu_context *ctx, const char *name, struct hwp_p
 
 /* hwpmu_open_ibs() for the memory view, which leaves the registers out where they cost it more. */
 int hwp_open_ibs_for_memory(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
-			    struct hwpmu_stream **out, struct hwpmu_error *err);
+			    uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err);
 
 #endif

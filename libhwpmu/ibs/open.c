@@ -222,7 +222,8 @@ static int make_plan(struct plan *plan, struct hwpmu_error *err)
 }
 
 static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
-		    bool is_for_memory, struct hwpmu_stream **out, struct hwpmu_error *err)
+		    bool is_for_memory, uint32_t extras, struct hwpmu_stream **out,
+		    struct hwpmu_error *err)
 {
 	struct plan plan = { .ctx = ctx, .is_for_memory = is_for_memory };
 	const struct hwp_own_mask masks[] = {
@@ -239,17 +240,18 @@ static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts
 	rc = check_options(&plan.opts, err);
 	if (rc >= 0)
 		rc = make_plan(&plan, err);
+	plan.request.extras |= extras;
 	return rc < 0 ? rc : hwp_live_open(ctx, &plan.request, out, err);
 }
 
 int hwpmu_open_ibs(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
 		   struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	return open_ibs(ctx, opts, false, out, err);
+	return open_ibs(ctx, opts, false, 0, out, err);
 }
 
 int hwp_open_ibs_for_memory(struct hwpmu_context *ctx, const struct hwpmu_ibs_opts *opts,
-			    struct hwpmu_stream **out, struct hwpmu_error *err)
+			    uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	return open_ibs(ctx, opts, true, out, err);
+	return open_ibs(ctx, opts, true, extras, out, err);
 }

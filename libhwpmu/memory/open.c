@@ -1,4 +1,6 @@
 /* Opening the best memory sampling that the machine has. */
+#include "memory/open.h"
+
 #include <stdio.h>
 
 #include <hwpmu/ibs.h>
@@ -119,7 +121,7 @@ static int add_cores(const struct hwpmu_context *ctx, struct core_events *events
 }
 
 static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *opts,
-		    struct hwpmu_stream **out, struct hwpmu_error *err)
+		    uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct hwpmu_ibs_opts ibs = { .load_latency = opts->min_latency };
 	struct hwp_pmu pmu;
@@ -128,11 +130,11 @@ static int open_ibs(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *o
 	if (rc <= 0)
 		return rc < 0 ? rc : hwp_diagnose_missing(ctx, HWP_UNIT_MEMORY, err);
 	HWP_COPY_SHARED_OPTIONS(&ibs, opts);
-	return hwp_open_ibs_for_memory(ctx, &ibs, out, err);
+	return hwp_open_ibs_for_memory(ctx, &ibs, extras, out, err);
 }
 
-int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *opts,
-		      struct hwpmu_stream **out, struct hwpmu_error *err)
+int hwp_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *opts,
+		    uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct core_events events = { 0 };
 	struct hwpmu_memory_opts own;
@@ -149,13 +151,20 @@ int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts 
 	rc = add_cores(ctx, &events, err);
 	if (rc >= 0 && events.list.count) {
 		struct hwp_live_request request = { .events = events.list.items,
-						    .event_count = events.list.count };
+						    .event_count = events.list.count,
+						    .extras = extras };
 
 		HWP_COPY_SHARED_OPTIONS(&request.opts, &own);
 		rc = hwp_live_open(ctx, &request, out, err);
 	} else if (rc >= 0) {
-		rc = open_ibs(ctx, &own, out, err);
+		rc = open_ibs(ctx, &own, extras, out, err);
 	}
 	HWP_ARRAY_FREE(&events.list);
 	return rc;
+}
+
+int hwpmu_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *opts,
+		      struct hwpmu_stream **out, struct hwpmu_error *err)
+{
+	return hwp_open_memory(ctx, opts, 0, out, err);
 }

@@ -1,6 +1,7 @@
 #include "os/sys_task.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -35,12 +36,23 @@ bool hwp_sys_has_thread(int pid, int tid)
 	return syscall(SYS_tgkill, pid, tid, 0) == 0 || errno != ESRCH;
 }
 
+bool hwp_sys_has_seccomp_filter(void)
+{
+	return prctl(PR_GET_SECCOMP) > 0;
+}
+
+ssize_t hwp_sys_read_memory(int id, uint64_t address, void *buffer, size_t size)
+{
+	struct iovec from = { (void *)(uintptr_t)address, size }, to = { buffer, size };
+	ssize_t copied = syscall(SYS_process_vm_readv, id, &to, 1UL, &from, 1UL, 0UL);
+
+	return copied < 0 ? -errno : copied;
+}
+
 /* It keeps its id until the process ends, but has no memory to be read. */
 bool hwp_sys_first_thread_has_ended(void)
 {
 	char byte = 0, copy;
-	struct iovec from = { &byte, 1 }, to = { &copy, 1 };
 
-	return syscall(SYS_process_vm_readv, getpid(), &to, 1UL, &from, 1UL, 0UL) < 0 &&
-	       errno == ESRCH;
+	return hwp_sys_read_memory(getpid(), (uintptr_t)&byte, &copy, 1) == -ESRCH;
 }

@@ -3,6 +3,8 @@
 #define HWP_OS_SYS_TASK_H
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 /* Needs Linux 5.3, and 6.9 for a thread that is not its process's first. */
 int hwp_sys_pidfd_open(int id, bool of_thread);
@@ -12,6 +14,11 @@ bool hwp_sys_task_exists(int id);
 
 /* Whether the process has this thread. It is true too if the kernel will not say. */
 bool hwp_sys_has_thread(int pid, int tid);
+
+bool hwp_sys_has_seccomp_filter(void);
+
+/* process_vm_readv() of one range. */
+ssize_t hwp_sys_read_memory(int id, uint64_t address, void *buffer, size_t size);
 
 /* Of this process. It is false too if the kernel will not say. */
 bool hwp_sys_first_thread_has_ended(void);

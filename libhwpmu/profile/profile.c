@@ -3,7 +3,10 @@
 
 #include <pthread.h>
 
+#include <hwpmu/runtime.h>
+
 #include "core/opts.h"
+#include "event/target.h"
 #include "profile/collect/session.h"
 #include "profile/collect/source.h"
 
@@ -12,9 +15,10 @@ struct hwpmu_profile {
 	struct hwp_report *snapshot;
 };
 
-#define KNOWN_FLAGS                                                             \
-	(HWPMU_PROFILE_STOPPED | HWPMU_PROFILE_USER_ONLY | HWPMU_PROFILE_FLAT | \
-	 HWPMU_PROFILE_UNWIND | HWPMU_PROFILE_FRAME_POINTERS)
+#define KNOWN_FLAGS                                                                 \
+	(HWPMU_PROFILE_STOPPED | HWPMU_PROFILE_USER_ONLY | HWPMU_PROFILE_FLAT |     \
+	 HWPMU_PROFILE_UNWIND | HWPMU_PROFILE_FRAME_POINTERS | HWPMU_PROFILE_WALL | \
+	 HWPMU_PROFILE_PARKED)
 
 /* The first option that is set, of those that a stream has settled already. */
 static const char *sampling_option(const struct hwpmu_profile_opts *opts)
@@ -30,6 +34,47 @@ static const char *sampling_option(const struct hwpmu_profile_opts *opts)
 	return opts->flags & HWPMU_PROFILE_USER_ONLY ? HWP_TERM_USER_ONLY : NULL;
 }
 
+static int check_wall(const struct hwpmu_profile_opts *opts, struct hwpmu_error *err)
+{
+	int scope;
+
+	if (!(opts->flags & HWPMU_PROFILE_WALL))
+		return opts->flags & HWPMU_PROFILE_PARKED
+			       ? hwp_fail_input(err, "only a profile of elapsed time has parked "
+						     "threads to show")
+			       : 0;
+	if (opts->event || opts->stream || opts->objects)
+		return hwp_fail_input(err, "a profile of elapsed time takes no %s",
+				      opts->event    ? "event"
+				      : opts->stream ? "stream"
+						     : "objects");
+	scope = hwp_target_scope(&opts->target, err);
+	if (scope < 0 || scope == HWPMU_SCOPE_THREAD || scope == HWPMU_SCOPE_PROCESS)
+		return HWP_MIN(scope, 0);
+	return hwp_fail_input(err,
+			      "elapsed time is profiled for a process or a thread, and not for "
+			      "the scope \"%s\"",
+			      hwpmu_scope_name((uint32_t)scope));
+}
+
+/* Makes the options point to the copy. */
+static int read_runtime(struct hwpmu_profile_opts *opts, struct hwpmu_runtime *copy,
+			struct hwpmu_error *err)
+{
+	int rc;
+
+	if (!opts->runtime)
+		return 0;
+	rc = HWP_OPTS_READ(copy, opts->runtime, err);
+	opts->runtime = copy;
+	if (rc < 0)
+		return rc;
+	if (!copy->frames || !copy->name)
+		return hwp_fail_input(err, "a runtime needs a name and a callback");
+	return hwp_check_flags("the runtime's flags", copy->flags,
+			       HWPMU_RUNTIME_SIGTRAP | HWPMU_RUNTIME_UNLIKELY, err);
+}
+
 static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile_opts *given,
 		     struct hwpmu_error *err)
 {
@@ -38,6 +83,8 @@ static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile
 
 	if (rc == 0)
 		rc = hwp_check_flags("flags", opts->flags, KNOWN_FLAGS, err);
+	if (rc == 0)
+		rc = check_wall(opts, err);
 	if (rc < 0)
 		return rc;
 	unwinds = opts->flags & HWPMU_PROFILE_UNWIND;
@@ -98,10 +145,13 @@ int hwpmu_profile_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opt
 		       struct hwpmu_profile **out, struct hwpmu_error *err)
 {
 	struct hwpmu_profile_opts opts;
+	struct hwpmu_runtime runtime;
 	int rc = allocate(out, err);
 
 	if (rc == 0)
 		rc = read_opts(&opts, given, err);
+	if (rc == 0)
+		rc = read_runtime(&opts, &runtime, err);
 	if (rc == 0)
 		rc = open_session(ctx, &opts, out, err);
 	return close_if_failed(rc, out);

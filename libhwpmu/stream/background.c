@@ -63,9 +63,11 @@ static void *deliver_in_background(void *argument)
 		}
 		outcome = deliver_once(stream, stream->label ? HWP_REPLAY_BATCH : 0);
 		done = background->finished || (ending && outcome != HWP_OUTCOME_MORE);
+		wait_ms = stream->longest_wait_ms ? stream->longest_wait_ms : INTERVAL_MS;
 		hwp_stream_unlock(stream);
 		hwp_stream_discount_thread(stream, &counted_ns);
-		wait_ms = outcome == HWP_OUTCOME_MORE ? 0 : INTERVAL_MS;
+		if (outcome == HWP_OUTCOME_MORE)
+			wait_ms = 0;
 	}
 	hwp_stream_lock(stream);
 	for (struct hwp_observer *each = stream->observers; each; each = each->next)

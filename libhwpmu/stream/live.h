@@ -13,6 +13,10 @@ enum hwp_live_extra {
 	HWP_LIVE_HAS_NO_OWNER = 1 << 1,
 	/* For one precise event: fail if its unit is taken, and go on without it if it is later. */
 	HWP_LIVE_HAS_STANDBY = 1 << 2,
+	/* Wake the reader at each sample that raises no signal. */
+	HWP_LIVE_IS_PROMPT = 1 << 3,
+	/* See HWPMU_RUNTIME_SIGTRAP. */
+	HWP_LIVE_SIGNALS = 1 << 4,
 };
 
 /*
@@ -35,6 +39,13 @@ struct hwp_live_request {
 
 int hwp_live_open(struct hwpmu_context *ctx, const struct hwp_live_request *request,
 		  struct hwpmu_stream **out, struct hwpmu_error *err);
+
+/*
+ * Streams that follow children raise signals only if a binding has promised to announce each new
+ * process, just before it is made. Both are safe from any thread.
+ */
+void hwp_promise_to_announce_children(void);
+void hwp_announce_child(void);
 
 /* hwpmu_open_sampler(), with hwp_live_extra bits. */
 int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,

@@ -62,9 +62,20 @@ bool hwp_stream_is_behind(const struct hwpmu_stream *stream);
 /* Filters out the samples of one more thread, which works for the background thread. */
 void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid);
 
+bool hwp_stream_owns_thread(const struct hwpmu_stream *stream, uint32_t tid);
+
+/* For a callback: has the background thread deliver again within this time; 0 for the usual. */
+void hwp_stream_limit_wait(struct hwpmu_stream *stream, int milliseconds);
+
+bool hwp_stream_wakes_at_each_sample(const struct hwpmu_stream *stream);
+
+/* Whether this process's samples raise SIGTRAP now; and the last reason why not, or NULL. */
+bool hwp_stream_sends_signals(const struct hwpmu_stream *stream);
+const char *hwp_stream_why_no_signals(const struct hwpmu_stream *stream);
+
 /*
- * For such a thread, after some work: its CPU time since `*counted_ns`, which this moves on, is not
- * the target's. Safe without the lock.
+ * For a thread that is left out, after some work: its CPU time since `*counted_ns`, which this
+ * moves on, is not the target's. Safe without the lock.
  */
 void hwp_stream_discount_thread(struct hwpmu_stream *stream, uint64_t *counted_ns);
 

@@ -247,6 +247,31 @@ void hwp_stream_leave_out_thread(struct hwpmu_stream *stream, int tid)
 	hwp_stream_unlock(stream);
 }
 
+bool hwp_stream_owns_thread(const struct hwpmu_stream *stream, uint32_t tid)
+{
+	return hwp_is_our_thread(&stream->filter, tid);
+}
+
+void hwp_stream_limit_wait(struct hwpmu_stream *stream, int milliseconds)
+{
+	stream->longest_wait_ms = milliseconds;
+}
+
+bool hwp_stream_wakes_at_each_sample(const struct hwpmu_stream *stream)
+{
+	return stream->is_prompt && !stream->sends_signals;
+}
+
+bool hwp_stream_sends_signals(const struct hwpmu_stream *stream)
+{
+	return stream->sends_signals;
+}
+
+const char *hwp_stream_why_no_signals(const struct hwpmu_stream *stream)
+{
+	return stream->why_no_signals;
+}
+
 int hwp_stream_add_note(struct hwpmu_stream *stream, uint32_t flags, struct hwpmu_error *err,
 			const char *format, ...)
 {

@@ -83,6 +83,9 @@ struct hwpmu_stream {
 	atomic_bool signalled; /* `wake` may be readable */
 	pthread_t opener;
 	bool samples_opener; /* and no other thread */
+	const char *why_no_signals; /* the last reason why they were wanted and not sent */
+	bool sends_signals, is_prompt;
+	int longest_wait_ms; /* of the background thread; 0 for the usual */
 	bool is_behind; /* the ring that is being read is more than half full */
 	bool delivering, has_delivered;
 	bool starts_at_exec; /* until it is started or stopped on request */

@@ -41,7 +41,7 @@ static uint32_t find_access(struct hwp_collector *collector, const struct hwpmu_
 {
 	struct hwp_tally *tally = &collector->tally;
 	struct hwp_access_key key = { collector->stack.region, HWP_NO_ID, HWP_NO_ID,
-				      collector->stack.sites[0] };
+				      collector->accessing_site };
 	struct hwpmu_object_match match;
 
 	if (collector->objects && hwp_objects_match(collector->objects, sample, address, &match)) {
@@ -75,6 +75,7 @@ static void count_access(struct hwp_access_sums *sums, const struct hwpmu_memory
 	sums->tlb_misses += access->tlb == HWPMU_TLB_MISS;
 	sums->latency_samples += access->latency != 0;
 	sums->latency += access->latency;
+	sums->longest_latency = HWP_MAX(sums->longest_latency, access->latency);
 }
 
 int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,

@@ -164,15 +164,16 @@ static bool is_negligible(uint64_t unsampled, const struct hwpmu_profile_summary
 	/* With no sample to show a period, a clock has the default's. */
 	uint64_t period = is_of_time(summary) ? MILLISECOND : 0;
 
-	if (summary->samples)
+	if (summary->samples && !(summary->flags & HWPMU_SUMMARY_WALL))
 		period = summary->events / summary->samples;
 	return unsampled < NEGLIGIBLE_PERIODS * period + summary->events / NEGLIGIBLE_SHARE;
 }
 
-void hwp_account_summarize(const struct hwp_account *account, struct hwpmu_profile_summary *summary)
+void hwp_account_summarize(const struct hwp_account *account, uint64_t placed_events,
+			   struct hwpmu_profile_summary *summary)
 {
-	uint64_t unsampled =
-		SINCE_RESET(account, unsampled_events) + missed_while_off(account, summary);
+	uint64_t unsampled = growth(SINCE_RESET(account, unsampled_events), placed_events) +
+			     missed_while_off(account, summary);
 
 	summary->flags |= account->may_lose_more ? HWPMU_SUMMARY_LOST_AT_LEAST : 0;
 	summary->lost = SINCE_RESET(account, lost);
@@ -213,7 +214,9 @@ static bool note_unsampled(const struct hwp_account *account, struct hwp_report 
 		causes[count++] = "what threads and processes did after their last sample, which "
 				  "is all of a very short one";
 	hwp_text_printf(&note, "%d%% of the %s not sampled: ", (int)(percent + 0.5),
-			is_time ? "CPU time was" : "events were");
+			summary->flags & HWPMU_SUMMARY_WALL ? "time was"
+			: is_time			    ? "CPU time was"
+							    : "events were");
 	for (size_t i = 0; i < count; i++)
 		hwp_text_printf(&note, "%s%s", i ? "; and " : "", causes[i]);
 	return add_note(report, &note);
@@ -274,12 +277,14 @@ static bool note_idleness(const struct hwp_account *account, struct hwp_report *
 	uint64_t time = SINCE_RESET(account, cpu_ns) + SINCE_RESET(account, switched_off_ns);
 	struct hwp_text note = { 0 };
 
+	if (report->tally.summary.flags & HWPMU_SUMMARY_WALL)
+		return true;
 	if (account->now.cpu_ns == HWP_UNKNOWN_TIME || duration < SHORTEST_IDLE_NS ||
 	    time >= duration / IDLE_BELOW_SHARE || count_detached(account))
 		return true;
 	hwp_text_printf(&note,
 			"the target was mostly idle: it ran for %" PRIu64 " ms of %" PRIu64
-			" ms, and a profile does not show time spent waiting",
+			" ms; the option `wall` (--wall) shows where it waits",
 			time / MILLISECOND, duration / MILLISECOND);
 	return add_note(report, &note);
 }

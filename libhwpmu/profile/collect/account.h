@@ -42,7 +42,7 @@ int hwp_account_update(struct hwp_account *account, struct hwpmu_stream *stream,
 void hwp_account_update_children(struct hwp_account *account, struct hwpmu_stream *stream);
 
 /* Completes a summary that has its samples and events, for the time since the last reset. */
-void hwp_account_summarize(const struct hwp_account *account,
+void hwp_account_summarize(const struct hwp_account *account, uint64_t placed_events,
 			   struct hwpmu_profile_summary *summary);
 
 /* Adds sentences on what is missing from a report; false when out of memory. */

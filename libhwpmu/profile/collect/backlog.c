@@ -30,6 +30,7 @@ struct item {
 		struct hwpmu_sample sample;
 		struct hwpmu_record record;
 	};
+	struct hwp_sample_extras extras;
 	uint64_t parts[];
 };
 
@@ -72,7 +73,7 @@ static bool add_chunk(struct hwp_backlog *backlog)
 	return true;
 }
 
-/* A record of the kernel's has under 64 KiB, so any item fits a chunk. */
+/* A record of the kernel's has under 64 KiB, so any item fits, with its frames, in a chunk. */
 static struct item *add_item(struct hwp_backlog *backlog, size_t part_bytes, bool is_sample)
 {
 	size_t size = sizeof(struct item) + (part_bytes + 7) / 8 * 8;
@@ -90,7 +91,8 @@ static struct item *add_item(struct hwp_backlog *backlog, size_t part_bytes, boo
 	return item;
 }
 
-static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample, bool in_a_hurry)
+static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample,
+		       const struct hwp_sample_extras *extras, bool in_a_hurry)
 {
 	uint32_t copied = sample.user_stack_size;
 	struct item *item;
@@ -106,21 +108,24 @@ static bool add_sample(struct hwp_backlog *backlog, struct hwpmu_sample sample, 
 	else if (in_a_hurry)
 		sample.user_stack_size = HWP_MIN(sample.user_stack_size, HURRIED_COPY_BYTES);
 	backlog->losses.shortened += sample.user_stack_size < copied;
-	item = add_item(backlog, hwp_sample_pack(&sample, NULL), true);
+	item = add_item(backlog, extras->frame_bytes + hwp_sample_pack(&sample, NULL), true);
 	if (!item)
 		return false;
 	item->sample = sample;
-	hwp_sample_pack(&item->sample, item->parts);
+	item->extras = *extras;
+	if (extras->frame_bytes)
+		item->extras.frames = memcpy(item->parts, extras->frames, extras->frame_bytes);
+	hwp_sample_pack(&item->sample, item->parts + extras->frame_bytes / sizeof(*item->parts));
 	return true;
 }
 
 bool hwp_backlog_add_sample(struct hwp_backlog *backlog, const struct hwpmu_sample *sample,
-			    bool in_a_hurry)
+			    const struct hwp_sample_extras *extras, bool in_a_hurry)
 {
 	bool ok;
 
 	pthread_mutex_lock(&backlog->lock);
-	ok = add_sample(backlog, *sample, in_a_hurry);
+	ok = add_sample(backlog, *sample, extras, in_a_hurry);
 	pthread_mutex_unlock(&backlog->lock);
 	return ok;
 }
@@ -208,7 +213,7 @@ static int take_in_chunk(const struct hwp_backlog_sink *sink, const struct hwp_b
 	for (size_t at = 0; rc >= 0 && at < chunk->used;) {
 		const struct item *item = (const struct item *)((const char *)chunk->words + at);
 
-		rc = item->is_sample ? sink->sample(sink->user, &item->sample, err)
+		rc = item->is_sample ? sink->sample(sink->user, &item->sample, &item->extras, err)
 				     : sink->record(sink->user, &item->record, err);
 		at += item->size;
 	}

@@ -11,10 +11,12 @@
 #include <hwpmu/sample.h>
 
 #include "core/error.h"
+#include "profile/collect/extras.h"
 
 /* Takes in what has waited. A negative errno ends the work. */
 struct hwp_backlog_sink {
-	int (*sample)(void *user, const struct hwpmu_sample *sample, struct hwpmu_error *err);
+	int (*sample)(void *user, const struct hwpmu_sample *sample,
+		      const struct hwp_sample_extras *extras, struct hwpmu_error *err);
 	int (*record)(void *user, const struct hwpmu_record *record, struct hwpmu_error *err);
 	void *user;
 	/* Optional: the thread has done some work. The counter of its CPU time starts at 0. */
@@ -58,7 +60,7 @@ int hwp_backlog_end(struct hwp_backlog *backlog, struct hwpmu_error *err);
  * only the top of its stack is kept.
  */
 bool hwp_backlog_add_sample(struct hwp_backlog *backlog, const struct hwpmu_sample *sample,
-			    bool in_a_hurry);
+			    const struct hwp_sample_extras *extras, bool in_a_hurry);
 bool hwp_backlog_add_record(struct hwp_backlog *backlog, const struct hwpmu_record *record);
 /* Wakes the thread, if what was added is worth it. */
 void hwp_backlog_announce(struct hwp_backlog *backlog);

@@ -1,5 +1,7 @@
 #include "profile/collect/collector.h"
 
+#include <hwpmu/runtime.h>
+
 void hwp_collector_init(struct hwp_collector *collector)
 {
 	hwp_regions_init(&collector->regions);
@@ -12,6 +14,7 @@ static void forget_samples(struct hwp_collector *collector)
 	hwp_map_free(&collector->site_of_location);
 	collector->site_of_location = (struct hwp_map){ 0 };
 	HWP_ARRAY_FREE(&collector->locations);
+	hwp_intern_clear(&collector->runtime_places);
 	collector->first_time = collector->last_time = 0;
 }
 
@@ -52,14 +55,28 @@ uint32_t hwp_collector_site(struct hwp_collector *collector, uint64_t location)
 	return site ? (uint32_t)*site : add_site(collector, location);
 }
 
-/* Fills in the collector's stack but for its region, and returns its depth: at least one. */
+static int take_native_stack(struct hwp_collector *collector, const struct hwp_stack *stack,
+			     struct hwpmu_error *err)
+{
+	uint32_t depth = HWP_MIN(stack->count, collector->is_flat ? 1 : HWP_MAX_STACK);
+
+	collector->stack.is_cut = (stack->flags & HWPMU_STACK_CUT) || depth < stack->count;
+	collector->stack.sites[0] = collector->stack.sampled;
+	for (uint32_t i = 1; i < depth; i++) {
+		collector->stack.sites[i] = hwp_collector_site(collector, stack->locations[i]);
+		if (collector->stack.sites[i] == HWP_NO_ID)
+			return hwp_fail_memory(err);
+	}
+	return (int)depth;
+}
+
+/* Fills in the sites of the collector's stack, and returns its depth: at least one. */
 static int locate_stack(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			struct hwpmu_error *err)
+			const struct hwp_sample_extras *extras, struct hwpmu_error *err)
 {
 	bool has_ip = sample->fields & HWPMU_FIELD_IP;
 	struct hwp_stack stack = { 0 };
 	uint64_t leaf;
-	uint32_t depth;
 	int rc = 0;
 
 	if (!collector->is_flat || !has_ip)
@@ -71,15 +88,18 @@ static int locate_stack(struct hwp_collector *collector, const struct hwpmu_samp
 	}
 	if (rc < 0)
 		return rc;
-	depth = HWP_MIN(stack.count, collector->is_flat ? 1 : HWP_MAX_STACK);
-	collector->stack.is_cut =
-		!collector->is_flat && ((stack.flags & HWPMU_STACK_CUT) || depth < stack.count);
-	for (uint32_t i = 0; i < depth; i++) {
-		collector->stack.sites[i] = hwp_collector_site(collector, stack.locations[i]);
-		if (collector->stack.sites[i] == HWP_NO_ID)
-			return hwp_fail_memory(err);
-	}
-	return (int)depth;
+	collector->stack.sampled = extras->label
+					   ? hwp_collector_label_site(collector, extras->label)
+					   : hwp_collector_site(collector, stack.locations[0]);
+	collector->accessing_site = collector->stack.sampled;
+	if (collector->stack.sampled == HWP_NO_ID)
+		return hwp_fail_memory(err);
+	if (extras->frame_bytes)
+		rc = hwp_collector_merge(collector, sample, &stack, extras, err);
+	if (rc == 0)
+		rc = take_native_stack(collector, &stack, err);
+	collector->stack.is_cut &= !collector->is_flat;
+	return collector->is_flat ? HWP_MIN(rc, 1) : rc;
 }
 
 static uint64_t period_of(const struct hwpmu_sample *sample)
@@ -104,7 +124,7 @@ static void count_sample(struct hwp_collector *collector, const struct hwpmu_sam
 
 	if (!tally->summary.samples++)
 		tally->first_period = period;
-	tally->periods_vary |= period != tally->first_period;
+	tally->periods_vary |= period != tally->first_period || collector->stack.state;
 	tally->exact_samples += !!(sample->misc & HWPMU_MISC_EXACT_IP);
 	tally->summary.events += period;
 	tally->summary.cut_stacks += collector->stack.is_cut;
@@ -115,14 +135,39 @@ static void count_sample(struct hwp_collector *collector, const struct hwpmu_sam
 	}
 }
 
+/* False when out of memory. */
+static bool add_to_stack(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			 size_t depth, const struct hwp_stack_sums *more)
+{
+	struct hwp_intern *stacks = &collector->tally.stacks;
+	uint32_t stack = hwp_intern_add(stacks, &collector->stack, hwp_stack_key_size(depth));
+	struct hwp_stack_sums *of_task =
+		stack == HWP_NO_ID ? NULL : hwp_collector_task_sums(collector, sample, stack);
+
+	if (!of_task)
+		return false;
+	hwp_stack_sums_add(hwp_intern_value(stacks, stack), more);
+	hwp_stack_sums_add(of_task, more);
+	return true;
+}
+
+static bool add_time_in_queue(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			      size_t depth, uint64_t time)
+{
+	collector->stack.state = HWP_STATE_QUEUED;
+	if (!add_to_stack(collector, sample, depth, &(struct hwp_stack_sums){ .events = time }))
+		return false;
+	collector->tally.summary.events += time;
+	collector->tally.periods_vary = true;
+	return true;
+}
+
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-		      struct hwpmu_error *err)
+		      const struct hwp_sample_extras *extras, struct hwpmu_error *err)
 {
 	const struct hwp_source *source = &collector->source;
 	struct hwp_stack_sums one = { .samples = 1, .events = period_of(sample) };
-	struct hwp_stack_sums *of_task;
-	uint32_t stack;
-	int rc;
+	int depth, rc = 0;
 
 	if (sample->origin->index >= source->roles.count ||
 	    source->roles.items[sample->origin->index] == HWP_EVENT_LEFT_OUT) {
@@ -130,20 +175,20 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 		return 0;
 	}
 	collector->stack.region = region_of(collector, sample);
-	rc = locate_stack(collector, sample, err);
-	if (rc < 0)
-		return rc;
-	stack = hwp_intern_add(&collector->tally.stacks, &collector->stack,
-			       hwp_stack_key_size((size_t)rc));
-	of_task = stack == HWP_NO_ID ? NULL : hwp_collector_task_sums(collector, sample, stack);
-	if (!of_task)
-		return hwp_fail_memory(err);
-	count_sample(collector, sample, one.events);
-	rc = 0;
+	collector->stack.state = (uint16_t)extras->state;
+	collector->stack.is_approximate = extras->frame_flags & HWPMU_FRAMES_APPROXIMATE;
+	depth = locate_stack(collector, sample, extras, err);
+	if (depth < 0)
+		return depth;
 	if (sample->fields & (HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_RAW))
 		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
-	hwp_stack_sums_add(hwp_intern_value(&collector->tally.stacks, stack), &one);
-	hwp_stack_sums_add(of_task, &one);
+	if (!add_to_stack(collector, sample, (size_t)depth, &one))
+		return hwp_fail_memory(err);
+	count_sample(collector, sample, one.events);
+	collector->tally.placed_events += extras->was_unsampled ? one.events : 0;
+	if (extras->queued_ns &&
+	    !add_time_in_queue(collector, sample, (size_t)depth, extras->queued_ns))
+		return hwp_fail_memory(err);
 	if (rc == 0 && (sample->fields & HWPMU_FIELD_BRANCHES))
 		rc = hwp_collector_add_branches(collector, sample, err);
 	return rc;

@@ -2,10 +2,14 @@
 #ifndef HWP_PROFILE_COLLECT_COLLECTOR_H
 #define HWP_PROFILE_COLLECT_COLLECTOR_H
 
+#include "profile/collect/extras.h"
 #include "profile/collect/regions.h"
 #include "profile/collect/source.h"
 #include "profile/collect/threads.h"
 #include "symbol/resolve/locate.h"
+
+/* With an id in `runtime_places`, a location that the resolver never gives. */
+#define HWP_RUNTIME_LOCATION HWP_BIT(63)
 
 /* Saves most samples the search for their task. */
 struct hwp_recent_task {
@@ -28,8 +32,10 @@ struct hwp_collector {
 	struct hwp_recent_task recent_tasks[256];
 	struct hwp_map site_of_location;
 	HWP_ARRAY(uint64_t) locations; /* by site */
+	struct hwp_intern runtime_places; /* each key is a struct hwp_runtime_place */
 	uint64_t first_time, last_time;
 	struct hwp_stack_key stack; /* of the present sample */
+	uint32_t accessing_site; /* that its memory access is charged to */
 };
 
 void hwp_collector_init(struct hwp_collector *collector);
@@ -39,7 +45,7 @@ void hwp_collector_free(struct hwp_collector *collector);
 void hwp_collector_reset(struct hwp_collector *collector, uint64_t time);
 
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-		      struct hwpmu_error *err);
+		      const struct hwp_sample_extras *extras, struct hwpmu_error *err);
 
 /* Sees each record of the stream, after the resolver has. */
 int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,
@@ -49,11 +55,19 @@ int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_rec
 int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *report,
 		       enum hwp_detail detail, struct hwpmu_error *err);
 
-/* The parts of hwp_collector_add(). They take the region and the site from `stack`. */
+/* The parts of hwp_collector_add(). They take the region from `stack`. */
 int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			     uint64_t period, uint64_t *latency, struct hwpmu_error *err);
 int hwp_collector_add_branches(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			       struct hwpmu_error *err);
+
+/* Fills in the sites of `stack`, and returns their number; 0 if the runtime has none for it. */
+int hwp_collector_merge(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			const struct hwp_stack *native, const struct hwp_sample_extras *extras,
+			struct hwpmu_error *err);
+
+/* A site that only has a short name; HWP_NO_ID when out of memory. */
+uint32_t hwp_collector_label_site(struct hwp_collector *collector, const char *label);
 
 /* The sums of the sample's task in a stack; NULL when out of memory. */
 struct hwp_stack_sums *hwp_collector_task_sums(struct hwp_collector *collector,

@@ -36,6 +36,8 @@ void hwp_source_summarize(const struct hwp_source *source, uint64_t exact_sample
 
 	hwp_copy_string(summary->source, sizeof(summary->source),
 			is_precise || !summary->samples ? source->name : source->imprecise_name);
+	if (summary->flags & HWPMU_SUMMARY_WALL)
+		hwp_copy_string(summary->source, sizeof(summary->source), "wall-clock");
 	hwp_copy_string(summary->unit, sizeof(summary->unit), source->unit);
 	summary->flags |= source->flags | (is_precise ? HWPMU_SUMMARY_PRECISE : 0);
 }

@@ -5,6 +5,7 @@
 #include "os/perf.h"
 #include "profile/collect/account.h"
 #include "profile/collect/collector.h"
+#include "profile/collect/waits.h"
 #include "stream/observe.h"
 #include "symbol/resolve/relay.h"
 
@@ -32,8 +33,13 @@ struct hwp_session {
 	struct hwp_account account;
 	struct hwp_backlog backlog;
 	struct hwp_observer *resolver; /* for a live stream, whose records go by the backlog */
+	uint64_t started_at;
 	uint64_t marked_at[2]; /* when the last mark and the one before it were made */
 	struct hwp_intern notes;
+	struct hwp_asked_runtime runtime;
+	struct hwp_waits waits;
+	_Atomic uint32_t caller; /* the thread that is stopping or reading the profile, or 0 */
+	const char *why_frames_are_late; /* or NULL */
 	struct hwp_collector collector;
 };
 
@@ -45,16 +51,18 @@ static int choose_event(struct hwp_session *session, struct hwpmu_error *err)
 				 err);
 }
 
-static int take_sample(void *user, const struct hwpmu_sample *sample, struct hwpmu_error *err)
+static int take_sample(void *user, const struct hwpmu_sample *sample,
+		       const struct hwp_sample_extras *extras, struct hwpmu_error *err)
 {
 	struct hwp_session *session = user;
 	struct hwpmu_sample without_copy;
 
-	if (!session->ignores_copies || !(sample->fields & HWPMU_FIELD_USER_STACK))
-		return hwp_collector_add(&session->collector, sample, err);
+	/* A wait has no chain of frame pointers to go by. */
+	if (!session->ignores_copies || !(sample->fields & HWPMU_FIELD_USER_STACK) || extras->state)
+		return hwp_collector_add(&session->collector, sample, extras, err);
 	without_copy = *sample;
 	without_copy.fields &= ~(uint64_t)HWPMU_FIELD_USER_STACK;
-	return hwp_collector_add(&session->collector, &without_copy, err);
+	return hwp_collector_add(&session->collector, &without_copy, extras, err);
 }
 
 static int take_record(void *user, const struct hwpmu_record *record, struct hwpmu_error *err)
@@ -80,17 +88,32 @@ static void discount_worker(void *user, uint64_t *counted_ns)
 /* A pipe names its events late, so a recording's event is chosen at its first sample. */
 static int on_recorded_sample(const struct hwpmu_sample *sample, void *user)
 {
+	static const struct hwp_sample_extras none;
 	struct hwp_session *session = user;
 
 	return session->failure.code || choose_event(session, &session->failure) < 0 ||
-	       take_sample(session, sample, &session->failure) < 0;
+	       take_sample(session, sample, &none, &session->failure) < 0;
+}
+
+static enum hwp_stillness stillness_of(struct hwp_session *session,
+				       const struct hwpmu_sample *sample)
+{
+	if (sample->tid == atomic_load(&session->caller))
+		return HWP_HAS_MOVED;
+	return hwp_stream_sends_signals(session->stream) &&
+			       sample->pid == session->collector.regions.pid
+		       ? HWP_WAS_SIGNALLED
+		       : HWP_MAY_HAVE_MOVED;
 }
 
 static int on_live_sample(const struct hwpmu_sample *sample, void *user)
 {
 	struct hwp_session *session = user;
+	struct hwp_sample_extras extras = { 0 };
 
-	return !hwp_backlog_add_sample(&session->backlog, sample,
+	hwp_runtime_ask(&session->runtime, sample, stillness_of(session, sample), &extras);
+	extras.queued_ns = hwp_waits_take_queued(&session->waits, sample);
+	return !hwp_backlog_add_sample(&session->backlog, sample, &extras,
 				       hwp_stream_is_behind(session->stream));
 }
 
@@ -101,6 +124,8 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 
 	if (!session->resolver)
 		return take_record(session, record, err);
+	if (!hwp_waits_record(&session->waits, record))
+		return hwp_fail_memory(err);
 	/* The backlog keeps the true cause, which is reported in place of this one. */
 	return hwp_backlog_add_record(&session->backlog, record) ? 0 : hwp_fail_memory(err);
 }
@@ -122,12 +147,44 @@ static void mark_if_due(struct hwp_session *session)
 							       .name = "" });
 }
 
+static void take_kernel_time(struct hwp_session *session)
+{
+	const struct hwpmu_stream_info *info = hwpmu_stream_describe(session->stream);
+	struct hwpmu_sample sample = {
+		.fields = HWPMU_FIELD_TID | HWPMU_FIELD_TIME | HWPMU_FIELD_PERIOD,
+		.pid = session->collector.regions.pid,
+		.origin = hwpmu_stream_origin(session->stream, 0),
+	};
+	struct hwp_sample_extras extras;
+
+	if (!hwp_stream_sends_signals(session->stream) || !(info->flags & HWPMU_STREAM_NARROWED) ||
+	    info->scope != HWPMU_SCOPE_PROCESS ||
+	    strcmp(session->collector.source.unit, "nanoseconds") != 0)
+		return;
+	while (hwp_runtime_ask_kernel_time(&session->runtime, &sample, &extras))
+		if (sample.time >= session->started_at)
+			(void)hwp_backlog_add_sample(&session->backlog, &sample, &extras, false);
+}
+
+/* Returns the milliseconds within which the next delivery is wanted; 0 if there is no hurry. */
+static int look_at_threads(struct hwp_session *session)
+{
+	int wait_ms = session->waits.is_running ? hwp_waits_look(&session->waits) : 0;
+
+	return hwp_runtime_is_chasing(&session->runtime, hwp_sys_now()) &&
+			       !hwp_stream_wakes_at_each_sample(session->stream)
+		       ? 1
+		       : wait_ms;
+}
+
 static void on_delivered(struct hwp_observer *observer)
 {
 	struct hwp_session *session = (struct hwp_session *)observer;
 
 	if (!session->resolver)
 		return;
+	take_kernel_time(session);
+	hwp_stream_limit_wait(session->stream, look_at_threads(session));
 	mark_if_due(session);
 	hwp_backlog_announce(&session->backlog);
 }
@@ -143,6 +200,7 @@ static int read_stream_totals(struct hwp_session *session, struct hwpmu_error *e
 				    hwp_backlog_get_losses(&session->backlog), err);
 	const char *note;
 
+	session->why_frames_are_late = hwp_stream_why_no_signals(session->stream);
 	for (size_t i = 0; rc == 0 && (note = hwpmu_stream_note(session->stream, i)); i++)
 		if (hwp_intern_string(&session->notes, note) == HWP_NO_ID)
 			return hwp_fail_memory(err);
@@ -216,8 +274,11 @@ static int start_threads(struct hwp_session *session, struct hwpmu_error *err)
 		return rc;
 	hwp_stream_leave_out_thread(session->stream, rc);
 	hwp_account_start(&session->account, session->stream);
+	session->started_at = hwp_sys_now();
+	hwp_waits_start(&session->waits);
 	rc = start_stream(session, err);
 	if (rc < 0) {
+		session->waits.is_running = false;
 		session->account.running_since = 0;
 		hwp_backlog_end(&session->backlog, NULL);
 		return rc;
@@ -245,6 +306,14 @@ static int start(struct hwp_session *session, struct hwpmu_error *err)
 	return rc;
 }
 
+static void stop_waits(struct hwp_session *session)
+{
+	hwp_stream_lock(session->stream);
+	hwp_waits_flush(&session->waits);
+	session->waits.is_running = false;
+	hwp_stream_unlock(session->stream);
+}
+
 static int stop(struct hwp_session *session, struct hwpmu_error *err)
 {
 	struct hwpmu_error why;
@@ -252,10 +321,14 @@ static int stop(struct hwp_session *session, struct hwpmu_error *err)
 
 	if (!session->is_running)
 		return 0;
+	atomic_store(&session->caller, (uint32_t)hwp_sys_gettid());
+	if (session->flags & HWPMU_SUMMARY_WALL)
+		stop_waits(session);
 	stopped = hwpmu_stream_stop(session->stream, err);
 	hwp_account_stop(&session->account, session->stream);
 	session->is_running = false;
 	rc = hwpmu_stream_background_end(session->stream, stopped < 0 ? NULL : err);
+	atomic_store(&session->caller, 0);
 	if (stopped < 0)
 		rc = stopped;
 	if (hwp_backlog_end(&session->backlog, &why) < 0)
@@ -295,6 +368,15 @@ static bool is_other_process(const struct hwpmu_target *target)
 	return target->id && target->scope != HWPMU_SCOPE_THREAD && target->id != hwp_sys_getpid();
 }
 
+static int open_waits(struct hwp_session *session, const struct hwpmu_profile_opts *opts,
+		      struct hwpmu_error *err)
+{
+	session->flags |= HWPMU_SUMMARY_WALL;
+	session->waits.backlog = &session->backlog;
+	session->waits.runtime = &session->runtime;
+	return hwp_waits_open(&session->waits, session->stream, opts, err);
+}
+
 static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 		 const struct hwpmu_profile_opts *opts, struct hwpmu_error *err)
 {
@@ -314,6 +396,10 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 	session->resolver = hwp_symbols_take_over(session->collector.symbols);
 	session->takes_regions = !is_other_process(&opts->target);
 	rc = choose_event(session, err);
+	if (rc == 0 && !hwp_runtime_init(&session->runtime, opts->runtime))
+		rc = hwp_fail_memory(err);
+	if (rc == 0 && (opts->flags & HWPMU_PROFILE_WALL))
+		rc = open_waits(session, opts, err);
 	if (rc < 0)
 		return rc;
 	if (!(opts->flags & HWPMU_PROFILE_STOPPED))
@@ -394,6 +480,8 @@ void hwp_session_close(struct hwp_session *session)
 		return;
 	hwp_collector_free(&session->collector);
 	hwp_account_free(&session->account);
+	hwp_runtime_free(&session->runtime);
+	hwp_waits_free(&session->waits);
 	hwp_intern_clear(&session->notes);
 	hwp_free(session);
 }
@@ -431,7 +519,7 @@ static void complete_summary(struct hwp_session *session)
 
 	tally->summary.flags = session->flags;
 	hwp_source_summarize(&session->collector.source, tally->exact_samples, &tally->summary);
-	hwp_account_summarize(&session->account, &tally->summary);
+	hwp_account_summarize(&session->account, tally->placed_events, &tally->summary);
 }
 
 /* Takes in all samples so far, and the totals that go with them. Hold the backlog. */
@@ -442,7 +530,10 @@ static int catch_up(struct hwp_session *session, bool with_totals, struct hwpmu_
 	int rc;
 
 	hwp_stream_lock(session->stream);
+	atomic_store(&session->caller, (uint32_t)hwp_sys_gettid());
 	rc = hwp_stream_flush(session->stream, err);
+	atomic_store(&session->caller, 0);
+	hwp_waits_flush(&session->waits);
 	if (rc == 0 && with_totals)
 		rc = read_stream_totals(session, err);
 	waiting = hwp_backlog_remove(&session->backlog);
@@ -484,6 +575,24 @@ int hwp_session_summary(struct hwp_session *session, struct hwpmu_profile_summar
 	return rc;
 }
 
+/* The stream's thread goes on with these while the tally is frozen. */
+static bool add_notes_on_threads(struct hwp_session *session, struct hwp_report *report, bool reset)
+{
+	bool ok;
+
+	if (session->is_running)
+		hwp_stream_lock(session->stream);
+	ok = hwp_runtime_add_notes(&session->runtime, session->why_frames_are_late, report) &&
+	     hwp_waits_add_notes(&session->waits, report);
+	if (ok && reset) {
+		session->runtime.answers = session->runtime.approximate_answers = 0;
+		hwp_waits_reset(&session->waits);
+	}
+	if (session->is_running)
+		hwp_stream_unlock(session->stream);
+	return ok;
+}
+
 static int fill_report(struct hwp_session *session, struct hwp_report *report,
 		       enum hwp_detail detail, struct hwpmu_error *err)
 {
@@ -506,6 +615,8 @@ int hwp_session_report(struct hwp_session *session, enum hwp_detail detail, bool
 
 	if (rc == 0)
 		rc = report ? fill_report(session, report, detail, err) : hwp_fail_memory(err);
+	if (rc == 0 && !add_notes_on_threads(session, report, reset))
+		rc = hwp_fail_memory(err);
 	if (rc == 0 && reset) {
 		hwp_collector_reset(&session->collector, now);
 		hwp_account_reset(&session->account);

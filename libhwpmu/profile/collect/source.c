@@ -3,11 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <hwpmu/memory.h>
+#include <hwpmu/runtime.h>
 
 #include "core/parse.h"
 #include "core/text.h"
 #include "hardware/unit.h"
+#include "memory/open.h"
 #include "os/perf_abi.h"
 #include "stream/live.h"
 #include "stream/observe.h"
@@ -33,6 +34,15 @@ static struct hwpmu_sampler_opts sampler_opts(const struct hwpmu_profile_opts *o
 	return sampler;
 }
 
+/* The hwp_live_extra bits that a runtime's frames need. */
+static uint32_t extras_for(const struct hwpmu_profile_opts *opts)
+{
+	uint32_t flags = opts->runtime ? opts->runtime->flags : HWPMU_RUNTIME_UNLIKELY;
+
+	return (flags & HWPMU_RUNTIME_SIGTRAP ? HWP_LIVE_SIGNALS : 0) |
+	       (flags & HWPMU_RUNTIME_UNLIKELY ? 0 : HWP_LIVE_IS_PROMPT);
+}
+
 /* No other event would fare better. */
 static bool is_final(int rc)
 {
@@ -41,19 +51,20 @@ static bool is_final(int rc)
 
 /* A rate that the caller chose stays as it is. */
 static int open_best(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *sampler,
-		     struct hwpmu_stream **out, struct hwpmu_error *err)
+		     uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	uint32_t pace = sampler->period || sampler->frequency ? 0 : HWP_LIVE_ADAPTS_RATE;
 
-	return hwp_open_sampler(ctx, sampler, pace | HWP_LIVE_HAS_NO_OWNER | HWP_LIVE_HAS_STANDBY,
-				out, err);
+	return hwp_open_sampler(ctx, sampler,
+				extras | pace | HWP_LIVE_HAS_NO_OWNER | HWP_LIVE_HAS_STANDBY, out,
+				err);
 }
 
 static int open_fallback(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *sampler,
-			 const char *better, const struct hwpmu_error *why,
+			 uint32_t extras, const char *better, const struct hwpmu_error *why,
 			 struct hwpmu_stream **out, struct hwpmu_error *err)
 {
-	int rc = open_best(ctx, sampler, out, err);
+	int rc = open_best(ctx, sampler, extras, out, err);
 
 	if (rc < 0)
 		return rc;
@@ -62,35 +73,36 @@ static int open_fallback(struct hwpmu_context *ctx, const struct hwpmu_sampler_o
 }
 
 static int open_best_for_code(struct hwpmu_context *ctx, struct hwpmu_sampler_opts sampler,
-			      struct hwpmu_stream **out, struct hwpmu_error *err)
+			      uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct hwpmu_error why_imprecise, why;
 	int rc;
 
 	sampler.event = "cycles:pp";
-	rc = open_best(ctx, &sampler, out, &why_imprecise);
+	rc = open_best(ctx, &sampler, extras, out, &why_imprecise);
 	if (is_final(rc))
 		return rc < 0 ? hwp_error_copy(err, &why_imprecise) : 0;
 	sampler.event = "cycles";
 	/* Many machines never have precise events, so only a passing lack is news. */
 	rc = why_imprecise.reason == HWPMU_REASON_BUSY
-		     ? open_fallback(ctx, &sampler, "precise cycles", &why_imprecise, out, &why)
-		     : open_best(ctx, &sampler, out, &why);
+		     ? open_fallback(ctx, &sampler, extras, "precise cycles", &why_imprecise, out,
+				     &why)
+		     : open_best(ctx, &sampler, extras, out, &why);
 	if (is_final(rc))
 		return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	sampler.event = "cpu-clock";
-	return open_fallback(ctx, &sampler, "cycles", &why, out, err);
+	return open_fallback(ctx, &sampler, extras, "cycles", &why, out, err);
 }
 
 static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_opts sampler,
-			      struct hwpmu_stream **out, struct hwpmu_error *err)
+			      uint32_t extras, struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct hwpmu_memory_opts memory = { 0 };
 	struct hwpmu_error why;
 	int rc;
 
 	HWP_COPY_SHARED_OPTIONS(&memory, &sampler);
-	rc = hwpmu_open_memory(ctx, &memory, out, &why);
+	rc = hwp_open_memory(ctx, &memory, extras, out, &why);
 	if (is_final(rc) || (rc == -EINVAL && why.reason == HWPMU_REASON_BAD_INPUT))
 		return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	/* A rate that was meant for memory accesses would miss nearly every fault. */
@@ -98,21 +110,26 @@ static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 	sampler.period = 1;
 	sampler.frequency = 0;
 	sampler.fields |= HWPMU_FIELD_ADDR;
-	return open_fallback(ctx, &sampler, "memory sampling", &why, out, err);
+	return open_fallback(ctx, &sampler, extras, "memory sampling", &why, out, err);
 }
 
 static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
 		       struct hwpmu_stream **out, struct hwpmu_error *err)
 {
 	struct hwpmu_sampler_opts sampler = sampler_opts(opts);
+	uint32_t extras = extras_for(opts);
 
+	if (opts->flags & HWPMU_PROFILE_WALL) {
+		sampler.event = "cpu-clock";
+		return open_best(ctx, &sampler, extras, out, err);
+	}
 	if (!opts->event && opts->objects)
-		return open_best_for_data(ctx, sampler, out, err);
+		return open_best_for_data(ctx, sampler, extras, out, err);
 	if (!opts->event)
-		return open_best_for_code(ctx, sampler, out, err);
+		return open_best_for_code(ctx, sampler, extras, out, err);
 	if (opts->objects)
 		sampler.fields |= HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_WEIGHT;
-	return hwp_open_sampler(ctx, &sampler, HWP_LIVE_HAS_NO_OWNER, out, err);
+	return hwp_open_sampler(ctx, &sampler, extras | HWP_LIVE_HAS_NO_OWNER, out, err);
 }
 
 bool hwp_source_copies_stacks(const struct hwpmu_stream *stream)

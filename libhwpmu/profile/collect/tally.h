@@ -11,9 +11,18 @@
 
 #define HWP_MAX_STACK 1024
 
+enum hwp_thread_state {
+	HWP_STATE_RUNNING,
+	HWP_STATE_BLOCKED,
+	HWP_STATE_QUEUED, /* it waits for a CPU */
+};
+
 struct hwp_stack_key {
 	uint32_t region;
-	uint32_t is_cut; /* it lacks its outer frames */
+	uint8_t is_cut; /* it lacks its outer frames */
+	uint8_t is_approximate; /* in its runtime's frames */
+	uint16_t state;
+	uint32_t sampled; /* the site of the very instruction, which `sites` may have folded */
 	uint32_t sites[HWP_MAX_STACK]; /* innermost first; the key ends after the last */
 };
 
@@ -81,6 +90,7 @@ struct hwp_access_sums {
 	uint64_t tlb_misses;
 	uint64_t latency_samples;
 	uint64_t latency;
+	uint64_t longest_latency;
 };
 
 /* A bar of a sparse histogram; its value is a uint64_t count. */
@@ -106,6 +116,7 @@ struct hwp_tally {
 	struct hwpmu_profile_summary summary;
 	uint64_t began_ns; /* the time of day when sampling began, since 1970; 0 if unknown */
 	uint64_t exact_samples; /* with HWPMU_MISC_EXACT_IP */
+	uint64_t placed_events; /* not sampled by the kernel, but given a stack by a runtime */
 	uint64_t first_period;
 	bool periods_vary;
 	struct hwp_intern stacks;
@@ -133,7 +144,9 @@ static inline size_t hwp_stack_key_size(size_t depth)
 
 struct hwp_tally_stack {
 	uint32_t region;
-	bool is_cut;
+	bool is_cut, is_approximate;
+	enum hwp_thread_state state;
+	uint32_t sampled;
 	size_t depth;
 	const uint32_t *sites;
 	const struct hwp_stack_sums *sums;
@@ -141,13 +154,17 @@ struct hwp_tally_stack {
 
 static inline struct hwp_tally_stack hwp_tally_stack(const struct hwp_tally *tally, uint32_t id)
 {
-	const uint32_t *key = hwp_intern_key(&tally->stacks, id);
+	const struct hwp_stack_key *key = hwp_intern_key(&tally->stacks, id);
+	size_t site_bytes = hwp_intern_key_size(&tally->stacks, id) - hwp_stack_key_size(0);
 
 	return (struct hwp_tally_stack){
-		.region = key[0],
-		.is_cut = key[1],
-		.depth = hwp_intern_key_size(&tally->stacks, id) / sizeof(*key) - 2,
-		.sites = key + 2,
+		.region = key->region,
+		.is_cut = key->is_cut,
+		.is_approximate = key->is_approximate,
+		.state = key->state,
+		.sampled = key->sampled,
+		.depth = site_bytes / sizeof(*key->sites),
+		.sites = key->sites,
 		.sums = hwp_intern_value(&tally->stacks, id),
 	};
 }

@@ -51,7 +51,7 @@ static void measure_heat(const struct binary *binary, enum content content, uint
 		struct hwp_tally_stack stack = hwp_tally_stack(tally, id);
 
 		if (binary->view->includes[stack.region])
-			heat[site_at(binary, stack.sites[0])->module] += stack.sums->samples;
+			heat[site_at(binary, stack.sampled)->module] += stack.sums->samples;
 	}
 }
 
@@ -266,7 +266,7 @@ static int export_bolt_no_branches(const struct hwp_view *view,
 		struct hwp_tally_stack stack = hwp_tally_stack(tally, id);
 
 		if (view->includes[stack.region])
-			samples[stack.sites[0]] += stack.sums->samples;
+			samples[stack.sampled] += stack.sums->samples;
 	}
 	rc = write_sampled_sites(&binary, samples, out, err);
 	hwp_free(samples);

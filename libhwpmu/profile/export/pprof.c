@@ -57,11 +57,19 @@ enum label {
 	LABEL_THREAD,
 	LABEL_PID,
 	LABEL_TID,
+	LABEL_STATE,
 };
 
 static const char *const label_keys[] = {
 	[LABEL_REGION] = "region", [LABEL_MODULE] = "module", [LABEL_PROCESS] = "process",
 	[LABEL_THREAD] = "thread", [LABEL_PID] = "pid",	      [LABEL_TID] = "tid",
+	[LABEL_STATE] = "state",
+};
+
+static const char *const state_names[] = {
+	[HWP_STATE_RUNNING] = "running",
+	[HWP_STATE_BLOCKED] = "blocked",
+	[HWP_STATE_QUEUED] = "waiting for a CPU",
 };
 
 struct function_key {
@@ -79,6 +87,7 @@ struct writer {
 	struct hwp_intern functions;
 	uint32_t string_count;
 	uint32_t first_label_key;
+	uint32_t first_state_name;
 	uint32_t first_task_name; /* each task has two: of its process, and of its thread */
 };
 
@@ -215,6 +224,9 @@ static void put_sample(struct writer *writer, uint32_t id)
 			  report->regions.items[stack.region].path);
 	put_label(writer, LABEL_MODULE, LABEL_STRING,
 		  hwp_report_module_of(report, stack.sites[0])->name);
+	if (report->tally.summary.flags & HWPMU_SUMMARY_WALL)
+		put_label(writer, LABEL_STATE, LABEL_STRING,
+			  writer->first_state_name + stack.state);
 	put_task_labels(writer, key->task);
 	put_bytes(&writer->profile, PROFILE_SAMPLE, &writer->message);
 }
@@ -315,6 +327,9 @@ static void put_strings(struct writer *writer)
 	writer->first_label_key = writer->string_count;
 	for (size_t i = 0; i < HWP_LENGTH(label_keys); i++)
 		put_string(writer, label_keys[i]);
+	writer->first_state_name = writer->string_count;
+	for (size_t i = 0; i < HWP_LENGTH(state_names); i++)
+		put_string(writer, state_names[i]);
 	writer->first_task_name = writer->string_count;
 	for (uint32_t id = 0; id < hwp_intern_count(&report->tally.tasks); id++) {
 		const struct hwp_task *task = hwp_intern_key(&report->tally.tasks, id);

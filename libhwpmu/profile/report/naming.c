@@ -1,6 +1,8 @@
 /* Copying the resolver's names into a report, so that it stands on its own. */
 #include <stdio.h>
 
+#include <hwpmu/runtime.h>
+
 #include "profile/collect/collector.h"
 
 struct namer {
@@ -133,6 +135,7 @@ static bool add_site(struct namer *namer, uint64_t location, const struct hwpmu_
 	struct hwp_report_site site = {
 		.module = module ? (uint32_t)*module : add_module(namer, location, symbol->module),
 		.first_frame = (uint32_t)report->frames.count,
+		.is_library = hwp_is_system_library(symbol->module->name),
 		.has_address = !(symbol->flags & HWPMU_SYMBOL_FILE_OFFSET),
 		.address = symbol->address,
 		.function_address = symbol->start,
@@ -154,15 +157,55 @@ static bool add_site(struct namer *namer, uint64_t location, const struct hwpmu_
 	return HWP_PUSH(&report->sites, site);
 }
 
+/* Returns the id of the module that stands for a source file; HWP_NO_ID when out of memory. */
+static uint32_t add_script(struct namer *namer, const char *file)
+{
+	struct hwp_report *report = namer->report;
+	struct hwpmu_module module = { .path = file, .name = hwp_file_name(file) };
+	struct hwp_report_module named = { .kind = HWP_CODE_INTERPRETED };
+	struct binary_key key = { named.kind };
+	uint32_t id;
+
+	if (!hwp_report_intern(report, file, &key.path))
+		return HWP_NO_ID;
+	id = hwp_intern_add(&namer->binaries, &key, sizeof(key));
+	if (id == report->modules.count &&
+	    (!name_module(report, &module, &named) || !HWP_PUSH(&report->modules, named)))
+		return HWP_NO_ID;
+	return id;
+}
+
+static bool add_runtime_site(struct namer *namer, const struct hwp_runtime_place *place)
+{
+	struct hwp_report *report = namer->report;
+	struct hwpmu_symbol symbol = { .function = place->texts,
+				       .file = hwp_place_file(place),
+				       .line = place->line };
+	struct hwp_report_site site = { .module = add_script(namer, symbol.file),
+					.first_frame = (uint32_t)report->frames.count,
+					.frame_count = 1,
+					.is_library = place->flags & HWPMU_FRAME_LIBRARY };
+
+	return site.module != HWP_NO_ID && add_frame(report, &symbol) &&
+	       HWP_PUSH(&report->sites, site);
+}
+
 static int name_sites(struct namer *namer, const struct hwp_collector *collector,
 		      struct hwpmu_error *err)
 {
 	for (size_t site = 0; site < collector->locations.count; site++) {
 		uint64_t location = collector->locations.items[site];
 		const struct hwpmu_symbol *symbol;
-		int rc = hwp_symbols_describe(namer->symbols, location,
-					      namer->detail >= HWP_DETAIL_LINES, &symbol, err);
+		int rc;
 
+		if (location & HWP_RUNTIME_LOCATION) {
+			if (!add_runtime_site(namer, hwp_intern_key(&collector->runtime_places,
+								    (uint32_t)location)))
+				return hwp_fail_memory(err);
+			continue;
+		}
+		rc = hwp_symbols_describe(namer->symbols, location,
+					  namer->detail >= HWP_DETAIL_LINES, &symbol, err);
 		if (rc < 0)
 			return rc;
 		if (!add_site(namer, location, symbol))
@@ -178,9 +221,10 @@ static struct instruction_key instruction_of(const struct hwp_report *report, ui
 	struct instruction_key key = { .module = site->module,
 				       .has_address = site->has_address,
 				       .address = site->address };
+	enum hwp_code_kind kind = hwp_report_module_of(report, id)->kind;
 
-	if (hwp_report_module_of(report, id)->kind == HWP_CODE_GENERATED &&
-	    function != HWP_STRING_UNKNOWN) {
+	if (kind == HWP_CODE_INTERPRETED ||
+	    (kind == HWP_CODE_GENERATED && function != HWP_STRING_UNKNOWN)) {
 		key.function = function;
 		key.line = hwp_report_frame(report, id, 0)->line;
 		key.address -= site->function_address;

@@ -6,7 +6,9 @@ static bool add_first_strings(struct hwp_report *report)
 		[HWP_STRING_EMPTY] = "",
 		[HWP_STRING_UNKNOWN] = "[unknown]",
 		[HWP_STRING_NOT_SAMPLED] = "[not sampled]",
-		[HWP_STRING_CUT_STACK] = "[cut stack]",
+		[HWP_STRING_CUT_STACK] = HWP_CUT_STACK,
+		[HWP_STRING_BLOCKED] = "[blocked]",
+		[HWP_STRING_QUEUED] = "[waiting for a CPU]",
 	};
 
 	for (uint32_t id = 0; id < HWP_LENGTH(strings); id++)
@@ -71,6 +73,57 @@ void hwp_report_print_notes(const struct hwp_report *report, const char *prefix,
 			       HWP_SYNTAX_PLAIN);
 		hwp_text_puts(text, "\n");
 	}
+}
+
+bool hwp_is_system_library(const char *name)
+{
+	static const char *const starts[] = { "libc.so", "libc-2.",	 "libpthread",
+					      "ld-musl", "libstdc++.so", "libc++.so" };
+
+	for (size_t i = 0; i < HWP_LENGTH(starts); i++)
+		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return false;
+}
+
+/* Every wait ends in the same few functions of the system's, which tell a user nothing. */
+size_t hwp_report_own_site(const struct hwp_report *report, const struct hwp_tally_stack *stack,
+			   bool of_lines)
+{
+	bool is_wait = stack->state == HWP_STATE_BLOCKED;
+	unsigned best_rank = 0;
+	size_t best = 0;
+
+	if (stack->is_approximate && !report->sites.items[stack->sites[0]].is_library &&
+	    hwp_report_frame(report, stack->sites[0], 0)->line)
+		return 0;
+	for (size_t i = 0; (is_wait || of_lines) && i < stack->depth; i++) {
+		const struct hwp_report_site *site = &report->sites.items[stack->sites[i]];
+		const struct hwp_report_module *module = &report->modules.items[site->module];
+		bool is_script = module->kind == HWP_CODE_INTERPRETED && module->path;
+		unsigned rank = 2 * is_script + (is_wait && !site->is_library);
+
+		if (rank > best_rank) {
+			best_rank = rank;
+			best = i;
+		}
+	}
+	return best;
+}
+
+size_t hwp_report_user_site(const struct hwp_report *report, const struct hwp_tally_stack *stack)
+{
+	size_t i = 0;
+
+	/* A trace that has a name stands for the user's code itself. */
+	if (hwp_report_module_of(report, stack->sites[0])->kind == HWP_CODE_GENERATED &&
+	    hwp_report_frame(report, stack->sites[0], 0)->function != HWP_STRING_UNKNOWN)
+		return stack->depth;
+	while (i < stack->depth &&
+	       (report->sites.items[stack->sites[i]].is_library ||
+		hwp_report_module_of(report, stack->sites[i])->kind != HWP_CODE_INTERPRETED))
+		i++;
+	return i;
 }
 
 struct hwpmu_code_place hwp_report_place(const struct hwp_report *report, uint32_t site,

@@ -13,7 +13,11 @@ enum {
 	HWP_STRING_UNKNOWN,
 	HWP_STRING_NOT_SAMPLED,
 	HWP_STRING_CUT_STACK,
+	HWP_STRING_BLOCKED,
+	HWP_STRING_QUEUED,
 };
+
+#define HWP_CUT_STACK "[cut stack]"
 
 /* How much is looked up for each site. */
 enum hwp_detail {
@@ -31,6 +35,7 @@ enum hwp_code_kind {
 	HWP_CODE_VDSO,
 	HWP_CODE_KERNEL,
 	HWP_CODE_GENERATED,
+	HWP_CODE_INTERPRETED, /* a source file of a runtime's */
 };
 
 /* Here and below, text is an id in the report's strings. */
@@ -57,6 +62,7 @@ struct hwp_report_site {
 	uint32_t frame_count;
 	uint32_t linkage_name;
 	uint32_t local_rank; /* among the local symbols of that name, from 1; 0 for a global */
+	bool is_library; /* the system's code, or what a runtime says is not the user's */
 	bool has_address; /* else `address` is an offset in a file that could not be read */
 	uint64_t address;
 	uint64_t function_address;
@@ -115,6 +121,16 @@ static inline uint64_t hwp_report_function_key(const struct hwp_report *report, 
 		return 0;
 	return report->sites.items[site].function_address;
 }
+
+/* Whether a binary, by its file's name, is one through which programs start and wait. */
+bool hwp_is_system_library(const char *name);
+
+/* The index of the site that a stack's own share goes to, among functions or among lines. */
+size_t hwp_report_own_site(const struct hwp_report *report, const struct hwp_tally_stack *stack,
+			   bool of_lines);
+
+/* The index of the innermost site in the user's own scripts; the stack's depth if there is none. */
+size_t hwp_report_user_site(const struct hwp_report *report, const struct hwp_tally_stack *stack);
 
 /* The site as one of its frames sees it. */
 struct hwpmu_code_place hwp_report_place(const struct hwp_report *report, uint32_t site,

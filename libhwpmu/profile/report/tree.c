@@ -50,6 +50,8 @@ static enum hwp_node_kind kind_of(const struct hwp_report_module *module, bool i
 		return HWP_NODE_KERNEL;
 	if (module->kind == HWP_CODE_GENERATED)
 		return HWP_NODE_GENERATED;
+	if (module->kind == HWP_CODE_INTERPRETED)
+		return HWP_NODE_INTERPRETED;
 	return is_inlined ? HWP_NODE_INLINED : HWP_NODE_FUNCTION;
 }
 
@@ -64,6 +66,8 @@ static bool descend_site(struct builder *builder, uint32_t site)
 
 		if (name == HWP_STRING_UNKNOWN)
 			ok = descend(builder, module->label, HWP_NODE_UNKNOWN);
+		else if (name == HWP_STRING_CUT_STACK)
+			ok = descend(builder, name, HWP_NODE_CUT);
 		else
 			ok = descend(builder, name, kind_of(module, i + 1 < count));
 	}
@@ -80,6 +84,11 @@ static bool add_stack(struct builder *builder, const struct hwp_tally_stack *sta
 	for (size_t i = stack->depth; i--;)
 		if (!descend_site(builder, stack->sites[i]))
 			return false;
+	if ((stack->state == HWP_STATE_BLOCKED &&
+	     !descend(builder, HWP_STRING_BLOCKED, HWP_NODE_BLOCKED)) ||
+	    (stack->state == HWP_STATE_QUEUED &&
+	     !descend(builder, HWP_STRING_QUEUED, HWP_NODE_QUEUED)))
+		return false;
 	hwp_tree_node(builder->tree, builder->at)->self += builder->weight;
 	return true;
 }

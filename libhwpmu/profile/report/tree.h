@@ -11,6 +11,9 @@ enum hwp_node_kind {
 	HWP_NODE_INLINED,
 	HWP_NODE_KERNEL,
 	HWP_NODE_GENERATED,
+	HWP_NODE_INTERPRETED,
+	HWP_NODE_BLOCKED,
+	HWP_NODE_QUEUED,
 	HWP_NODE_UNKNOWN,
 	HWP_NODE_CUT, /* stands in for the callers that a stack lacks */
 	HWP_NODE_UNSAMPLED,

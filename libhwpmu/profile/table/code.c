@@ -2,6 +2,7 @@
 
 struct group {
 	struct hwpmu_code_row row;
+	uint64_t library_events; /* in the libraries that the user's script calls here */
 	uint32_t last_stack; /* plus one; so that recursion counts once in a total */
 };
 
@@ -17,22 +18,30 @@ struct hwpmu_code_row *hwp_code_count(struct hwp_code_rows *rows, const void *ke
 		group->row.samples += sums->samples;
 		group->row.events += sums->events;
 	}
+	if (rows->is_at_users_call && !is_self)
+		group->library_events += sums->events;
 	if (group->last_stack != rows->stack_id + 1) {
 		group->last_stack = rows->stack_id + 1;
 		group->row.total_samples += sums->samples;
 		group->row.total_events += sums->events;
+		if (rows->stack.state == HWP_STATE_BLOCKED)
+			group->row.blocked_events += sums->events;
+		if (rows->stack.state == HWP_STATE_QUEUED)
+			group->row.queued_events += sums->events;
 	}
 	return &group->row;
 }
 
-static bool add_row(struct hwp_table *table, const struct hwpmu_code_row *code, uint64_t count)
+static bool add_row(struct hwp_table *table, const struct hwpmu_code_row *code, uint64_t count,
+		    uint64_t library_events)
 {
 	struct hwp_table_row row = { .name = code->code.symbol, .code = *code };
 
 	row.code.process = code->process ? code->process : "";
 	row.code.share = hwp_share(code->events, hwp_view_events(table->view));
 	row.code.total_share = hwp_share(code->total_events, hwp_view_events(table->view));
-	row.ranks[0] = code->events;
+	/* Or a script that does its work in libraries would not be in its own table. */
+	row.ranks[0] = code->events + library_events;
 	row.ranks[1] = code->total_events;
 	if (table->order == HWPMU_BY_COUNT) {
 		row.ranks[0] = count;
@@ -53,7 +62,7 @@ static bool add_unsampled_row(struct hwp_table *table)
 
 	row.code.symbol = hwp_report_string(view->report, HWP_STRING_NOT_SAMPLED);
 	table->has_unsampled_row = true;
-	return add_row(table, &row, view->unsampled.samples);
+	return add_row(table, &row, view->unsampled.samples, 0);
 }
 
 static struct hwp_code_rows begin(struct hwp_table *table)
@@ -66,7 +75,7 @@ static int finish(struct hwp_code_rows *rows, bool ok, struct hwpmu_error *err)
 	for (uint32_t id = 0; ok && id < hwp_intern_count(&rows->groups); id++) {
 		const struct group *group = hwp_intern_value(&rows->groups, id);
 
-		ok = add_row(rows->table, &group->row, group->row.samples);
+		ok = add_row(rows->table, &group->row, group->row.samples, group->library_events);
 	}
 	if (ok && rows->table->view->unsampled.events)
 		ok = add_unsampled_row(rows->table);
@@ -105,9 +114,16 @@ int hwp_code_add_by_site(struct hwp_table *table,
 	struct hwp_code_rows rows = begin(table);
 	bool ok = true;
 
-	for (; ok && find_stack(&rows); rows.stack_id++)
-		for (size_t i = 0; ok && i < rows.stack.depth; i++)
-			ok = count(&rows, rows.stack.sites[i], i == 0);
+	for (; ok && find_stack(&rows); rows.stack_id++) {
+		size_t own = hwp_report_own_site(rows.report, &rows.stack,
+						 table->kind == &hwp_table_lines);
+		size_t users = hwp_report_user_site(rows.report, &rows.stack);
+
+		for (size_t i = 0; ok && i < rows.stack.depth; i++) {
+			rows.is_at_users_call = i == users;
+			ok = count(&rows, rows.stack.sites[i], i == own);
+		}
+	}
 	return finish(&rows, ok, err);
 }
 
@@ -131,19 +147,50 @@ int hwp_code_add_by_task(struct hwp_table *table,
 	return finish(&rows, ok, err);
 }
 
+static bool is_of_elapsed_time(const struct hwp_table *table)
+{
+	return table->view->report->tally.summary.flags & HWPMU_SUMMARY_WALL;
+}
+
+void hwp_code_add_amount_columns(struct hwp_grid *grid, const struct hwp_table *table)
+{
+	if (!is_of_elapsed_time(table)) {
+		hwp_grid_column(grid, HWP_COLUMN_NUMBER, "samples");
+		return;
+	}
+	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "running ms");
+	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "blocked ms");
+	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "queued ms");
+}
+
+void hwp_code_add_amounts(struct hwp_grid *grid, const struct hwp_table *table,
+			  const struct hwpmu_code_row *row)
+{
+	const uint64_t times[] = { row->total_events - row->blocked_events - row->queued_events,
+				   row->blocked_events, row->queued_events };
+
+	if (!is_of_elapsed_time(table)) {
+		hwp_grid_count(grid, row->samples);
+		return;
+	}
+	for (size_t i = 0; i < HWP_LENGTH(times); i++)
+		hwp_grid_count(grid, (times[i] + 500000) / 1000000);
+}
+
 void hwp_code_add_columns(struct hwp_grid *grid, const struct hwp_table *table,
 			  const char *last_heading)
 {
 	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "self");
 	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "total");
-	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "samples");
+	hwp_code_add_amount_columns(grid, table);
 	hwp_grid_column(grid, HWP_COLUMN_NAME, table->kind->row_name);
 	hwp_grid_column(grid, HWP_COLUMN_NAME, last_heading);
 }
 
-void hwp_code_add_figures(struct hwp_grid *grid, const struct hwpmu_code_row *row)
+void hwp_code_add_figures(struct hwp_grid *grid, const struct hwp_table *table,
+			  const struct hwpmu_code_row *row)
 {
 	hwp_grid_percent(grid, row->share);
 	hwp_grid_percent(grid, row->total_share);
-	hwp_grid_count(grid, row->samples);
+	hwp_code_add_amounts(grid, table, row);
 }

@@ -13,6 +13,7 @@ struct hwp_code_rows {
 	struct hwp_intern groups;
 	struct hwp_tally_stack stack;
 	uint32_t stack_id;
+	bool is_at_users_call; /* the site is the user's last, and the rest a library's */
 };
 
 /*
@@ -26,7 +27,7 @@ struct hwpmu_code_row *hwp_code_count(struct hwp_code_rows *rows, const void *ke
 int hwp_code_add_by_stack(struct hwp_table *table, bool (*count)(struct hwp_code_rows *rows),
 			  struct hwpmu_error *err);
 
-/* The same for each site of each stack. The innermost is the stack's own. */
+/* The same for each site of each stack. One of them is the stack's own. */
 int hwp_code_add_by_site(struct hwp_table *table,
 			 bool (*count)(struct hwp_code_rows *rows, uint32_t site, bool is_self),
 			 struct hwpmu_error *err);
@@ -36,11 +37,17 @@ int hwp_code_add_by_task(struct hwp_table *table,
 			 bool (*count)(struct hwp_code_rows *rows, const struct hwp_task *task),
 			 struct hwpmu_error *err);
 
-/* The columns of self, total and samples, then the row's name, and then one of this heading. */
+/* The column of samples; or for elapsed time, those of each state's part of the total. */
+void hwp_code_add_amount_columns(struct hwp_grid *grid, const struct hwp_table *table);
+void hwp_code_add_amounts(struct hwp_grid *grid, const struct hwp_table *table,
+			  const struct hwpmu_code_row *row);
+
+/* The columns of self, total and amounts, then the row's name, and then one of this heading. */
 void hwp_code_add_columns(struct hwp_grid *grid, const struct hwp_table *table,
 			  const char *last_heading);
 
-/* The cells of the first three. */
-void hwp_code_add_figures(struct hwp_grid *grid, const struct hwpmu_code_row *row);
+/* The cells of those before the name. */
+void hwp_code_add_figures(struct hwp_grid *grid, const struct hwp_table *table,
+			  const struct hwpmu_code_row *row);
 
 #endif

@@ -54,6 +54,7 @@ static void add_sums(struct hwp_access_sums *total, const struct hwp_access_sums
 	total->tlb_misses += more->tlb_misses;
 	total->latency_samples += more->latency_samples;
 	total->latency += more->latency;
+	total->longest_latency = HWP_MAX(total->longest_latency, more->longest_latency);
 }
 
 /* Returns the group; HWP_NO_ID when out of memory. */
@@ -122,7 +123,8 @@ static void pass_bar(struct group *group, const struct bar *bar)
 
 	for (size_t i = 0; i < HWP_LENGTH(percents); i++)
 		if (group->latencies_seen * 100 < percents[i] * group->sums.latency_samples)
-			group->percentiles[i] = (double)bar->cycles;
+			group->percentiles[i] =
+				(double)HWP_MIN(bar->cycles, group->sums.longest_latency);
 	group->latencies_seen += bar->count;
 }
 

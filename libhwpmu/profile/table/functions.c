@@ -53,7 +53,7 @@ static void fill_grid(struct hwp_grid *grid, const struct hwp_table *table)
 	for (size_t i = 0; i < table->rows.count; i++) {
 		const struct hwpmu_code_row *row = &table->rows.items[i].code;
 
-		hwp_code_add_figures(grid, row);
+		hwp_code_add_figures(grid, table, row);
 		hwp_table_add_line_cell(grid, &row->code);
 		hwp_grid_text(grid, "%s", row->code.module);
 	}

@@ -30,7 +30,7 @@ static void fill_grid(struct hwp_grid *grid, const struct hwp_table *table)
 	for (size_t i = 0; i < table->rows.count; i++) {
 		const struct hwpmu_code_row *row = &table->rows.items[i].code;
 
-		hwp_code_add_figures(grid, row);
+		hwp_code_add_figures(grid, table, row);
 		hwp_grid_text(grid, "%s", row->code.symbol);
 		hwp_grid_end_cell(grid);
 	}

@@ -47,7 +47,7 @@ static void fill_grid(struct hwp_grid *grid, const struct hwp_table *table)
 	bool is_threads = table->kind == &hwp_table_threads;
 
 	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "share");
-	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "samples");
+	hwp_code_add_amount_columns(grid, table);
 	hwp_grid_column(grid, HWP_COLUMN_NUMBER, "pid");
 	if (is_threads)
 		hwp_grid_column(grid, HWP_COLUMN_NUMBER, "tid");
@@ -57,7 +57,7 @@ static void fill_grid(struct hwp_grid *grid, const struct hwp_table *table)
 		const struct hwpmu_code_row *row = &table->rows.items[i].code;
 
 		hwp_grid_percent(grid, row->share);
-		hwp_grid_count(grid, row->samples);
+		hwp_code_add_amounts(grid, table, row);
 		add_id(grid, row->pid);
 		if (is_threads)
 			add_id(grid, row->tid);

@@ -142,8 +142,14 @@ static int open_channels(struct hwp_live *live, struct hwp_attachment *attachmen
 		if (!hwp_live_event_exists_on(event, attachment->place.cpu) ||
 		    (joins && leader_fd < 0))
 			continue;
+		if (event->attr.sigtrap && !hwp_live_may_signal_thread(live, attachment->place.pid))
+			continue;
 		hwp_live_fit_to_ring(live, event, attachment->ring_bytes);
 		rc = open_event(live, event, attachment->place, leader_fd, err);
+		if (rc < 0 && rc != -ESRCH && event->attr.sigtrap && !event->has_opened) {
+			hwp_live_do_without_signals(live, event);
+			continue;
+		}
 		if (rc < 0)
 			return rc;
 		channel->held = hwp_hold_event(rc);
@@ -263,8 +269,21 @@ void hwp_attachment_close(struct hwp_live *live, size_t index, bool inherited)
 		(--live->attachments.count - index) * sizeof(*live->attachments.items));
 }
 
-static bool suits_pace(const struct hwp_live *live, const struct hwp_live_event *event)
+static bool raises_signals(const struct hwp_live *live, const struct hwp_attachment *attachment,
+			   const struct hwp_live_event *signaller)
 {
+	return signaller && attachment->channels[signaller - live->events].held.fd >= 0 &&
+	       live->signals.are_on && !live->pace.is_fast && !live->turns.is_on_standby;
+}
+
+/* Of an event and its substitutes, one runs at a time. */
+static bool has_its_turn(const struct hwp_live *live, const struct hwp_attachment *attachment,
+			 const struct hwp_live_event *event)
+{
+	if (event->companion == HWP_COMPANION_SIGNALLER)
+		return raises_signals(live, attachment, event);
+	if (raises_signals(live, attachment, event->signaller))
+		return false;
 	if (!event->is_tracker &&
 	    live->turns.is_on_standby != (event->companion == HWP_COMPANION_STANDBY))
 		return false;
@@ -284,7 +303,8 @@ int hwp_attachment_enable(const struct hwp_live *live, const struct hwp_attachme
 		    event->event.joins_group)
 			continue;
 		rc = hwp_sys_ioctl(hwp_held_fd(&attachment->channels[i].held),
-				   on && suits_pace(live, event) ? HWP_IOC_ENABLE : HWP_IOC_DISABLE,
+				   on && has_its_turn(live, attachment, event) ? HWP_IOC_ENABLE
+									       : HWP_IOC_DISABLE,
 				   0);
 		if (rc < 0)
 			return rc;

@@ -270,6 +270,10 @@ static void prepare_companions(struct hwp_live *live)
 		plain->precise_ip = 0;
 		plain->config2 = first->event.attr.config2;
 	}
+	if (live->wants_signals && hwp_live_can_signal(live, count))
+		for (size_t i = 0; i < count; i++)
+			hwp_live_make_signaller(
+				add_companion(live, first + i, HWP_COMPANION_SIGNALLER));
 	/* Two events of one kind would share the kernel's sample, and so its copy. */
 	if (count == 1 && live->fits_copies && samples_each_fault(&first->attr) &&
 	    !(first->attr.sample_type & HWPMU_FIELD_READ) &&
@@ -294,7 +298,7 @@ int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request
 	live->adapts_rate =
 		(request->extras & HWP_LIVE_ADAPTS_RATE) &&
 		highest_frequency(live) >= (uint64_t)2 * HWP_FASTER_BY * HWP_DEFAULT_FREQUENCY;
-	live->events = hwp_calloc(2 * request->event_count + 2, sizeof(*live->events));
+	live->events = hwp_calloc(3 * request->event_count + 3, sizeof(*live->events));
 	if (!live->events)
 		return hwp_fail_memory(err);
 	for (size_t i = 0; i < request->event_count; i++)
@@ -324,8 +328,8 @@ void hwp_live_fit_attrs(struct hwp_live *live)
 		struct hwp_attr *attr = &live->events[i].attr;
 
 		attr->inherit = live->attach == HWPMU_ATTACH_INHERITED;
-		attr->inherit_thread =
-			attr->inherit && !follows_children && live->kernel.inherit_thread;
+		attr->inherit_thread = attr->inherit && (!follows_children || attr->sigtrap) &&
+				       live->kernel.inherit_thread;
 		attr->enable_on_exec = attr->disabled && !live->why_whole_cpus &&
 				       (live->target.flags & HWPMU_TARGET_ON_EXEC) &&
 				       !hwp_live_event_is_substitute(&live->events[i]);

@@ -26,6 +26,8 @@
 #define BYTES_BESIDE_COPY 512
 /* How late the reader may be, without a loss. */
 #define SLACK_MS 30
+/* A runtime keeps frames for each of these until the reader asks. */
+#define MOST_SIGNALS_UNREAD 128
 
 /* To guess how often an event fires that is sampled by period. */
 #define HARDWARE_EVENTS_A_SECOND UINT64_C(3000000000)
@@ -205,7 +207,7 @@ uint32_t hwp_live_copy_bytes(const struct hwp_live_event *event, size_t ring_byt
 		event->companion == HWP_COMPANION_COPIER ? 0 : samples_a_second(&event->attr);
 	uint64_t room = ring_bytes / HWP_MAX(HWP_MIN(rate, UINT32_MAX) * SLACK_MS / 1000, 8);
 
-	if (event->copier)
+	if (event->copier || (event->attr.sigtrap && event->served->copier))
 		return 0;
 	room = room / COPY_STEP_BYTES * COPY_STEP_BYTES;
 	room = HWP_MAX(room, BYTES_BESIDE_COPY + COPY_STEP_BYTES) - BYTES_BESIDE_COPY;
@@ -219,13 +221,23 @@ void hwp_live_fit_to_ring(const struct hwp_live *live, struct hwp_live_event *ev
 
 	if (live->fits_copies && (attr->sample_type & HWPMU_FIELD_USER_STACK))
 		attr->sample_stack_user = hwp_live_copy_bytes(event, ring_bytes);
-	if (event->is_tracker && live->attach == HWPMU_ATTACH_PER_THREAD) {
-		/* A new thread goes unobserved until we wake, so wake at its first record. */
+	if (event->is_tracker &&
+	    (live->attach == HWPMU_ATTACH_PER_THREAD || live->stream->is_prompt)) {
+		/* A new task goes unobserved until we wake, so wake at its first record. */
 		attr->watermark = attr->wakeup = 1;
 	} else if (event->is_tracker && (live->opts.flags & HWPMU_LIVE_STACKS)) {
 		/* A short process's files are best found while it runs. */
 		attr->watermark = 1;
 		attr->wakeup = LEAST_TRACKER_BYTES / 2;
+	} else if (attr->sigtrap) {
+		attr->watermark = 0;
+		attr->wakeup = (uint32_t)HWP_MIN(
+			ring_bytes / 4 / (attr->sample_stack_user + BYTES_BESIDE_COPY),
+			MOST_SIGNALS_UNREAD);
+	} else if (live->stream->is_prompt &&
+		   (hwp_live_event_samples(event) || hwp_live_event_is_substitute(event))) {
+		attr->watermark = 0;
+		attr->wakeup = 1;
 	} else if (takes_stacks(live) && hwp_live_event_has_ring(event)) {
 		attr->watermark = 1;
 		attr->wakeup = (uint32_t)(ring_bytes / 4);

@@ -23,6 +23,8 @@ static int add_source(struct hwpmu_stream *stream, const struct hwp_live_request
 	live->cannot_count = request->cannot_count;
 	live->has_no_owner = request->extras & HWP_LIVE_HAS_NO_OWNER;
 	live->wants_standby = request->extras & HWP_LIVE_HAS_STANDBY;
+	live->wants_signals = request->extras & HWP_LIVE_SIGNALS;
+	stream->is_prompt = request->extras & HWP_LIVE_IS_PROMPT;
 	stream->source = &live->base;
 	stream->info.descriptors = OWN_DESCRIPTORS;
 	*out = live;
@@ -71,6 +73,8 @@ static int begin(struct hwp_live *live, struct hwpmu_error *err)
 	bool waits_for_exec = live->target.flags & HWPMU_TARGET_ON_EXEC;
 	int rc = 0;
 
+	if (live->events->signaller && (live->target.flags & HWPMU_TARGET_CHILDREN))
+		hwp_live_listen_for_children(live);
 	live->stream->starts_at_exec = waits_for_exec;
 	if (waits_for_exec && !live->why_whole_cpus) {
 		live->enabled = true;

@@ -160,6 +160,23 @@ static void plan_standby(struct hwp_live *live, struct tasks tasks, uint64_t com
 		live->events->standby = NULL;
 }
 
+static void use_signallers(struct hwp_live *live, bool are_used)
+{
+	for (size_t i = 0; i < live->event_count; i++)
+		if (live->events[i].companion == HWP_COMPANION_SIGNALLER)
+			live->events[i].served->signaller = are_used ? &live->events[i] : NULL;
+}
+
+static void plan_signallers(struct hwp_live *live, struct tasks tasks, uint64_t comfortable)
+{
+	use_signallers(live, true);
+	if (!live->events->signaller ||
+	    cost_of(live, live->attach, tasks).descriptors <= comfortable)
+		return;
+	use_signallers(live, false);
+	live->stream->why_no_signals = "the limit on open files (ulimit -n) was near";
+}
+
 static int refuse_descriptors(const struct hwp_live *live, uint64_t needed, uint64_t threads,
 			      bool by_option, struct hwpmu_error *err)
 {
@@ -195,6 +212,7 @@ static int choose_way(struct hwp_live *live, struct hwpmu_error *err)
 	comfortable = HWP_MIN(live->descriptor_budget, asked ? asked : unused / 4 * 3);
 	use_companions(live, HWP_COMPANION_NONE);
 	live->events->standby = NULL;
+	use_signallers(live, false);
 	if (live->why_whole_cpus || !hwp_target_is_task(&live->target))
 		live->attach = HWPMU_ATTACH_PER_CPU;
 	else if (live->target.scope == HWPMU_SCOPE_THREAD)
@@ -214,6 +232,7 @@ static int choose_way(struct hwp_live *live, struct hwpmu_error *err)
 					  asked == live->descriptor_budget, err);
 	plan_companions_and_rings(live, tasks, comfortable);
 	plan_standby(live, tasks, comfortable);
+	plan_signallers(live, tasks, comfortable);
 	return 0;
 }
 

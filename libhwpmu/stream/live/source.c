@@ -59,6 +59,14 @@ static int switch_again_if_due(struct hwp_live *live, struct hwpmu_error *err)
 	return switch_events(live, live->enabled, err);
 }
 
+int hwp_live_switch_signals(struct hwp_live *live, struct hwpmu_error *err)
+{
+	if (!live->enabled || !hwp_live_review_signals(live, false))
+		return 0;
+	live->must_switch_again = true;
+	return switch_events(live, true, err);
+}
+
 static int begin_pass(struct hwp_live *live, struct hwpmu_error *err)
 {
 	if (live->looks_for_exit && !live->target_is_gone) {
@@ -100,6 +108,8 @@ static int end_pass(struct hwp_live *live, struct hwpmu_error *err)
 	live->in_pass = false;
 	if (switched == 0)
 		switched = hwp_live_watch_turns(live, err);
+	if (switched == 0)
+		switched = hwp_live_switch_signals(live, err);
 	if (switched < 0)
 		return switched;
 	for (size_t i = live->attachments.count; i--;) {
@@ -208,6 +218,7 @@ static void live_saw(struct hwp_source *source, const struct hwpmu_record *recor
 	bool was_sampled = record->time >= live->enabled_at &&
 			   (live->enabled || record->time <= live->disabled_at);
 
+	hwp_live_see_child(live, record);
 	if (!was_sampled && record->kind == HWPMU_RECORD_FORK)
 		return;
 	live->exits += record->kind == HWPMU_RECORD_EXIT && was_sampled &&
@@ -226,6 +237,8 @@ static int live_enable(struct hwp_source *source, bool on, struct hwpmu_error *e
 		*(on ? &live->enabled_at : &live->disabled_at) = hwp_sys_now();
 	if (on && !live->stream->starts_at_exec)
 		hwp_lineage_stop_waiting(&live->lineage, hwp_sys_now());
+	if (on)
+		hwp_live_review_signals(live, true);
 	atomic_store(&live->stream->is_sampling, on);
 	live->enabled |= on;
 	live->pass_is_last &= !on;
@@ -261,12 +274,14 @@ static void live_close(struct hwp_source *source, bool inherited)
 {
 	struct hwp_live *live = (struct hwp_live *)source;
 
+	hwp_live_stop_listening(live);
 	hwp_live_release_spawners(live);
 	hwp_live_detach(live, inherited);
 	hwp_target_release(&live->target);
 	HWP_ARRAY_FREE(&live->attachments);
 	HWP_ARRAY_FREE(&live->rings);
 	HWP_ARRAY_FREE(&live->tallies);
+	HWP_ARRAY_FREE(&live->signals.children);
 	hwp_map_free(&live->shared_rings);
 	hwp_lineage_free(&live->lineage);
 	hwp_text_free(&live->prelude);

@@ -29,6 +29,7 @@ enum hwp_companion {
 	HWP_COMPANION_FASTER, /* see pace.c */
 	HWP_COMPANION_COPIER, /* see copier.c */
 	HWP_COMPANION_STANDBY, /* see standby.c */
+	HWP_COMPANION_SIGNALLER, /* see signals.c */
 };
 
 struct hwp_live_event {
@@ -42,8 +43,8 @@ struct hwp_live_event {
 	} taken; /* in its rings, delivered or not */
 	enum hwp_companion companion;
 	struct hwp_live_event *served; /* by a companion */
-	struct hwp_live_event *faster, *copier,
-		*standby; /* its companions, where they are in use */
+	/* Its companions, where they are in use. */
+	struct hwp_live_event *faster, *copier, *standby, *signaller;
 	bool is_tracker; /* the dummy that carries mappings and threads */
 	bool may_narrow, was_narrowed;
 	bool counts_excluded; /* its count takes in the privilege level that it doesn't sample */
@@ -95,6 +96,16 @@ struct hwp_turns {
 	bool is_starved, is_on_standby;
 };
 
+struct hwp_signals {
+	bool are_on;
+	const char *harm; /* that they would do, as of the last look; or NULL */
+	uint64_t looked_at, had_children_at;
+	struct hwp_ids children;
+	bool has_lost_children;
+	int listed_by; /* the process in whose list of listeners it is, or 0 */
+	struct hwp_live *next;
+};
+
 /* The target's CPU time while it was meant to be sampled. */
 struct hwp_task_clock {
 	uint64_t total, last;
@@ -128,6 +139,8 @@ struct hwp_live {
 	bool cannot_count;
 	bool wants_standby;
 	struct hwp_turns turns;
+	bool wants_signals;
+	struct hwp_signals signals;
 	bool fits_copies; /* the size of a stack's copy is ours to choose */
 	bool has_no_owner; /* see proxy.c */
 	struct hwp_task_clock task_clock;
@@ -193,7 +206,8 @@ static inline bool hwp_live_event_has_ring(const struct hwp_live_event *event)
 static inline bool hwp_live_event_is_substitute(const struct hwp_live_event *event)
 {
 	return event->companion == HWP_COMPANION_FASTER ||
-	       event->companion == HWP_COMPANION_STANDBY;
+	       event->companion == HWP_COMPANION_STANDBY ||
+	       event->companion == HWP_COMPANION_SIGNALLER;
 }
 
 static inline bool hwp_live_has_lineage(const struct hwp_live *live)
@@ -204,7 +218,7 @@ static inline bool hwp_live_has_lineage(const struct hwp_live *live)
 static inline bool hwp_live_event_exists_on(const struct hwp_live_event *event, int cpu)
 {
 	if (event->served && event->served->faster != event && event->served->copier != event &&
-	    event->served->standby != event)
+	    event->served->standby != event && event->served->signaller != event)
 		return false;
 	if (hwp_event_lacks_cpus(&event->event))
 		return false;
@@ -296,6 +310,22 @@ int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err);
 /* standby.c */
 int hwp_live_watch_turns(struct hwp_live *live, struct hwpmu_error *err);
 
+/* signals.c */
+/* For the first `count` events. */
+bool hwp_live_can_signal(struct hwp_live *live, size_t count);
+void hwp_live_make_signaller(struct hwp_attr *attr);
+/* For a signaller that the kernel refuses. */
+void hwp_live_do_without_signals(struct hwp_live *live, struct hwp_live_event *signaller);
+bool hwp_live_may_signal_thread(const struct hwp_live *live, int tid);
+void hwp_live_see_child(struct hwp_live *live, const struct hwpmu_record *record);
+/* True if the events must be switched. */
+bool hwp_live_review_signals(struct hwp_live *live, bool is_starting);
+
+/* announce.c */
+bool hwp_children_are_announced(void);
+void hwp_live_listen_for_children(struct hwp_live *live);
+void hwp_live_stop_listening(struct hwp_live *live);
+
 /* relatives.c. List them once the trackers run, and learn after each look at the rings. */
 int hwp_live_list_relatives(struct hwp_live *live, struct hwpmu_error *err);
 int hwp_live_learn_relatives(struct hwp_live *live, struct hwpmu_error *err);
@@ -341,5 +371,7 @@ void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
 
 /* source.c */
 extern const struct hwp_source_ops hwp_live_ops;
+/* Starts or stops the signals, if it is time to. */
+int hwp_live_switch_signals(struct hwp_live *live, struct hwpmu_error *err);
 
 #endif

@@ -131,7 +131,8 @@ static void add_retired(const struct hwp_live_event *event, struct hwp_totals *s
 static int observe(const struct hwp_live *live, struct hwp_live_event *event,
 		   struct hwpmu_error *err)
 {
-	const struct hwp_live_event *parts[] = { event, event->faster, event->standby };
+	const struct hwp_live_event *parts[] = { event, event->faster, event->standby,
+						 event->signaller };
 	struct hwp_totals sum = { 0 };
 	int rc = 0;
 

@@ -36,6 +36,9 @@ struct hwp_stack {
 	const uint64_t *locations; /* innermost first; callers point into their call instruction */
 	uint32_t count; /* 0 only for a sample with no address at all */
 	uint32_t flags; /* hwpmu_stack_flag bits */
+	/* Of the outermost `pointer_count` frames, innermost first; 0 where it is not known. */
+	const uint64_t *stack_pointers;
+	uint32_t pointer_count;
 };
 
 /* As hwpmu_symbols_stack() chooses. The first location is that of `ip`, if the sample has one. */

@@ -120,6 +120,7 @@ struct hwpmu_symbols {
 	HWP_ARRAY(const char *) notes;
 
 	uint64_t locations[HWP_MAX_STACK_DEPTH];
+	uint64_t stack_pointers[HWP_MAX_STACK_DEPTH]; /* of those that were unwound */
 	HWP_ARRAY(const struct hwpmu_symbol *) frames;
 	struct hwpmu_stack stack;
 };

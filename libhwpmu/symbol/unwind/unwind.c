@@ -18,6 +18,7 @@ HWP_INLINE bool push(struct hwp_walk *walk, uint64_t location)
 {
 	if (walk->stack->count == HWP_MAX_STACK_DEPTH)
 		return false;
+	walk->symbols->stack_pointers[walk->stack->count] = walk->frame.sp;
 	walk->symbols->locations[walk->stack->count++] = location;
 	return true;
 }
@@ -214,8 +215,10 @@ static HWP_NOINLINE int recover(struct hwp_walk *walk, struct hwp_rule rule, int
 	trusts_link = step == HWP_STEP_NO_RULE || step == HWP_STEP_PAST_COPY_LINKED;
 	if (trusts_link)
 		rc = follow_link(walk, rule, false);
+	/* A blocked thread does not show its frame pointer. */
 	if (rc == CUT && !walk->has_joined &&
-	    (step == HWP_STEP_NO_RULE || step >= HWP_STEP_LACKS_REGISTER))
+	    (step == HWP_STEP_NO_RULE || step >= HWP_STEP_LACKS_REGISTER ||
+	     (trusts_link && !walk->frame.fp)))
 		rc = try_search(walk, UINT64_MAX, true);
 	if (rc == CUT && !trusts_link)
 		rc = follow_link(walk, rule, true);
@@ -413,6 +416,8 @@ int hwp_unwind(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 		outcome = walk_from(&walk, sample, pc, 0);
 	if (!out->is_unwound)
 		stack->count = walk.first;
+	stack->stack_pointers = symbols->stack_pointers + walk.first;
+	stack->pointer_count = stack->count - walk.first;
 	out->is_cut = outcome != WHOLE || walk.has_gap;
 	return HWP_MIN(outcome, 0);
 }

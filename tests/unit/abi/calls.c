@@ -112,6 +112,13 @@ static int open_cache_group(const struct hwpmu_cqm_opts *opts, struct hwpmu_cqm 
 	return hwpmu_cqm_group(monitor, opts, out, &err);
 }
 
+static void give_no_frames(const struct hwpmu_sample *sample, struct hwpmu_frames *out, void *user)
+{
+	(void)sample;
+	(void)out;
+	(void)user;
+}
+
 #define OPENS(name, type, close, ...)      \
 	static int use_##name(void *sized) \
 	{                                  \
@@ -147,6 +154,9 @@ OPENS(jit_opts, hwpmu_jit, hwpmu_jit_close, hwpmu_jit_open(ctx, sized, &out, &er
 OPENS(objects_opts, hwpmu_objects, hwpmu_objects_close, hwpmu_objects_open(ctx, sized, &out, &err))
 OPENS(cqm_opts, hwpmu_cqm, hwpmu_cqm_close, open_cache_group(sized, &out))
 OPENS(profile_opts, hwpmu_profile, hwpmu_profile_close, hwpmu_profile_open(ctx, sized, &out, &err))
+OPENS(runtime, hwpmu_profile, hwpmu_profile_close,
+      hwpmu_profile_open(ctx, SIZED(profile_opts, .flags = HWPMU_PROFILE_STOPPED, .runtime = sized),
+			 &out, &err))
 OPENS(cqm_monitor_opts, hwpmu_cqm_monitor, hwpmu_cqm_monitor_close,
       hwpmu_cqm_monitor_open(ctx, sized, &out, &err))
 OPENS(24x7_catalog_opts, hwpmu_24x7_catalog, hwpmu_24x7_catalog_close,
@@ -221,6 +231,7 @@ const struct sized_call sized_calls[] = {
 	GIVEN(object, .address = ADDRESS, .length = 9, .name = "data"),
 	GIVEN(symbols_opts, .flags = HWPMU_SYMBOLS_LINES),
 	GIVEN(profile_opts, .flags = HWPMU_PROFILE_STOPPED, .event = "page-faults"),
+	GIVEN(runtime, .name = "toy", .frames = give_no_frames),
 	GIVEN(profile_table_opts, .limit = 1),
 	GIVEN(export_opts, .format = HWPMU_FORMAT_FOLDED),
 	GIVEN(doctor_opts, .features = HWPMU_FEATURE_TIMER),

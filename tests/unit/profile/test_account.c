@@ -198,10 +198,12 @@ struct taken {
 	uint64_t samples, with_copies;
 };
 
-static int count_taken(void *user, const struct hwpmu_sample *sample, struct hwpmu_error *failure)
+static int count_taken(void *user, const struct hwpmu_sample *sample,
+		       const struct hwp_sample_extras *extras, struct hwpmu_error *failure)
 {
 	struct taken *taken = user;
 
+	(void)extras;
 	(void)failure;
 	if (sample->ip != taken->samples)
 		ck_abort_msg("the samples are out of order");
@@ -227,7 +229,8 @@ TEST(a_full_backlog_gives_up_copies_first_and_then_counts_its_losses)
 	hwp_backlog_init(&backlog, (struct hwp_backlog_sink){ count_taken, NULL, &taken });
 	ASSERT_OK(hwp_backlog_begin(&backlog, &err));
 	for (sample.ip = 0; sample.ip < SAMPLES; sample.ip++)
-		if (!hwp_backlog_add_sample(&backlog, &sample, false))
+		if (!hwp_backlog_add_sample(&backlog, &sample, &(struct hwp_sample_extras){ 0 },
+					    false))
 			ck_abort();
 	ASSERT_OK(hwp_backlog_end(&backlog, &err));
 	ck_assert_uint_gt(taken.with_copies, 1000);
