@@ -7,12 +7,14 @@ endif()
 
 hwpmu_swig(OUTPUT native_wrap.c INTERFACE native.i FLAGS -python -builtin
   DEPENDS waits.i presenting.i ${PROJECT_SOURCE_DIR}/libhwpmu/profile/export/flame.h)
-file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)
 Python_add_library(hwpmu_python MODULE WITH_SOABI native_wrap.c ${sources})
 target_include_directories(hwpmu_python PRIVATE native ${PROJECT_SOURCE_DIR}/libhwpmu)
-target_link_libraries(hwpmu_python PRIVATE hwpmu_static)
+target_link_libraries(hwpmu_python PRIVATE hwpmu_static ${CMAKE_DL_LIBS})
 # The library inside stays private, in a process that may load libhwpmu.so as well.
 target_link_options(hwpmu_python PRIVATE LINKER:--exclude-libs,ALL)
+# Binding a call late would take kilobytes of a signal handler's stack.
+target_link_options(hwpmu_python PRIVATE LINKER:-z,now)
 
 # With PYTHONPATH=BUILD/python the package is imported from the build tree.
 set(package ${PROJECT_BINARY_DIR}/python/hwpmu)

@@ -117,6 +117,12 @@ static int call_##FN(const struct NAME *record, void *user)
 %typemap(in) hwpmu_log_fn log "$1 = native_log;"
 %typemap(in) void *log_user "$1 = $input;"
 
+%typemap(in) const struct hwpmu_runtime * {
+	$1 = ($1_ltype)frames_runtime_of($input);
+	if (!$1)
+		SWIG_fail;
+}
+
 /* A stream delivers to a Queue or to Columns, and so never needs the GIL. */
 %typemap(in) (hwpmu_sample_fn fn, void *user) {
 	$1 = Py_IS_TYPE($input, &columns_type) ? columns_take_sample : queue_take_sample;

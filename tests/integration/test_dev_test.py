@@ -84,7 +84,7 @@ def dev_test(source, build, run, tool, tmp_path_factory):
     for folder in "scripts/requirements", "build/cache/venv":
         shutil.copytree(source / "scripts/requirements", root / folder, dirs_exist_ok=True)
     environment = {name: value for name, value in os.environ.items() if "HWPMU_" not in name}
-    environment["HWPMU_TEST_PYTHON"] = "unused"
+    environment["HWPMU_TEST_PYTHONS"] = "unused"
     return lambda words, **options: run(root / "dev", "test", *words, env=environment, **options)
 
 

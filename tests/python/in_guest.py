@@ -1,5 +1,6 @@
 """The simulated units through the package. tests/guest/test_python.sh runs it in the guest."""
 
+import ctypes
 import os
 import time
 from pathlib import Path
@@ -44,6 +45,30 @@ def ibs():
         assert [o.pmu for o in stream.origins if not o.no_samples] == ["ibs_op", "ibs_fetch"]
     with hwpmu.open_memory(period=65536) as stream:
         assert {s.memory.latency for s in some_samples(stream)} == {300}
+
+
+def ibs_lines():
+    """The op unit reports one address, so each function's loads go to an array of its own."""
+    arrays = {"first": bytearray(64), "second": bytearray(64)}
+    addresses = {name: ctypes.addressof(ctypes.c_char.from_buffer(a)) for name, a in arrays.items()}
+    missed_load = 1 | 1 << 7 | 1 << 17 | 300 << 32
+
+    def first():
+        for _ in range(300_000): pass  # noqa: E701  # fmt: skip
+
+    def second():
+        for _ in range(300_000): pass  # noqa: E701  # fmt: skip
+
+    p = hwpmu.profile(objects=arrays, frequency=200, start=False)
+    for work in first, second:
+        command("ibs", "clear")
+        command("ibs", f"op data3={missed_load} linear={addresses[work.__name__]}")
+        with p:
+            work()
+    assert p.source == "ibs_op" and "can't raise a signal" in "".join(p.notes), p.notes
+    for work in first, second:
+        row = next(row for row in p.accesses() if row.object == work.__name__)
+        assert (row.code.line, row.latency_p50) == (work.__code__.co_firstlineno + 1, 300), row
 
 
 def lbr():
@@ -137,6 +162,7 @@ def cqm():
     assert occupancy.lower_bound, occupancy
 
 
-for scenario in (doctor, ibs, lbr, iommu, never_ran, multiplexed, iommu_exports, hv24x7, cqm):
+SCENARIOS = doctor, ibs, ibs_lines, lbr, iommu, never_ran, multiplexed, iommu_exports, hv24x7, cqm
+for scenario in SCENARIOS:
     scenario()
     print(f"python: {scenario.__name__} works")

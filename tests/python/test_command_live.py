@@ -197,7 +197,7 @@ def test_profile_names_the_program_where_the_time_goes(hwpmu, tmp_path):
     options = ["--json", "--user-only", "-o", tmp_path / "a.fdata"]
     result = json.loads(hwpmu("profile", *options, *busy).stdout)
     assert (tmp_path / "a.fdata").read_text().startswith("no_lbr")
-    in_python = sum(row["share"] for row in result["rows"] if "python" in row["module"])
+    in_python = sum(row["share"] for row in result["rows"] if row["module"] == "<string>")
     assert in_python > 0.6 and result["summary"]["user_only"]
     assert result["target"].startswith(PYTHON)
 

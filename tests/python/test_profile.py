@@ -127,7 +127,7 @@ def test_a_thread_has_a_row_under_each_of_its_names(live):
 
 def test_a_stream_with_stacks_gives_a_profile_whole_ones(live):
     with hwpmu.open_sampler("page-faults", period=1, user_only=True, stacks=True) as stream:
-        with hwpmu.profile(stream=stream) as p:
+        with hwpmu.profile(stream=stream, python=False) as p:
             fault_pages(50)
         totals = {row.symbol: row.total_samples for row in p.top()}
     assert totals["_PyEval_EvalFrameDefault"] >= 50
@@ -207,10 +207,3 @@ def test_generated_code_is_found_by_address_and_time(tmp_path):
         assert jit.find(0x1000, 25) is jit.find(2**63, 35) is None
     (written,) = tmp_path.iterdir()
     assert hwpmu.jit().load(written) == 2
-
-
-def test_naming_python_functions_says_what_it_needs(live, monkeypatch):
-    monkeypatch.setattr("sys.version_info", (3, 11))
-    with pytest.raises(hwpmu.Error, match=r"3\.12") as caught:
-        hwpmu.profile(python=True)
-    assert caught.value.reason == "unsupported"

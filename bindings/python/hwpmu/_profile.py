@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from . import _native as c
@@ -27,10 +27,10 @@ from ._inputs import (
 )
 from ._kinds import FORMATS, TABLE_KINDS, TableKind
 from ._ranking import BranchRow, CodeRow, DataRow, ProfileSummary, Ranking
+from ._regions import Label
 from ._registry import Jit, Objects, RegistryCalls
 from ._stream import Stream
 from ._struct import Struct, indexed
-from ._trampoline import trampoline
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -74,28 +74,15 @@ class Profile(Measuring, Shown):
     ranges: Ranker[BranchRow]
 
     def __init__(
-        self,
-        handle: Handle,
-        *,
-        is_live: bool = False,
-        stream: Stream | None = None,
-        names_python: bool = False,
+        self, handle: Handle, *, is_live: bool = False, stream: Stream | None = None
     ) -> None:
         super().__init__(handle)
         self._is_live = is_live
         self._stream = stream
-        self._names_python = names_python
-        self._release_trampoline: Callable[[], object] | None = None
 
     def _set_running(self, is_running: bool) -> None:
         if self._stream:
             self._stream._in_background = is_running
-        if is_running and self._names_python and not self._release_trampoline:
-            trampoline.hold()
-            self._release_trampoline = weakref.finalize(self, trampoline.release)
-        elif not is_running and self._release_trampoline:
-            self._release_trampoline()
-            self._release_trampoline = None
 
     def start(self) -> None:
         """Goes on sampling. It does nothing if the profile is running."""
@@ -128,17 +115,12 @@ class Profile(Measuring, Shown):
             copy = c.hwpmu_profile_snapshot(profile, bits("SNAPSHOT", reset=reset))
         return Profile(Handle("profile", copy, c.hwpmu_profile_close, self._handle.parent))
 
-    @contextmanager
-    def region(self, name: str) -> Iterator[None]:
-        """Labels this thread's samples during a block or a decorated function. Regions nest."""
-        with self._handle as profile:
-            c.hwpmu_profile_region_begin(profile, encode(name))
-        try:
-            yield
-        finally:
-            if self._handle.is_usable():
-                with self._handle as profile:
-                    c.hwpmu_profile_region_end(profile)
+    def region(self, name: str) -> Label:
+        """Labels the samples of this thread, or asyncio task, during a block or a function.
+
+        Regions nest, and a task that is started inside one is in it too, until it ends.
+        """
+        return Label(self._handle, encode(name))
 
     def _raw_summary(self) -> Any:
         raw = c.hwpmu_profile_summary()
@@ -292,6 +274,12 @@ def interruptibly(read: Callable[[], Handle], stream: Stream) -> Handle:
     return result
 
 
+def is_of_this_process(target: Mapping[str, object]) -> bool:
+    is_task = target["scope"] in (None, 0, c.HWPMU_SCOPE_PROCESS, c.HWPMU_SCOPE_THREAD)
+    is_ours = not target["id"] or os.path.exists(f"/proc/self/task/{target['id']}")
+    return is_task and is_ours and not target["cgroup"] and not target["cpus"]
+
+
 class ProfileCalls(RegistryCalls):
     def profile(
         self,
@@ -302,7 +290,9 @@ class ProfileCalls(RegistryCalls):
         stream: Stream | None = None,
         objects: Objects | Mapping[str, object] | None = None,
         jit: Jit | None = None,
-        python: bool = False,
+        python: bool | None = None,
+        wall: bool = False,
+        parked: bool = False,
         start: bool = True,
         user_only: bool = False,
         flat: bool = False,
@@ -318,9 +308,12 @@ class ProfileCalls(RegistryCalls):
 
         `children=False` leaves out the child processes, both present and future.
         `stream` takes the samples from one that has not delivered yet, such as `replay(path)`.
-        `objects`, such as `{"grid": array}`, samples memory and ranks those arrays. `python` names
-        Python functions, from CPython 3.12. Stacks are unwound where that is possible: `unwind`
-        fails where it is not, and `frame_pointers` follows those alone, which costs less.
+        `objects`, such as `{"grid": array}`, samples memory and ranks those arrays.
+        `wall=True` profiles elapsed time, with waits; `parked=True` keeps those of idle threads.
+        `python=False` shows the interpreter's insides in place of Python's functions, and
+        `python=True` says that another process is known to run Python, so that it is read sooner.
+        Stacks are unwound where that is possible: `unwind` fails where it is not, and
+        `frame_pointers` follows those alone, which costs less.
         For another machine's recording, `kallsyms` is a copy of its /proc/kallsyms.
         """
         registry = self.objects(objects) if isinstance(objects, Mapping) else objects
@@ -334,6 +327,8 @@ class ProfileCalls(RegistryCalls):
                 flat=flat,
                 unwind=unwind,
                 frame_pointers=frame_pointers,
+                wall=wall,
+                parked=parked,
             ),
             "event": event,
             "period": period,
@@ -345,6 +340,13 @@ class ProfileCalls(RegistryCalls):
             "target": target_of(target),
         }
 
+        is_live = stream is None or getattr(stream, "_is_live", True)
+        runtime = None
+        if is_live and (python is None or python):
+            is_ours = stream is None and is_of_this_process(target_of(target))
+            runtime = c.new_runtime(is_ours, is_ours or python)
+            plain["runtime"] = runtime
+
         def open_handle() -> Handle:
             with (
                 lent(stream, Stream) as source,
@@ -354,14 +356,15 @@ class ProfileCalls(RegistryCalls):
                 opts = make(c.hwpmu_profile_opts, stream=source, jit=code, objects=data, **plain)
                 pointer = self._call(c.hwpmu_profile_open, opts)
             handle = Handle("profile", pointer, c.hwpmu_profile_close, self._handle, stream)
-            handle.kept += [jit, registry, stream]
+            handle.kept += [jit, registry, stream, runtime]
             return handle
 
-        if stream is not None and not getattr(stream, "_is_live", True):
+        if stream is not None and not is_live:
             return Profile(interruptibly(open_handle, stream))
-        made = Profile(open_handle(), is_live=True, stream=stream, names_python=python)
+        made = Profile(open_handle(), is_live=True, stream=stream)
         made._set_running(start)
         return made
 
 
 profile = ProfileCalls().profile
+atexit.register(c.end_frames)

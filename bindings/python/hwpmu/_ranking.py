@@ -46,6 +46,7 @@ class ProfileSummary(Struct):
     page_faults: bool = flag(c.HWPMU_SUMMARY_PAGE_FAULTS)
     truncated: bool = flag(c.HWPMU_SUMMARY_TRUNCATED)
     lost_at_least: bool = flag(c.HWPMU_SUMMARY_LOST_AT_LEAST)
+    wall: bool = flag(c.HWPMU_SUMMARY_WALL)
 
 
 class CodePlace(Struct):
@@ -61,7 +62,9 @@ class CodePlace(Struct):
 class CodeRow(Struct):
     """A function, line, region, process, thread or module, whose whole name is `symbol`.
 
-    Totals include callees, and shares are from 0 to 1.
+    Totals include callees, and shares are from 0 to 1. In a profile of elapsed time,
+    `blocked_events` and `queued_events` are the parts of the total that were spent blocked, and
+    waiting for a CPU.
     """
 
     symbol: str = renamed("code.symbol")
@@ -72,6 +75,8 @@ class CodeRow(Struct):
     total_share: float
     events: int
     total_events: int
+    blocked_events: int
+    queued_events: int
     file: str | None = unless("code.file", "")
     line: int | None = unless("code.line", 0)
     address: int | None = unless("code.address", 0)

@@ -24,6 +24,8 @@ static PyMethodDef functions[] = {
 	{ "arrow_schema", arrow_schema_capsule, METH_O, NULL },
 	{ "arrow_stream", arrow_stream_capsule, METH_VARARGS, NULL },
 	{ "column_names", columns_names, METH_NOARGS, NULL },
+	{ "end_frames", frames_end, METH_NOARGS, NULL },
+	{ "new_runtime", frames_new_runtime, METH_VARARGS, NULL },
 	{ "pack_bits", buffer_pack_bits, METH_O, NULL },
 	{ NULL },
 };

@@ -32,6 +32,11 @@ void native_raise(int code, const struct hwpmu_error *err);
 /* An hwpmu_log_fn for any thread; `user` is the callable. */
 void native_log(uint32_t level, const char *text, void *user);
 
+/* frames/runtime.c */
+PyObject *frames_new_runtime(PyObject *module, PyObject *arguments);
+PyObject *frames_end(PyObject *module, PyObject *unused);
+const struct hwpmu_runtime *frames_runtime_of(PyObject *capsule);
+
 /* guard.c */
 extern PyTypeObject guard_type;
 

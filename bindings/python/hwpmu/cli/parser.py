@@ -235,6 +235,15 @@ def _add_profile(parser: Parser) -> None:
     stacks.add_argument(
         "--frame-pointers", action="store_true", help="find callers by those alone; it costs less"
     )
+    parser.add_argument(
+        "--native", action="store_true", help="show Python's insides, and not its functions"
+    )
+    parser.add_argument(
+        "--wall", action="store_true", help="profile elapsed time: also where threads wait"
+    )
+    parser.add_argument(
+        "--parked", action="store_true", help="with --wall, also show threads that are idle"
+    )
     _add_results(parser)
 
 

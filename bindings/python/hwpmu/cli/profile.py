@@ -1,7 +1,9 @@
 """`hwpmu profile`."""
 
+import os
+import shutil
 from argparse import Namespace
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from .._open import open_lbr, open_memory
@@ -21,9 +23,29 @@ def profile(args: Namespace) -> int:
         return run.status
 
 
+def _seems_python(args: Namespace) -> bool:
+    """Any script counts, since version managers start Python through one."""
+    if any("python" in word or word.endswith(".py") for word in args.command):
+        return True
+    with suppress(OSError):
+        if args.pid:
+            return "python" in os.readlink(f"/proc/{args.pid}/exe")
+        program = shutil.which(args.command[0]) if args.command else None
+        if program and os.path.isfile(program):
+            with open(program, "rb") as file:
+                return file.read(2) == b"#!"
+    return False
+
+
 def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
     sampling = {"period": args.period, "frequency": args.frequency, "user_only": args.user_only}
-    naming = {"unwind": args.unwind, "search_path": args.search_path}
+    naming = {
+        "unwind": args.unwind,
+        "search_path": args.search_path,
+        "python": False if args.native else _seems_python(args) or None,
+        "wall": args.wall,
+        "parked": args.parked,
+    }
     if args.source is None:
         return open_profile(
             args.event, frame_pointers=args.frame_pointers, **naming, **sampling, **target

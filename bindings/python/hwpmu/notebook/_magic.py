@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import ast
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from ._rankings import PROFILE_ROWS, profile_html, ranking_html
 from ._values import values_html
 
 PROFILE_ONLY = (
-    *("frequency", "period", "limit", "native", "objects"),
+    *("frequency", "period", "limit", "native", "objects", "wall", "parked"),
     *("unwind", "frame-pointers", "no-children"),
 )
 
@@ -51,6 +50,8 @@ def build_parser() -> Parser:
     group.add_argument("--frame-pointers", action="store_true", help="follow those alone")
     group.add_argument("--no-children", action="store_true", help="leave worker processes out")
     group.add_argument("--native", action="store_true", help="don't name Python functions")
+    group.add_argument("--wall", action="store_true", help="profile elapsed time, with waits")
+    group.add_argument("--parked", action="store_true", help="with that, show idle threads too")
     group.add_argument("--objects", metavar="NAMES", help="rank these arrays, split by commas")
     return parser
 
@@ -118,29 +119,22 @@ def arrays_named(names: str, variables: dict[str, object]) -> dict[str, object]:
     return {name: variables[name] for name in wanted}
 
 
-def open_profile(args: argparse.Namespace, shell: Any) -> tuple[Profile, list[str]]:
-    """A profile that has just started. It names Python functions where that is possible."""
-    options = {
-        "event": args.event and ",".join(args.event),
-        "period": args.period,
-        "frequency": args.frequency,
-        "unwind": args.unwind,
-        "frame_pointers": args.frame_pointers,
-        "children": not args.no_children,
-        "objects": args.objects and arrays_named(args.objects, shell.user_ns),
-    }
+def open_profile(args: argparse.Namespace, shell: Any) -> Profile:
     try:
-        if args.native or args.objects:
-            return profile(**options), []
-        if sys.version_info < (3, 12):
-            return profile(**options), ["Python functions have names from Python 3.12 on"]
-        return profile(python=True, **options), []
+        return profile(
+            args.event and ",".join(args.event),
+            period=args.period,
+            frequency=args.frequency,
+            unwind=args.unwind,
+            frame_pointers=args.frame_pointers,
+            children=not args.no_children,
+            objects=args.objects and arrays_named(args.objects, shell.user_ns),
+            python=not args.native,
+            wall=args.wall,
+            parked=args.parked,
+        )
     except TypeError as error:
         raise UsageError(f"--objects: {error}") from None
-    except Error as error:
-        if error.reason != "unsupported":
-            raise
-        return profile(**options), [error.message]
 
 
 def shown(result: Counters | Profile, args: argparse.Namespace, remarks: list[str]) -> Shown:
@@ -163,9 +157,10 @@ def measure_cell(shell: Any, line: str, cell: str) -> object:
     run = compile_cell(shell, cell)
     result: Counters | Profile
     with without_traceback():
-        result, remarks = (
-            open_counters(args.event) if args.verb == "stat" else open_profile(args, shell)
-        )
+        if args.verb == "stat":
+            result, remarks = open_counters(args.event)
+        else:
+            result, remarks = open_profile(args, shell), []
     try:
         with result:
             return run()

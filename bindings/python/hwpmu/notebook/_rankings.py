@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 from collections.abc import Callable
 from typing import Any
@@ -15,8 +16,9 @@ from ._markup import MOST_ROWS, Html, caveat, join, notes, quiet, table, tag
 from ._values import ABSENT
 
 PROFILE_ROWS = 10
+MOST_SOURCE_CHARACTERS = 120
 NAME_COLUMNS = {
-    *("name", "line", "module", "path", "process"),
+    *("name", "line", "source", "module", "path", "process"),
     *("object", "field", "mostly from", "from", "to"),
 }
 
@@ -27,6 +29,18 @@ def _share(share: float) -> Html:
 
 def _line(place: CodePlace | CodeRow) -> str | None:
     return f"{os.path.basename(place.file)}:{place.line}" if place.file and place.line else None
+
+
+def _source(place: CodePlace | CodeRow) -> Html | None:
+    """The text of a line of Python, which for a cell only IPython's entry in the cache has."""
+    if not place.file or not place.line or os.path.basename(place.file) != place.module:
+        return None
+    text = linecache.getline(place.file, place.line).strip()
+    return tag("code", printable(text[:MOST_SOURCE_CHARACTERS])) if text else None
+
+
+def _waited(nanoseconds: int) -> str | None:
+    return f"{nanoseconds / 1e6:,.0f}" if nanoseconds else None
 
 
 def _function(name: str) -> object:
@@ -46,10 +60,15 @@ def _id(number: int | None) -> str | None:
 Columns = dict[str, Callable[[Any], object]]
 
 # A column without any value is left out.
+AMOUNT_COLUMNS: Columns = {
+    "samples": lambda row: row.samples,
+    "blocked ms": lambda row: _waited(row.blocked_events),
+    "queued ms": lambda row: _waited(row.queued_events),
+}
 NAMED_COLUMNS: Columns = {
     "self": lambda row: _share(row.share),
     "total": lambda row: percent(row.total_share),
-    "samples": lambda row: row.samples,
+    **AMOUNT_COLUMNS,
     "name": lambda row: row.symbol,
 }
 PATH_COLUMNS: Columns = {**NAMED_COLUMNS, "path": lambda row: row.file and quiet(row.file)}
@@ -57,11 +76,12 @@ FUNCTION_COLUMNS: Columns = {
     **NAMED_COLUMNS,
     "name": lambda row: _function(row.symbol),
     "line": _line,
+    "source": _source,
     "module": lambda row: quiet(row.module) if row.module else None,
 }
 PROCESS_COLUMNS: Columns = {
     "share": lambda row: _share(row.share),
-    "samples": lambda row: row.samples,
+    **AMOUNT_COLUMNS,
     "pid": lambda row: _id(row.pid),
     "tid": lambda row: _id(row.tid),
     "name": lambda row: row.symbol,
@@ -86,6 +106,7 @@ DATA_COLUMNS: Columns = {
     "p90": lambda row: row.latency_p90,
     "p99": lambda row: row.latency_p99,
     "mostly from": lambda row: _place(row.code),
+    "source": lambda row: _source(row.code),
 }
 BRANCH_COLUMNS: Columns = {
     "share": lambda row: _share(row.share),
