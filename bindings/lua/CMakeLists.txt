@@ -5,7 +5,7 @@ set(HWPMU_LUA_LIBDIR "" CACHE PATH "Where that Lua's C modules are installed")
 set(HWPMU_LUA_LUADIR "" CACHE PATH "Where that Lua's Lua modules are installed")
 
 file(GLOB interface_parts CONFIGURE_DEPENDS native/*.i)
-file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
+file(GLOB_RECURSE native_sources CONFIGURE_DEPENDS native/*.c)
 hwpmu_swig(OUTPUT wrap.c INTERFACE native/lua.i DEPENDS ${interface_parts}
   FLAGS -lua -nomoduleglobal -no-old-metatable-bindings)
 # One owner for the generated file, so that two modules do not make it at once.
@@ -18,9 +18,9 @@ function(hwpmu_lua_module name include_dirs libdir luadir)
   add_library(${target} MODULE wrap.c ${native_sources})
   add_dependencies(${target} hwpmu_lua_wrapper)
   add_dependencies(hwpmu_lua ${target})
-  target_include_directories(${target} PRIVATE native)
+  target_include_directories(${target} PRIVATE native ${PROJECT_SOURCE_DIR}/libhwpmu)
   target_include_directories(${target} SYSTEM PRIVATE ${include_dirs})
-  target_link_libraries(${target} PRIVATE hwpmu_static)
+  target_link_libraries(${target} PRIVATE hwpmu_static ${CMAKE_DL_LIBS})
   # Closing a Lua state unloads its modules, while another state's threads may still run our code.
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME native C_VISIBILITY_PRESET hidden

@@ -69,8 +69,10 @@ function Profile:region(name, fn, ...)
   return handle.bracket(finish, fn, ...)
 end
 
-local SUMMARY_FLAGS =
-  names.set("HWPMU_SUMMARY_", "simulated user_only precise page_faults truncated lost_at_least")
+local SUMMARY_FLAGS = names.set(
+  "HWPMU_SUMMARY_",
+  "simulated user_only precise page_faults truncated lost_at_least wall"
+)
 local summary_fields = convert.fields [[
   source unit samples events unsampled_events lost throttles lost_records other_samples cut_stacks
   duration_ns data_samples branches empty_branches unmapped_branches wrong_path_branches ranges
@@ -139,13 +141,22 @@ local OPTIONS = options.merge(target.OPTIONS, {
   flat = options.flag "HWPMU_PROFILE_FLAT",
   unwind = options.flag "HWPMU_PROFILE_UNWIND",
   frame_pointers = options.flag "HWPMU_PROFILE_FRAME_POINTERS",
+  wall = options.flag "HWPMU_PROFILE_WALL",
+  parked = options.flag "HWPMU_PROFILE_PARKED",
+  lua = options.own "boolean",
   stream = handle.option "Stream",
   jit = handle.option "Jit",
   objects = handle.option "Objects",
   luajit = options.own "boolean",
 })
 
+local function is_live(given)
+  return not given.stream or given.stream:_is_live()
+end
+
 local function open(context, opts, given, own_jit)
+  local is_ours = is_live(given) and given.lua ~= false and not given.pid
+  local runtime = is_ours and native.runtime_attach(opts) or nil
   local lent = { stream = given.stream, jit = own_jit or given.jit, objects = given.objects }
   local profile, err = context:_open(Profile, native.hwpmu_profile_open, opts)
   if not profile then
@@ -154,8 +165,8 @@ local function open(context, opts, given, own_jit)
   for _, other in pairs(lent) do
     handle.share_logs(profile, other)
   end
-  profile._lent, profile._own_jit = lent, own_jit
-  profile._is_live = not given.stream or given.stream:_is_live()
+  profile._lent, profile._own_jit, profile._runtime = lent, own_jit, runtime
+  profile._is_live = is_live(given)
   profile:_set_running(given.start ~= false)
   return profile
 end
@@ -170,8 +181,8 @@ local function open_for_luajit(context, opts, given)
     return nil, err
   end
   opts.jit = traces:_raw()
-  -- Traces keep no frame pointer, so their callers would be made up.
-  if given.flat == nil and not given.unwind and not given.frame_pointers then
+  -- Traces keep no frame pointer, so without Lua's frames their callers would be made up.
+  if given.lua == false and given.flat == nil and not given.unwind and not given.frame_pointers then
     options.set_bit(opts, "flags", native.HWPMU_PROFILE_FLAT)
   end
   local profile, open_err = open(context, opts, given, traces)

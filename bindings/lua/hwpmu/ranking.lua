@@ -11,7 +11,8 @@ local Table = handle.class "Ranking"
 
 local place = convert.fields "symbol module file? line? address?"
 local code_fields = convert.fields [[
-  samples share total_samples total_share events total_events pid? tid? process?]]
+  samples share total_samples total_share events total_events blocked_events queued_events
+  pid? tid? process?]]
 
 local function code_row(struct)
   return code_fields(struct, place(struct.code))

@@ -94,6 +94,7 @@ HWPMU_HANDLE(hwp_lua_queue)
 %native(error_metatable) int hwp_lua_error_metatable(lua_State *L);
 %native(log_take) int hwp_lua_log_take(lua_State *L);
 %native(log_attach) int log_attach(lua_State *L);
+%native(runtime_attach) int runtime_attach(lua_State *L);
 %native(queue_pop) int queue_pop(lua_State *L);
 %native(bytes) int bytes(lua_State *L);
 
@@ -109,6 +110,13 @@ static int is_chain_marker(uint64_t entry)
 static int log_attach(lua_State *L)
 {
 	hwp_lua_log_attach(L, SWIG_MustGetPtr(L, 1, SWIGTYPE_p_hwpmu_context_opts, 0, 1, __func__));
+	return 1;
+}
+
+/* runtime_attach(profile_opts) gives what the profile must keep alive. */
+static int runtime_attach(lua_State *L)
+{
+	hwp_lua_runtime_attach(L, SWIG_MustGetPtr(L, 1, SWIGTYPE_p_hwpmu_profile_opts, 0, 1, __func__));
 	return 1;
 }
 

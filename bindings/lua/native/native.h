@@ -59,6 +59,12 @@ void hwp_lua_log_attach(lua_State *L, struct hwpmu_context_opts *opts);
 /* log_take(buffer) gives the lines, each a digit, a text and a NUL; and how many did not fit. */
 int hwp_lua_log_take(lua_State *L);
 
+/* frames/runtime.c */
+
+/* Pushes what gives this thread's frames to a profile. Finalizers end the later-made profile first.
+ */
+void hwp_lua_runtime_attach(lua_State *L, struct hwpmu_profile_opts *opts);
+
 /* sample.c */
 
 /* Pushes a table with those of the sample's numbers that are present. */
