@@ -45,6 +45,15 @@ static void place(struct hwp_intern *set, uint32_t id)
 	set->slots[at] = id + 1;
 }
 
+/* Each collision costs a mispredicted branch, so a set that fits a cache anyway is kept sparse. */
+static bool is_crowded(const struct hwp_intern *set)
+{
+	const size_t most_sparse_slots = 1 << 16;
+
+	return hwp_intern_count(set) >=
+	       set->slot_count / (set->slot_count < most_sparse_slots ? 8 : 2);
+}
+
 static bool grow_slots(struct hwp_intern *set)
 {
 	size_t count = set->slot_count ? set->slot_count * 2 : 64;
@@ -67,7 +76,7 @@ static HWP_NOINLINE uint32_t append(struct hwp_intern *set, const void *key, siz
 	size_t first_word = set->key_words.count;
 	uint32_t id = hwp_intern_count(set);
 
-	if (id >= INT32_MAX || (id >= set->slot_count / 2 && !grow_slots(set)) ||
+	if (id >= INT32_MAX || (is_crowded(set) && !grow_slots(set)) ||
 	    !HWP_RESERVE(&set->entries, (size_t)id + 1) ||
 	    !HWP_RESERVE(&set->key_words, first_word + words) ||
 	    !HWP_RESERVE(&set->values, set->values.count + set->value_size))

@@ -373,6 +373,15 @@ DECODER_FOR(decode_zen3, ZEN_CAPS, zen3)
 DECODER_FOR(decode_zen4, ZEN4_CAPS, zen)
 DECODER_FOR(decode_zen5, ZEN5_CAPS, zen)
 
+static HWP_NOINLINE int check_and_decode_zen5(const struct hwpmu_sample *sample,
+					      struct hwpmu_ibs_op *out, struct hwpmu_error *err)
+{
+	struct hwp_ibs_payload payload = hwp_ibs_payload_of(sample);
+
+	return hides_translation(sample, &payload) ? decode_unusual(sample, out, err)
+						   : decode_zen5(sample->raw, out);
+}
+
 HWP_INLINE bool is_usual(const struct hwpmu_sample *sample, const struct hwpmu_ibs_op *out)
 {
 	return sample && out && out->size == sizeof(*out) && (sample->fields & HWPMU_FIELD_RAW) &&
@@ -398,9 +407,8 @@ int hwpmu_ibs_op_decode(const struct hwpmu_sample *sample, struct hwpmu_ibs_op *
 			return decode_zen3(sample->raw, out);
 		if (payload.family == HWP_FAMILY_ZEN)
 			return decode_zen(sample->raw, out);
-	} else if (payload.caps == ZEN5_CAPS && payload.family == HWP_FAMILY_ZEN5 &&
-		   !hides_translation(sample, &payload)) {
-		return decode_zen5(sample->raw, out);
+	} else if (payload.caps == ZEN5_CAPS && payload.family == HWP_FAMILY_ZEN5) {
+		return check_and_decode_zen5(sample, out, err);
 	}
 	return decode_unusual(sample, out, err);
 }

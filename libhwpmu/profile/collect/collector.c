@@ -60,7 +60,7 @@ static int take_native_stack(struct hwp_collector *collector, const struct hwp_s
 {
 	uint32_t depth = HWP_MIN(stack->count, collector->is_flat ? 1 : HWP_MAX_STACK);
 
-	collector->stack.is_cut = (stack->flags & HWPMU_STACK_CUT) || depth < stack->count;
+	collector->is_cut = (stack->flags & HWPMU_STACK_CUT) || depth < stack->count;
 	collector->stack.sites[0] = collector->stack.sampled;
 	for (uint32_t i = 1; i < depth; i++) {
 		collector->stack.sites[i] = hwp_collector_site(collector, stack->locations[i]);
@@ -98,7 +98,7 @@ static int locate_stack(struct hwp_collector *collector, const struct hwpmu_samp
 		rc = hwp_collector_merge(collector, sample, &stack, extras, err);
 	if (rc == 0)
 		rc = take_native_stack(collector, &stack, err);
-	collector->stack.is_cut &= !collector->is_flat;
+	collector->is_cut &= !collector->is_flat;
 	return collector->is_flat ? HWP_MIN(rc, 1) : rc;
 }
 
@@ -124,10 +124,11 @@ static void count_sample(struct hwp_collector *collector, const struct hwpmu_sam
 
 	if (!tally->summary.samples++)
 		tally->first_period = period;
-	tally->periods_vary |= period != tally->first_period || collector->stack.state;
+	tally->periods_vary |=
+		period != tally->first_period || (collector->stack.traits & HWP_STATE_MASK);
 	tally->exact_samples += !!(sample->misc & HWPMU_MISC_EXACT_IP);
 	tally->summary.events += period;
-	tally->summary.cut_stacks += collector->stack.is_cut;
+	tally->summary.cut_stacks += collector->is_cut;
 	if (sample->fields & HWPMU_FIELD_TIME) {
 		if (!collector->first_time || sample->time < collector->first_time)
 			collector->first_time = sample->time;
@@ -154,7 +155,8 @@ static bool add_to_stack(struct hwp_collector *collector, const struct hwpmu_sam
 static bool add_time_in_queue(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			      size_t depth, uint64_t time)
 {
-	collector->stack.state = HWP_STATE_QUEUED;
+	collector->stack.traits =
+		(collector->stack.traits & ~(uint32_t)HWP_STATE_MASK) | HWP_STATE_QUEUED;
 	if (!add_to_stack(collector, sample, depth, &(struct hwp_stack_sums){ .events = time }))
 		return false;
 	collector->tally.summary.events += time;
@@ -175,11 +177,12 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 		return 0;
 	}
 	collector->stack.region = region_of(collector, sample);
-	collector->stack.state = (uint16_t)extras->state;
-	collector->stack.is_approximate = extras->frame_flags & HWPMU_FRAMES_APPROXIMATE;
 	depth = locate_stack(collector, sample, extras, err);
 	if (depth < 0)
 		return depth;
+	collector->stack.traits =
+		extras->state | (collector->is_cut ? HWP_TRAIT_CUT : 0) |
+		(extras->frame_flags & HWPMU_FRAMES_APPROXIMATE ? HWP_TRAIT_APPROXIMATE : 0);
 	if (sample->fields & (HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_RAW))
 		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
 	if (!add_to_stack(collector, sample, (size_t)depth, &one))

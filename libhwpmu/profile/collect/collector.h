@@ -35,6 +35,7 @@ struct hwp_collector {
 	struct hwp_intern runtime_places; /* each key is a struct hwp_runtime_place */
 	uint64_t first_time, last_time;
 	struct hwp_stack_key stack; /* of the present sample */
+	bool is_cut;
 	uint32_t accessing_site; /* that its memory access is charged to */
 };
 

@@ -163,7 +163,7 @@ int hwp_collector_merge(struct hwp_collector *collector, const struct hwpmu_samp
 	if (extras->label) {
 		push(&merge, collector->stack.sampled);
 		push_runtime_frames(&merge, UINT64_MAX);
-		collector->stack.is_cut = merge.is_full || (extras->frame_flags & HWPMU_FRAMES_CUT);
+		collector->is_cut = merge.is_full || (extras->frame_flags & HWPMU_FRAMES_CUT);
 		return merge.failed ? hwp_fail_memory(err) : (int)merge.depth;
 	}
 	if (extras->interpreter) {
@@ -186,7 +186,6 @@ int hwp_collector_merge(struct hwp_collector *collector, const struct hwpmu_samp
 	    module_at(&merge, 0)->kind != HWPMU_MODULE_KERNEL &&
 	    !hwp_is_system_library(module_at(&merge, 0)->name))
 		collector->accessing_site = collector->stack.sampled;
-	collector->stack.is_cut =
-		is_cut || merge.is_full || (extras->frame_flags & HWPMU_FRAMES_CUT);
+	collector->is_cut = is_cut || merge.is_full || (extras->frame_flags & HWPMU_FRAMES_CUT);
 	return merge.failed ? hwp_fail_memory(err) : (int)merge.depth;
 }

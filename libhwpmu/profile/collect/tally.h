@@ -17,11 +17,16 @@ enum hwp_thread_state {
 	HWP_STATE_QUEUED, /* it waits for a CPU */
 };
 
+/* Beside the state, in a stack's traits. */
+enum {
+	HWP_STATE_MASK = 3,
+	HWP_TRAIT_CUT = 1 << 2, /* it lacks its outer frames */
+	HWP_TRAIT_APPROXIMATE = 1 << 3, /* in its runtime's frames */
+};
+
 struct hwp_stack_key {
 	uint32_t region;
-	uint8_t is_cut; /* it lacks its outer frames */
-	uint8_t is_approximate; /* in its runtime's frames */
-	uint16_t state;
+	uint32_t traits; /* one whole word, since the hash would have to wait for smaller stores */
 	uint32_t sampled; /* the site of the very instruction, which `sites` may have folded */
 	uint32_t sites[HWP_MAX_STACK]; /* innermost first; the key ends after the last */
 };
@@ -159,9 +164,9 @@ static inline struct hwp_tally_stack hwp_tally_stack(const struct hwp_tally *tal
 
 	return (struct hwp_tally_stack){
 		.region = key->region,
-		.is_cut = key->is_cut,
-		.is_approximate = key->is_approximate,
-		.state = key->state,
+		.is_cut = key->traits & HWP_TRAIT_CUT,
+		.is_approximate = key->traits & HWP_TRAIT_APPROXIMATE,
+		.state = key->traits & HWP_STATE_MASK,
 		.sampled = key->sampled,
 		.depth = site_bytes / sizeof(*key->sites),
 		.sites = key->sites,
