@@ -70,6 +70,7 @@ struct hwpmu_profile_opts {
 	const char *kallsyms; /**< A copy of the recorded machine's /proc/kallsyms. */
 	/** Gives an interpreter's frames for live samples. It is copied. */
 	const struct hwpmu_runtime *runtime;
+	const void *reserved; /**< NULL. */
 };
 
 /** Bits of hwpmu_profile_summary::flags. */

@@ -51,7 +51,7 @@ try() {
 declare -A success=(
 	[stat]='^page-faults +[1-9].*exact'
 	[profile]='samples'
-	[python]='^[a-z-]+(:[a-z]+)? [1-9][0-9]* '
+	[python]=' squares +readme.py'
 	[readme]='^$'
 	[counters]='^[1-9][0-9]* ns'
 )

@@ -228,6 +228,8 @@ TEST(unwinding_finds_the_callers_of_a_library_without_frame_pointers)
 	profile = PROFILE_FAULTS(.flags = HWPMU_PROFILE_UNWIND | HWPMU_PROFILE_STOPPED);
 	smallest();
 	ASSERT_OK(hwpmu_profile_start(profile, &err));
+	/* A sanitizer's faults in the new threads can fill the ring of copies for a moment. */
+	usleep(300000);
 	ck_assert_int_eq(smallest(), 1);
 	ASSERT_OK(hwpmu_profile_stop(profile, &err));
 	table = TABLE(profile);

@@ -234,7 +234,9 @@ bool trap_find(const struct hwpmu_sample *sample, struct hwpmu_frames *out)
 			home = lane;
 		}
 	}
-	return home && belongs_to(&first, sample) && give_entry(home, &first, out);
+	/* After a failed walk, a later one would find other frames. */
+	return home && belongs_to(&first, sample) &&
+	       (first.has_failed || give_entry(home, &first, out));
 }
 
 bool trap_came_since(int tid, uint64_t time)

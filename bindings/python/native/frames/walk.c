@@ -9,7 +9,6 @@
 #define RESTLESS_FRAMES 2
 /* So far above an address on the stack, there is still stack or the thread's own data. */
 #define NEAR_ON_STACK 8192
-#define UNKNOWN_ANCHOR (UINT64_MAX - 1)
 
 #if PY_MINOR_VERSION == 10
 typedef PyFrameObject raw_frame;
@@ -151,7 +150,7 @@ static bool is_in_own_memory(const struct walk *walk, uint64_t state, uint64_t f
 	return frame - walk->stack_pointer < NEAR_ON_STACK;
 }
 
-/* A generator that has yielded meanwhile leads nowhere, and would pass for the whole stack. */
+/* A generator that is just yielding leads nowhere, and would pass for the whole stack. */
 static bool has_reached_root(uint64_t state, uint64_t call, bool has_unanchored)
 {
 #if PY_MINOR_VERSION <= 11
@@ -190,12 +189,12 @@ static void anchor_frames(struct walk *walk, uint32_t *first, uint64_t anchor)
 		walk->frames[*first].anchor = anchor;
 }
 
-bool walk_frames(struct walk *walk, uint64_t state)
+static bool walk_from(struct walk *walk, uint64_t state, uint64_t call, uint64_t at)
 {
-	uint64_t call = first_call(walk, state), below_call = walk->stack_pointer;
-	uint64_t at = first_frame(walk, state, call);
+	uint64_t below_call = walk->stack_pointer;
 	uint32_t unanchored = 0;
 	struct step last = { 0 };
+	bool is_torn;
 
 	walk->count = 0;
 	for (unsigned steps = 0; at && walk->count < MOST_FRAMES && steps < 3 * MOST_FRAMES;
@@ -225,19 +224,38 @@ bool walk_frames(struct walk *walk, uint64_t state)
 		if (step.ends_call) {
 			uint64_t next = next_call(walk, call, call - below_call < NEAR_ON_STACK);
 
-			anchor_frames(walk, &unanchored, call ? call : UNKNOWN_ANCHOR);
+			anchor_frames(walk, &unanchored, call);
 			below_call = call;
 			call = next;
 		}
 		at = step.previous;
 	}
-	if (walk->peeker && !at && !has_reached_root(state, call, unanchored < walk->count))
+	is_torn = (walk->peeker || PY_MINOR_VERSION > 10) && !at &&
+		  !has_reached_root(state, call, unanchored < walk->count);
+	/* From outside there is another try, but a handler has only this moment. */
+	if (is_torn && walk->peeker)
 		return false;
-	anchor_frames(walk, &unanchored, UNKNOWN_ANCHOR);
+	anchor_frames(walk, &unanchored, 0);
 	if (!at)
 		pair_from_root(walk, state, call);
-	walk->is_cut = at;
+	walk->is_cut = at || is_torn;
 	return true;
+}
+
+bool walk_frames(struct walk *walk, uint64_t state)
+{
+	uint64_t call = first_call(walk, state);
+	bool ok = walk_from(walk, state, call, first_frame(walk, state, call));
+
+#if PY_MINOR_VERSION == 12
+	/* A native call that has just begun still points to the generator that it ran last time. */
+	if (ok && walk->is_cut && walk->count == 1) {
+		call = read_word(walk, call + offsetof(raw_call, previous), true);
+		ok = walk_from(walk, state, call,
+			       read_word(walk, call + offsetof(raw_call, current_frame), false));
+	}
+#endif
+	return ok;
 }
 
 #else
