@@ -54,20 +54,23 @@ def ibs_lines():
     missed_load = 1 | 1 << 7 | 1 << 17 | 300 << 32
 
     def first():
-        for _ in range(300_000): pass  # noqa: E701  # fmt: skip
+        for _ in range(100_000): pass  # noqa: E701  # fmt: skip
 
     def second():
-        for _ in range(300_000): pass  # noqa: E701  # fmt: skip
+        for _ in range(100_000): pass  # noqa: E701  # fmt: skip
 
     p = hwpmu.profile(objects=arrays, frequency=200, start=False)
     for work in first, second:
         command("ibs", "clear")
         command("ibs", f"op data3={missed_load} linear={addresses[work.__name__]}")
+        # Long enough that the reader's slow first moments in an emulator don't count.
         with p:
-            work()
+            end = time.thread_time() + 2
+            while time.thread_time() < end:
+                work()
     assert p.source == "ibs_op" and "can't raise a signal" in "".join(p.notes), p.notes
     for work in first, second:
-        row = next(row for row in p.accesses() if row.object == work.__name__)
+        row = next(row for row in p.accesses(by="count") if row.object == work.__name__)
         assert (row.code.line, row.latency_p50) == (work.__code__.co_firstlineno + 1, 300), row
 
 
