@@ -1,198 +1,9 @@
 #include "profile/collect/session.h"
 
 #include "os/clock.h"
-#include "os/owner.h"
 #include "os/perf.h"
-#include "profile/collect/account.h"
-#include "profile/collect/collector.h"
-#include "profile/collect/waits.h"
-#include "stream/observe.h"
+#include "profile/collect/session_state.h"
 #include "symbol/resolve/relay.h"
-
-/* A sample gets its time a little before it can be read from its ring. */
-#define IN_FLIGHT_NS UINT64_C(100000000)
-/* How often a running profile lets its resolver forget, with a registry and without one. */
-#define MARK_INTERVAL_NS UINT64_C(50000000)
-#define RARE_MARK_INTERVAL_NS UINT64_C(10000000000)
-/* A kind of record that only the backlog has: all samples from before its time lie ahead of it. */
-#define RECORD_MARK UINT32_MAX
-
-struct hwp_session {
-	struct hwp_observer observer; /* first, so that its callbacks find the session */
-	struct hwp_owner owner;
-	/* Keeps the region calls of other threads off the stream while it is being worked on. */
-	pthread_mutex_t control;
-	struct hwpmu_stream *stream; /* NULL once a recording is read, or the stream is closed */
-	bool owns_stream;
-	bool takes_regions;
-	bool is_running;
-	bool ignores_copies; /* of the stack */
-	const char *wanted_event; /* only while opening */
-	struct hwpmu_error failure; /* what ended the draining, if its code is set */
-	uint32_t flags; /* hwpmu_summary_flag bits */
-	struct hwp_account account;
-	struct hwp_backlog backlog;
-	struct hwp_observer *resolver; /* for a live stream, whose records go by the backlog */
-	uint64_t started_at;
-	uint64_t marked_at[2]; /* when the last mark and the one before it were made */
-	struct hwp_intern notes;
-	struct hwp_asked_runtime runtime;
-	struct hwp_waits waits;
-	_Atomic uint32_t caller; /* the thread that is stopping or reading the profile, or 0 */
-	const char *why_frames_are_late; /* or NULL */
-	struct hwp_collector collector;
-};
-
-static int choose_event(struct hwp_session *session, struct hwpmu_error *err)
-{
-	if (session->collector.source.unit)
-		return 0;
-	return hwp_source_choose(&session->collector.source, session->stream, session->wanted_event,
-				 err);
-}
-
-static int take_sample(void *user, const struct hwpmu_sample *sample,
-		       const struct hwp_sample_extras *extras, struct hwpmu_error *err)
-{
-	struct hwp_session *session = user;
-	struct hwpmu_sample without_copy;
-
-	/* A wait has no chain of frame pointers to go by. */
-	if (!session->ignores_copies || !(sample->fields & HWPMU_FIELD_USER_STACK) || extras->state)
-		return hwp_collector_add(&session->collector, sample, extras, err);
-	without_copy = *sample;
-	without_copy.fields &= ~(uint64_t)HWPMU_FIELD_USER_STACK;
-	return hwp_collector_add(&session->collector, &without_copy, extras, err);
-}
-
-static int take_record(void *user, const struct hwpmu_record *record, struct hwpmu_error *err)
-{
-	struct hwp_session *session = user;
-	int rc;
-
-	if (session->resolver && record->kind == RECORD_MARK) {
-		hwp_symbols_advance(session->collector.symbols, record->time, true);
-		return 0;
-	}
-	rc = session->resolver ? session->resolver->record(session->resolver, record, err) : 0;
-	if (rc == 0 && session->resolver && !hwp_account_record(&session->account, record))
-		rc = hwp_fail_memory(err);
-	return rc < 0 ? rc : hwp_collector_record(&session->collector, record, err);
-}
-
-static void discount_worker(void *user, uint64_t *counted_ns)
-{
-	hwp_stream_discount_thread(((struct hwp_session *)user)->stream, counted_ns);
-}
-
-/* A pipe names its events late, so a recording's event is chosen at its first sample. */
-static int on_recorded_sample(const struct hwpmu_sample *sample, void *user)
-{
-	static const struct hwp_sample_extras none;
-	struct hwp_session *session = user;
-
-	return session->failure.code || choose_event(session, &session->failure) < 0 ||
-	       take_sample(session, sample, &none, &session->failure) < 0;
-}
-
-static enum hwp_stillness stillness_of(struct hwp_session *session,
-				       const struct hwpmu_sample *sample)
-{
-	if (sample->tid == atomic_load(&session->caller))
-		return HWP_HAS_MOVED;
-	return hwp_stream_sends_signals(session->stream) &&
-			       sample->pid == session->collector.regions.pid
-		       ? HWP_WAS_SIGNALLED
-		       : HWP_MAY_HAVE_MOVED;
-}
-
-static int on_live_sample(const struct hwpmu_sample *sample, void *user)
-{
-	struct hwp_session *session = user;
-	struct hwp_sample_extras extras = { 0 };
-
-	hwp_runtime_ask(&session->runtime, sample, stillness_of(session, sample), &extras);
-	extras.queued_ns = hwp_waits_take_queued(&session->waits, sample);
-	return !hwp_backlog_add_sample(&session->backlog, sample, &extras,
-				       hwp_stream_is_behind(session->stream));
-}
-
-static int on_record(struct hwp_observer *observer, const struct hwpmu_record *record,
-		     struct hwpmu_error *err)
-{
-	struct hwp_session *session = (struct hwp_session *)observer;
-
-	if (!session->resolver)
-		return take_record(session, record, err);
-	if (!hwp_waits_record(&session->waits, record))
-		return hwp_fail_memory(err);
-	/* The backlog keeps the true cause, which is reported in place of this one. */
-	return hwp_backlog_add_record(&session->backlog, record) ? 0 : hwp_fail_memory(err);
-}
-
-/* Time order holds samples back for one delivery, so a mark vouches for the last but one. */
-static void mark_if_due(struct hwp_session *session)
-{
-	bool has_registry = session->collector.objects || session->collector.symbols->jit;
-	uint64_t now = hwp_sys_now(), delivered = session->marked_at[1];
-
-	if (now - session->marked_at[0] < (has_registry ? MARK_INTERVAL_NS : RARE_MARK_INTERVAL_NS))
-		return;
-	session->marked_at[1] = session->marked_at[0];
-	session->marked_at[0] = now;
-	if (delivered > IN_FLIGHT_NS)
-		hwp_backlog_add_record(&session->backlog,
-				       &(struct hwpmu_record){ .kind = RECORD_MARK,
-							       .time = delivered - IN_FLIGHT_NS,
-							       .name = "" });
-}
-
-static void take_kernel_time(struct hwp_session *session)
-{
-	const struct hwpmu_stream_info *info = hwpmu_stream_describe(session->stream);
-	struct hwpmu_sample sample = {
-		.fields = HWPMU_FIELD_TID | HWPMU_FIELD_TIME | HWPMU_FIELD_PERIOD,
-		.pid = session->collector.regions.pid,
-		.origin = hwpmu_stream_origin(session->stream, 0),
-	};
-	struct hwp_sample_extras extras;
-
-	if (!hwp_stream_sends_signals(session->stream) || !(info->flags & HWPMU_STREAM_NARROWED) ||
-	    info->scope != HWPMU_SCOPE_PROCESS ||
-	    strcmp(session->collector.source.unit, "nanoseconds") != 0)
-		return;
-	while (hwp_runtime_ask_kernel_time(&session->runtime, &sample, &extras))
-		if (sample.time >= session->started_at)
-			(void)hwp_backlog_add_sample(&session->backlog, &sample, &extras, false);
-}
-
-/* Returns the milliseconds within which the next delivery is wanted; 0 if there is no hurry. */
-static int look_at_threads(struct hwp_session *session)
-{
-	int wait_ms = session->waits.is_running ? hwp_waits_look(&session->waits) : 0;
-
-	return hwp_runtime_is_chasing(&session->runtime, hwp_sys_now()) &&
-			       !hwp_stream_wakes_at_each_sample(session->stream)
-		       ? 1
-		       : wait_ms;
-}
-
-static void on_delivered(struct hwp_observer *observer)
-{
-	struct hwp_session *session = (struct hwp_session *)observer;
-
-	if (!session->resolver)
-		return;
-	take_kernel_time(session);
-	hwp_stream_limit_wait(session->stream, look_at_threads(session));
-	mark_if_due(session);
-	hwp_backlog_announce(&session->backlog);
-}
-
-static void on_background_ended(struct hwp_observer *observer)
-{
-	hwp_backlog_let_end(&((struct hwp_session *)observer)->backlog);
-}
 
 static int read_stream_totals(struct hwp_session *session, struct hwpmu_error *err)
 {
@@ -227,7 +38,7 @@ static int read_recording(struct hwp_session *session, struct hwpmu_error *err)
 {
 	struct hwpmu_stream *stream = session->stream;
 	struct hwpmu_error why;
-	int64_t count = hwpmu_stream_run(stream, on_recorded_sample, session, &why);
+	int64_t count = hwpmu_stream_run(stream, hwp_session_take_recorded, session, &why);
 	int rc;
 
 	if (session->failure.code)
@@ -241,7 +52,7 @@ static int read_recording(struct hwp_session *session, struct hwpmu_error *err)
 		session->flags |= HWPMU_SUMMARY_TRUNCATED;
 	session->account.now.duration_ns =
 		session->collector.last_time - session->collector.first_time;
-	rc = choose_event(session, err);
+	rc = hwp_session_choose_event(session, err);
 	if (rc == 0)
 		rc = read_stream_totals(session, err);
 	hwp_stream_unobserve(stream, &session->observer);
@@ -251,7 +62,8 @@ static int read_recording(struct hwp_session *session, struct hwpmu_error *err)
 
 static int start_stream(struct hwp_session *session, struct hwpmu_error *err)
 {
-	int rc = hwpmu_stream_background_begin(session->stream, on_live_sample, session, err);
+	int rc =
+		hwpmu_stream_background_begin(session->stream, hwp_session_take_live, session, err);
 
 	if (rc < 0 || hwp_stream_starts_at_exec(session->stream))
 		return rc;
@@ -395,7 +207,7 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 		return read_recording(session, err);
 	session->resolver = hwp_symbols_take_over(session->collector.symbols);
 	session->takes_regions = !is_other_process(&opts->target);
-	rc = choose_event(session, err);
+	rc = hwp_session_choose_event(session, err);
 	if (rc == 0 && !hwp_runtime_init(&session->runtime, opts->runtime))
 		rc = hwp_fail_memory(err);
 	if (rc == 0 && (opts->flags & HWPMU_PROFILE_WALL))
@@ -435,12 +247,8 @@ int hwp_session_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts 
 
 	if (!session)
 		return hwp_fail_memory(err);
-	session->observer = (struct hwp_observer){ .record = on_record,
-						   .closing = on_closing,
-						   .delivered = on_delivered,
-						   .background_ended = on_background_ended };
-	hwp_backlog_init(&session->backlog, (struct hwp_backlog_sink){ take_sample, take_record,
-								       session, discount_worker });
+	hwp_session_connect(session);
+	session->observer.closing = on_closing;
 	session->control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	hwp_owner_claim(&session->owner);
 	hwp_collector_init(&session->collector);
