@@ -6,27 +6,15 @@ import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from .._error import Error
 from .._wording import vocabulary
 from .failure import FAILED, FAILED_AROUND_COMMAND, IN_COMMAND, KILLED_BY_SIGNAL, Failure
-from .machine import doctor, list_names
 from .output import complain, show, to_json
 from .parser import build_parser, parse
-from .profile import profile
-from .report import report
-from .stat import stat
 
 __all__ = ["main"]
-
-VERBS: dict[str, Callable[[Namespace], int]] = {
-    "doctor": doctor,
-    "list": list_names,
-    "stat": stat,
-    "profile": profile,
-    "report": report,
-}
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -54,7 +42,7 @@ def _run(words: list[str]) -> int:
         parser = build_parser()
         args = parse(parser, words)
         if args.verb:
-            return VERBS[args.verb](args)
+            return int(args.run(args))
         show(parser.format_help())
         return 0
     except Exception as error:

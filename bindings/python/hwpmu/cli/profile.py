@@ -9,8 +9,50 @@ from typing import Any
 from .._open import open_lbr, open_memory
 from .._profile import Profile
 from .._profile import profile as open_profile
+from .arguments import Once, Parser, Verb, add_target
+from .result_flags import add_results
 from .results import Results, check_outputs
 from .run import running
+from .values import not_empty, whole_number
+
+
+def _add_flags(parser: Parser) -> None:
+    add_target(parser)
+    group = parser.add_argument_group("how to sample")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument(
+        "-e",
+        "--event",
+        action=Once,
+        type=not_empty,
+        help="one event in perf's syntax; by default the best here",
+    )
+    for name, what in ("branches", "last branch records"), ("memory", "memory accesses"):
+        source.add_argument(
+            f"--{name}", dest="source", action="store_const", const=name, help=f"sample {what}"
+        )
+    count = whole_number(1, 2**63 - 1)
+    rate = group.add_mutually_exclusive_group()
+    rate.add_argument("-F", "--frequency", type=count, metavar="HZ", help="samples a second (1000)")
+    rate.add_argument("-c", "--period", type=count, metavar="N", help="events between samples")
+    group.add_argument("--user-only", action="store_true", help="leave the kernel out")
+    stacks = group.add_mutually_exclusive_group()
+    stacks.add_argument(
+        "--unwind", action="store_true", help="fail if stacks can't be unwound, as is the default"
+    )
+    stacks.add_argument(
+        "--frame-pointers", action="store_true", help="find callers by those alone; it costs less"
+    )
+    parser.add_argument(
+        "--native", action="store_true", help="show Python's insides, and not its functions"
+    )
+    parser.add_argument(
+        "--wall", action="store_true", help="profile elapsed time: also where threads wait"
+    )
+    parser.add_argument(
+        "--parked", action="store_true", help="with --wall, also show threads that are idle"
+    )
+    add_results(parser)
 
 
 def profile(args: Namespace) -> int:
@@ -54,3 +96,6 @@ def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
     stacks: dict[str, Any] = {"fields": "callchain"} if args.frame_pointers else {"stacks": True}
     stream = stack.enter_context(open_stream(**stacks, **sampling, **target))
     return open_profile(stream=stream, **naming)
+
+
+VERB = Verb("profile", "find where time or events go", _add_flags, profile)

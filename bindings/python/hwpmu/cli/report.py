@@ -11,12 +11,41 @@ from pathlib import Path
 from .._open import replay
 from .._presenting import printable
 from .._profile import Profile, profile
+from .arguments import Once, Parser, Verb
 from .failure import UsageError
 from .output import tell
 from .progress import showing_progress
+from .result_flags import add_results
 from .results import Results, check_outputs
+from .values import not_empty
 
 STANDARD_INPUT = 0
+
+
+def _add_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "recording",
+        nargs="?",
+        default="perf.data",
+        type=not_empty,
+        metavar="RECORDING",
+        help="a file, or - for the standard input (perf.data)",
+    )
+    parser.add_argument(
+        "-e",
+        "--event",
+        action=Once,
+        type=not_empty,
+        help="which of its events; by default the first",
+    )
+    parser.add_argument(
+        "--kallsyms",
+        action=Once,
+        type=not_empty,
+        metavar="FILE",
+        help="a copy of the recorded machine's /proc/kallsyms",
+    )
+    add_results(parser)
 
 
 def report(args: Namespace) -> int:
@@ -75,3 +104,6 @@ def _bytes_read() -> int | None:
         return int(Path("/proc/self/io").read_text().partition("rchar:")[2].split()[0])
     except (OSError, IndexError):
         return None
+
+
+VERB = Verb("report", "rank or convert a perf.data recording", _add_flags, report)

@@ -10,10 +10,11 @@ from .._kinds import FORMATS
 from .._presenting import printable
 from .._profile import Profile
 from .._ranking import Ranking
+from .arguments import JSON_SUFFIX
 from .failure import Failure, UsageError
 from .output import check_writable, complain, saving, show, tell, to_json, write_file
-from .parser import DEFAULT_ROWS, JSON_SUFFIX, TABLES
 from .progress import showing_progress
+from .result_flags import DEFAULT_ROWS, TABLES
 
 SUFFIXES = (*(suffix for each in FORMATS.values() for suffix in each.suffixes), JSON_SUFFIX)
 

@@ -8,13 +8,36 @@ from .._counters import Counters
 from .._error import Error
 from .._presenting import aligned, number, printable, trust
 from .._reading import Reading, Row, prometheus
-from .failure import Failure
+from .arguments import JSON_SUFFIX, Once, Parser, Verb, add_target
+from .failure import Failure, UsageError
 from .output import check_writable, show, tell, to_json, write_file
-from .parser import JSON_SUFFIX
 from .run import Run, running
+from .values import not_empty
+
+
+def _add_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "-e",
+        "--event",
+        action="append",
+        type=not_empty,
+        help="events in perf's syntax, split by commas; may be repeated",
+    )
+    parser.add_argument("--prometheus", action="store_true", help="give Prometheus's text format")
+    parser.add_argument(
+        "-o",
+        "--output",
+        action=Once,
+        type=not_empty,
+        metavar="FILE",
+        help="write the result to this file; as JSON if it ends in .json",
+    )
+    add_target(parser)
 
 
 def stat(args: Namespace) -> int:
+    if args.json and args.prometheus:
+        raise UsageError("--json and --prometheus are two formats", "Give only one.")
     if args.output:
         check_writable(args.output)
     is_for_programs = args.json or args.prometheus
@@ -87,3 +110,6 @@ def _cells(row: Row, seconds: float) -> list[str]:
     else:
         amounts = [number(value), unit, number(value / seconds), f"{unit}/s"]
     return [row.name, *amounts, trust(row.value)]
+
+
+VERB = Verb("stat", "count events", _add_flags, stat)

@@ -1,0 +1,97 @@
+"""The flags that choose a profile's table and its exports."""
+
+import argparse
+import textwrap
+
+from .. import _native as c
+from .._inputs import constants
+from .._kinds import FORMATS, TABLE_KINDS
+from .._presenting import aligned
+from .arguments import JSON_SUFFIX, Once, Parser
+from .failure import UsageError
+from .values import not_empty, whole_number, word
+
+# The command can't label regions or objects in the program that it measures.
+TABLES = {name: kind for name, kind in TABLE_KINDS.items() if not kind.needs_labels}
+SORTS = {name: [order.replace("_", "-") for order in kind.orders] for name, kind in TABLES.items()}
+ALL_SORTS = list(dict.fromkeys(key for keys in SORTS.values() for key in keys))
+# The flag whose samples each type of row needs.
+SOURCES = {c.HWPMU_ROWS_DATA: "memory", c.HWPMU_ROWS_BRANCH: "branches"}
+WEIGHTS = [name for name, number in constants("WEIGHT").items() if number != c.HWPMU_WEIGHT_DEFAULT]
+DEFAULT_ROWS = 20
+
+
+def add_results(parser: Parser) -> None:
+    parser.epilog = _exports_help()
+    group = parser.add_argument_group("results")
+    group.add_argument(
+        "--table",
+        type=word,
+        choices=TABLES,
+        metavar="KIND",
+        help="what to rank: %(choices)s",
+    )
+    group.add_argument(
+        "--sort",
+        type=word,
+        choices=ALL_SORTS,
+        metavar="KEY",
+        help="what to rank by: %(choices)s",
+    )
+    group.add_argument(
+        "-n",
+        "--limit",
+        type=whole_number(0, 2**31 - 1),
+        metavar="ROWS",
+        help=f"the most rows, or 0 for all ({DEFAULT_ROWS}; all in JSON and in files)",
+    )
+    group.add_argument(
+        "-o",
+        "--output",
+        action="append",
+        default=[],
+        type=not_empty,
+        metavar="FILE",
+        help="also write an export; may be repeated",
+    )
+    group.add_argument(
+        "--weight",
+        type=word,
+        choices=WEIGHTS,
+        metavar="KEY",
+        help="what the stacks of flame graphs and folded exports weigh: %(choices)s",
+    )
+    group.add_argument("--title", metavar="TEXT", help="the flame graph's title")
+    group.add_argument(
+        "--module",
+        action=Once,
+        type=not_empty,
+        metavar="BINARY",
+        help="the binary for BOLT and AutoFDO; by default the hottest",
+    )
+    group.add_argument(
+        "--search-path",
+        action=Once,
+        metavar="DIRS",
+        help="folders with binaries and debug files, split by ':'",
+    )
+
+
+def _exports_help() -> str:
+    rows = [[", ".join(each.suffixes), each.description] for each in FORMATS.values()]
+    table = aligned([*rows, [JSON_SUFFIX, "the table, as --json gives it"]])
+    return "exports, by the end of the file's name:\n" + textwrap.indent(table, "  ")
+
+
+def choose_table(args: argparse.Namespace) -> None:
+    source = vars(args).get("source")
+    needs = {name: SOURCES.get(kind.row_type) for name, kind in TABLES.items()}
+    args.table = args.table or next(name for name in TABLES if needs[name] == source)
+    if args.verb == "profile" and needs[args.table] not in (None, source):
+        remedy = f"Add --{needs[args.table]}."
+        raise UsageError(f"these samples would give no table of {args.table}", remedy)
+    if args.sort and args.sort not in SORTS[args.table]:
+        raise UsageError(
+            f"{args.table} can't be ranked by {args.sort}",
+            f"Choose another --table, or one of: {', '.join(SORTS[args.table])}.",
+        )

@@ -1,0 +1,14 @@
+"""The context that --root chooses."""
+
+import os
+from argparse import Namespace
+
+from .._context import Context
+from .failure import Failure
+
+
+def open_context(args: Namespace) -> Context:
+    if args.root and not os.path.isdir(args.root):
+        remedy = "Give --root the folder that holds sys/ and proc/."
+        raise Failure(f"there is no folder {args.root}", remedy, "not_found")
+    return Context(args.root)
