@@ -30,22 +30,28 @@ add_file() {
 	done
 }
 
-# A name is a host's program, or else hwpmu-selftest or an example.
 programs_of_tests() {
-	local name
+	local name word
 	[[ ! $command ]] || echo hwpmu-selftest doctor
+	for word in $(tr -cs '[:alnum:]_./-' ' ' <<<"$command"); do
+		[[ $word != hwpmu && $word != python3 && ! -f tests/stock/programs/$word.c ]] || echo "$word"
+	done
 	for name in "${tests[@]}"; do
 		header_words "$name" Programs
 	done
 }
 
 add_programs() {
-	local name targets=() paths=()
+	local name targets=() paths=() workloads=() has_python=false
 	for name in "${tests[@]%%:*}"; do
 		targets+=("stock_test_$name") paths+=("tests/stock/test_$name")
 	done
 	for name in $(programs_of_tests); do
-		if [[ $name == hwpmu-selftest ]]; then
+		if [[ $name == hwpmu || $name == python3 ]]; then
+			has_python=true
+		elif [[ -f tests/stock/programs/$name.c ]]; then
+			targets+=("stock_program_$name") workloads+=("$name")
+		elif [[ $name == hwpmu-selftest ]]; then
 			targets+=("$name") paths+=("tools/$name")
 		elif [[ -f examples/$name.c ]]; then
 			targets+=("example_$name") paths+=("examples/$name")
@@ -59,6 +65,11 @@ add_programs() {
 		"$strip" --strip-debug -o "$root/opt/${name##*/}" "$name"
 		add_libraries "$name"
 	done
+	for name in "${workloads[@]}"; do
+		add_file "$programs_dir/tests/stock/programs/$name"
+		install -D -t "$root/src" "tests/stock/programs/$name.c"
+	done
+	! $has_python || add_python
 }
 
 write_job() {

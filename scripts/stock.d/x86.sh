@@ -20,6 +20,13 @@ platform_programs() {
 	build_targets "$programs_dir" "$@"
 }
 
+platform_python() {
+	[[ -e $programs_dir/python/interpreter ]] ||
+		configure_in "$programs_dir" -DHWPMU_BUILD_PYTHON=ON -DPython_EXECUTABLE=/usr/bin/python3
+	build_targets "$programs_dir" hwpmu_python
+	python_prefix=$("$(<"$programs_dir/python/interpreter")" -c 'import sys; print(sys.base_prefix)')
+}
+
 # The guest's time advances with its instructions, so a busy host changes no result.
 # Without ACPI only one CPU of each socket boots.
 platform_qemu() {

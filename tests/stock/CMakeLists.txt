@@ -15,3 +15,15 @@ foreach(source IN LISTS stock_tests)
   target_link_libraries(stock_${name} PRIVATE stock_support)
   set_target_properties(stock_${name} PROPERTIES OUTPUT_NAME ${name})
 endforeach()
+
+# Work for the command to measure. These know nothing of hwpmu, and keep their debug data.
+file(GLOB stock_programs CONFIGURE_DEPENDS programs/*.c)
+foreach(source IN LISTS stock_programs)
+  get_filename_component(name "${source}" NAME_WE)
+  add_executable(stock_program_${name} EXCLUDE_FROM_ALL "${source}")
+  target_compile_options(stock_program_${name} PRIVATE -O1 -g -pthread
+    "-fdebug-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}/programs=/src")
+  target_link_options(stock_program_${name} PRIVATE -pthread)
+  set_target_properties(stock_program_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY programs)
+endforeach()
