@@ -38,6 +38,7 @@ enum {
 #define OP_LATENCY_FILTER BIT_ULL(63)
 #define OP_LEAST_LATENCY(control) ((((control) >> 59 & 0xf) + 1) * 128)
 #define DATA2_REMOTE BIT(4)
+#define DATA2_OWNED BIT(5)
 #define DATA3_LOAD BIT(0)
 #define DATA3_STORE BIT(1)
 #define DATA3_L1_TLB_MISS BIT(2)
@@ -122,6 +123,9 @@ static void describe_access(u64 *reg, struct model_load load, const struct pt_re
 	reg[OP_DATA2] = load.level == MODEL_DRAM ? SOURCE_DRAM
 			: load.level == MODEL_L3 ? local_cache
 						 : 0;
+	/* Zen 3 does not give the line's state. */
+	if (load.level == MODEL_L3 && !load.modified && model_machine.zen != 3)
+		reg[OP_DATA2] |= DATA2_OWNED;
 	if (model_get(&model_ibs_remote, regs))
 		reg[OP_DATA2] |= DATA2_REMOTE;
 	reg[OP_DATA3] = (model_get(&model_ibs_store, regs) ? DATA3_STORE : DATA3_LOAD) |

@@ -138,6 +138,7 @@ enum model_level {
 struct model_load {
 	u64 address, latency;
 	enum model_level level;
+	bool modified; /* another core held the line, and had written to it */
 };
 
 /* The load that the interrupted instruction makes. */

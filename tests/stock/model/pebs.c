@@ -17,6 +17,7 @@
 #define GROUP_BRANCHES BIT(3)
 /* What the whole instruction takes beyond its load, so that a mix-up of the two shows. */
 #define CYCLES_BESIDE_LOAD 5
+#define SOURCE_MODIFIED 7
 #define BASIC_WORDS 4
 #define XMM_WORDS 32
 #define LONGEST_RECORD 1280
@@ -71,7 +72,10 @@ static u64 *put_memory(u64 *at, struct model_load load)
 	bool two_latencies = model_machine.model != MODEL_ICELAKE;
 
 	*at++ = load.address;
-	*at++ = load.level < ARRAY_SIZE(sources) ? sources[load.level] : 0;
+	if (load.level == MODEL_L3 && load.modified)
+		*at++ = SOURCE_MODIFIED;
+	else
+		*at++ = load.level < ARRAY_SIZE(sources) ? sources[load.level] : 0;
 	*at++ = two_latencies ? load.latency << 32 | (load.latency + CYCLES_BESIDE_LOAD)
 			      : load.latency;
 	*at++ = 0;

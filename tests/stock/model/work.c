@@ -25,6 +25,8 @@ MODEL_KNOB(data, 0);
 MODEL_KNOB(data_size, LINE_BYTES);
 MODEL_KNOB(level, MODEL_L1);
 MODEL_KNOB(latency, 4);
+/* With level 3: the line comes from another core, which has modified it. */
+MODEL_KNOB(modified, 0);
 
 /* Without branch_from, the branch is the next conditional jump. 0 mispredicts none. */
 MODEL_KNOB(branch_from, 0);
@@ -84,6 +86,7 @@ struct model_load model_next_load(const struct pt_regs *regs)
 		.address = data ? data + model_here(works)->loads++ * LINE_BYTES % size : regs->sp,
 		.latency = model_get(&model_latency, regs),
 		.level = model_get(&model_level, regs),
+		.modified = model_get(&model_modified, regs),
 	};
 }
 
