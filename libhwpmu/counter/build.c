@@ -44,6 +44,30 @@ int hwp_counters_add_label(struct hwpmu_counters *counters, const char *name, co
 	return 0;
 }
 
+static void free_recipe(struct hwp_recipe *recipe)
+{
+	if (recipe)
+		hwp_formula_free(&recipe->formula);
+	hwp_free(recipe);
+}
+
+static struct hwp_recipe *make_recipe(const struct hwp_metric *metric)
+{
+	size_t inputs = metric->formula->inputs.count, steps = metric->formula->steps.count;
+	struct hwp_recipe *recipe = hwp_calloc(1, sizeof(*recipe) + inputs * sizeof(int));
+
+	if (!recipe || !HWP_RESERVE(&recipe->formula.steps, steps)) {
+		hwp_free(recipe);
+		return NULL;
+	}
+	for (size_t i = 0; i < steps; i++)
+		recipe->formula.steps.items[i] = metric->formula->steps.items[i];
+	recipe->formula.steps.count = steps;
+	recipe->input_count = inputs;
+	memcpy(recipe->inputs, metric->inputs, inputs * sizeof(int));
+	return recipe;
+}
+
 static int push_total(struct hwpmu_counters *counters, struct hwp_total *total, const char *name,
 		      const char *unit, struct hwpmu_error *err)
 {
@@ -56,7 +80,7 @@ static int push_total(struct hwpmu_counters *counters, struct hwp_total *total, 
 	if (total->name && HWP_PUSH(&counters->totals, *total))
 		return (int)counters->totals.count - 1;
 	hwp_free(total->name);
-	hwp_free(total->metric.inputs);
+	free_recipe(total->recipe);
 	return hwp_fail_memory(err);
 }
 
@@ -77,16 +101,14 @@ int hwp_counters_add_metric(struct hwpmu_counters *counters, const struct hwp_me
 {
 	struct hwp_total total = { .scope = metric->scope,
 				   .is_level = !metric->is_count,
-				   .metric = *metric };
-	int *inputs;
+				   .adds_up = metric->adds_up };
 
-	if (!metric->input_count || metric->input_count > HWP_MAX_METRIC_INPUTS)
+	if (!metric->formula->inputs.count)
 		return hwp_fail_limit(err, "the metric %s must have 1 to %d inputs", metric->name,
-				      HWP_MAX_METRIC_INPUTS);
-	inputs = hwp_calloc(metric->input_count, sizeof(*inputs));
-	if (!inputs)
+				      HWP_FORMULA_MAX_INPUTS);
+	total.recipe = make_recipe(metric);
+	if (!total.recipe)
 		return hwp_fail_memory(err);
-	total.metric.inputs = memcpy(inputs, metric->inputs, metric->input_count * sizeof(*inputs));
 	return push_total(counters, &total, metric->name, metric->unit, err);
 }
 
@@ -283,7 +305,7 @@ static int complete(struct hwpmu_counters *counters, struct hwpmu_error *err)
 	for (size_t i = 0; i < counters->totals.count; i++) {
 		const struct hwp_total *total = &counters->totals.items[i];
 
-		if (total->first == HWP_NO_MEMBER && !total->metric.formula && !total->refusal)
+		if (total->first == HWP_NO_MEMBER && !total->recipe && !total->refusal)
 			return hwp_fail(err, -ENODEV, HWPMU_REASON_NO_HARDWARE,
 					"none of the target's CPUs has the PMU of %s", total->name);
 	}
@@ -333,7 +355,7 @@ void hwpmu_counters_close(struct hwpmu_counters *counters)
 	for (size_t i = 0; i < counters->totals.count; i++) {
 		hwp_free(counters->totals.items[i].name);
 		hwp_free(counters->totals.items[i].refusal);
-		hwp_free(counters->totals.items[i].metric.inputs);
+		free_recipe(counters->totals.items[i].recipe);
 	}
 	for (size_t i = 0; i < counters->label_count; i++)
 		hwp_free(counters->labels[i].value);

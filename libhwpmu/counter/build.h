@@ -8,11 +8,11 @@
 #include <hwpmu/counter.h>
 
 #include "event/event.h"
+#include "metric/formula.h"
 #include "os/perf.h"
 
 #define HWP_MAX_PART_LABELS 3
 #define HWP_MAX_SHARED_LABELS 6
-#define HWP_MAX_METRIC_INPUTS 64
 
 /* One event in one place. Its PMU's name selects the workarounds for that driver. */
 struct hwp_count {
@@ -31,13 +31,10 @@ struct hwp_metric {
 	const char *name;
 	const char *unit;
 	enum hwpmu_scope scope;
-	const int *inputs; /* totals of events, which may be added later */
-	size_t input_count;
+	const struct hwp_formula *formula; /* its inputs are counts in their units; it is copied */
+	const int *inputs; /* for each of those, the total of an event, which may be added later */
 	bool is_count; /* it grows like its inputs, and is no level or ratio */
 	bool adds_up; /* the whole is the sum of the parts, not the formula of the totals */
-	/* `inputs` are the counts of `seconds`, in their units. Not finite means absent. */
-	double (*formula)(const void *argument, const double *inputs, double seconds);
-	const void *argument; /* borrowed: keep it in the source's state */
 };
 
 /* What a unit keeps with its counters. Each field is optional. */

@@ -108,6 +108,13 @@ struct hwp_witness {
 	uint64_t time;
 };
 
+/* How a metric follows from totals. */
+struct hwp_recipe {
+	struct hwp_formula formula; /* without its names */
+	size_t input_count;
+	int inputs[];
+};
+
 struct hwp_total {
 	char *name;
 	struct hwpmu_error *refusal; /* why it lacks some or all of its events; or NULL */
@@ -118,7 +125,8 @@ struct hwp_total {
 	bool is_level;
 	bool is_repeat; /* an earlier total has its name */
 	size_t first; /* member */
-	struct hwp_metric metric; /* with a formula, for a metric; it owns the inputs */
+	struct hwp_recipe *recipe; /* for a metric */
+	bool adds_up; /* a metric that is the sum of its parts */
 	struct hwpmu_value values[HWP_INTERVALS];
 };
 

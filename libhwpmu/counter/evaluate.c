@@ -212,22 +212,22 @@ double hwp_member_seconds(const struct hwpmu_counters *counters, const struct hw
 static struct hwpmu_value apply_formula(const struct hwp_total *total, enum hwp_since since,
 					const struct hwpmu_value *const *inputs, double seconds)
 {
-	const struct hwp_metric *metric = &total->metric;
+	const struct hwp_recipe *recipe = total->recipe;
 	struct hwpmu_value value = { .coverage = 1, .scope = total->scope, .unit = total->unit };
-	double numbers[HWP_MAX_METRIC_INPUTS] = { 0 };
+	double numbers[HWP_FORMULA_MAX_INPUTS] = { 0 };
 	bool complete = true;
 
-	for (size_t i = 0; i < metric->input_count; i++) {
+	for (size_t i = 0; i < recipe->input_count; i++) {
 		numbers[i] = inputs[i]->value;
 		complete &= inputs[i]->status != HWPMU_STATUS_NOT_MEASURED;
 		value.status = HWP_MAX(value.status, inputs[i]->status);
 		value.coverage = HWP_MIN(value.coverage, inputs[i]->coverage);
 		value.flags |= inputs[i]->flags;
 	}
-	value.value = complete ? metric->formula(metric->argument, numbers, seconds) : NAN;
-	if (metric->is_count && value.value >= 0)
+	value.value = complete ? hwp_formula_run(&recipe->formula, numbers, seconds) : NAN;
+	if (!total->is_level && value.value >= 0)
 		value.count = to_count(value.value);
-	if (metric->is_count && since == HWP_SINCE_READING) {
+	if (!total->is_level && since == HWP_SINCE_READING) {
 		value.value /= seconds;
 		value.unit = total->rate_unit;
 	}
@@ -251,12 +251,12 @@ static const struct hwp_member *find_member(const struct hwpmu_counters *counter
 bool hwp_metric_of_part(const struct hwpmu_counters *counters, const struct hwp_total *total,
 			size_t part, enum hwp_since since, struct hwpmu_value *out)
 {
-	const struct hwpmu_value *inputs[HWP_MAX_METRIC_INPUTS] = { 0 };
+	const struct hwpmu_value *inputs[HWP_FORMULA_MAX_INPUTS] = { 0 };
 	double seconds = 0;
 
-	for (size_t i = 0; i < total->metric.input_count; i++) {
+	for (size_t i = 0; i < total->recipe->input_count; i++) {
 		const struct hwp_member *member =
-			find_member(counters, total->metric.inputs[i], part);
+			find_member(counters, total->recipe->inputs[i], part);
 
 		if (!member)
 			return false;
@@ -283,11 +283,11 @@ static struct hwpmu_value add_metric_parts(const struct hwpmu_counters *counters
 static struct hwpmu_value metric_of_totals(const struct hwpmu_counters *counters,
 					   const struct hwp_total *total, enum hwp_since since)
 {
-	const struct hwpmu_value *inputs[HWP_MAX_METRIC_INPUTS] = { 0 };
+	const struct hwpmu_value *inputs[HWP_FORMULA_MAX_INPUTS] = { 0 };
 	double seconds = 0;
 
-	for (size_t i = 0; i < total->metric.input_count; i++) {
-		const struct hwp_total *input = &counters->totals.items[total->metric.inputs[i]];
+	for (size_t i = 0; i < total->recipe->input_count; i++) {
+		const struct hwp_total *input = &counters->totals.items[total->recipe->inputs[i]];
 		const struct hwp_member *members = counters->members.items;
 
 		inputs[i] = &input->values[since];
@@ -305,15 +305,15 @@ void hwp_counters_evaluate(struct hwpmu_counters *counters, enum hwp_since since
 	for (size_t i = 0; i < counters->members.count; i++)
 		evaluate_member(counters, &counters->members.items[i], since);
 	for (size_t i = 0; i < counters->totals.count; i++) {
-		if (!totals[i].metric.formula)
+		if (!totals[i].recipe)
 			totals[i].values[since] = add_members(counters, &totals[i], since);
 		if (totals[i].side)
 			hwp_clock_split(counters, &totals[i], since);
 	}
 	for (size_t i = 0; i < counters->totals.count; i++) {
-		if (!totals[i].metric.formula)
+		if (!totals[i].recipe)
 			continue;
-		if (totals[i].metric.adds_up)
+		if (totals[i].adds_up)
 			totals[i].values[since] = add_metric_parts(counters, &totals[i], since);
 		else
 			totals[i].values[since] = metric_of_totals(counters, &totals[i], since);

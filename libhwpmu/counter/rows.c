@@ -54,7 +54,7 @@ static struct hwpmu_value total_rate(const struct hwpmu_counters *counters,
 	struct hwpmu_value sum = total->values[HWP_SINCE_READING];
 	bool any = false;
 
-	if (total->metric.formula)
+	if (total->recipe)
 		return sum;
 	sum.unit = total->rate_unit;
 	if (total->side) {
@@ -121,7 +121,7 @@ static void add_total(struct hwpmu_reading *reading, const struct hwpmu_counters
 	row.row.value = total->values[HWP_SINCE_START];
 	row.row.rate = total_rate(counters, total);
 	hwp_reading_add(reading, &row.row);
-	if (total->metric.formula)
+	if (total->recipe)
 		add_metric_parts(reading, counters, total);
 	else
 		add_members(reading, counters, total);

@@ -48,35 +48,17 @@ static void release_source(void *state)
 	hwp_free(source);
 }
 
-static double apply_metric(const void *argument, const double *counts, double seconds)
-{
-	const struct hwp_24x7_metric *metric = argument;
-	double inputs[HWP_24X7_MAX_INPUTS] = { 0 };
-
-	for (size_t i = 0; i < metric->program.inputs.count; i++) {
-		if (metric->sources[i] == HWP_24X7_FROM_CONSTANT)
-			inputs[i] = metric->constants[i];
-		else if (metric->sources[i] == HWP_24X7_FROM_CLOCK)
-			inputs[i] = seconds;
-		else
-			inputs[i] = counts[metric->sources[i]];
-	}
-	return hwp_24x7_run(&metric->program, inputs);
-}
-
 static int add_metric(const struct builder *builder, const struct hwp_24x7_metric *planned)
 {
 	struct hwp_metric metric = {
 		.name = planned->name,
 		.unit = planned->unit,
 		.inputs = planned->events,
-		.input_count = planned->event_count,
-		.formula = apply_metric,
-		.argument = planned,
+		.formula = &planned->formula,
 	};
 	uint32_t domains = 0;
 
-	for (size_t i = 0; i < planned->event_count; i++)
+	for (size_t i = 0; i < planned->formula.inputs.count; i++)
 		domains |= builder->plan->events.items[planned->events[i]].domains;
 	metric.scope = hwp_24x7_scope(domains);
 	/*

@@ -10,6 +10,7 @@
 	 1U << HWPMU_24X7_VCPU_HOME_NODE | 1U << HWPMU_24X7_VCPU_REMOTE_NODE)
 
 #define LAST_SAMPLE "_LAST_SAMPLE"
+#define SECONDS "delta-seconds"
 
 /* The longest name that a counter keeps whole. */
 #define ITEM_SIZE sizeof(((struct hwp_event *)0)->name)
@@ -148,39 +149,50 @@ static int find_or_add_event(const struct planner *planner, const struct hwpmu_2
 }
 
 /* Leaves the constant NaN only if nothing supplies the input. */
-static int bind_input(const struct planner *planner, struct hwp_24x7_metric *metric, size_t input)
+static int bind_input(const struct planner *planner, const char *name, int *event, double *constant)
 {
-	const char *name = metric->program.inputs.items[input];
-	const struct hwpmu_24x7_event *event = hwp_24x7_find_event(planner->machine->catalog, name);
-	int rc;
+	const struct hwpmu_24x7_event *known = hwp_24x7_find_event(planner->machine->catalog, name);
 
-	if (event) {
-		rc = find_or_add_event(planner, event);
-		metric->sources[input] = (int)metric->event_count;
-		metric->events[metric->event_count++] = rc;
-		return HWP_MIN(rc, 0);
-	}
-	if (strcmp(name, "delta-seconds") == 0) {
-		metric->sources[input] = HWP_24X7_FROM_CLOCK;
+	*event = known ? find_or_add_event(planner, known) : -1;
+	if (known)
+		return HWP_MIN(*event, 0);
+	if (strcmp(name, SECONDS) == 0)
 		return 0;
+	return find_constant(planner->opts->constants, name, constant, planner->err);
+}
+
+static void keep_only_events(struct hwp_24x7_metric *metric, const double *constants)
+{
+	struct hwp_formula *formula = &metric->formula;
+
+	for (size_t i = 0, kept = 0; kept < formula->inputs.count; i++) {
+		bool is_time = strcmp(formula->inputs.items[kept], SECONDS) == 0;
+		struct hwp_step step = { is_time ? HWP_PUSH_SECONDS : HWP_PUSH_NUMBER, 0,
+					 constants[i] };
+
+		if (metric->events[i] >= 0)
+			metric->events[kept++] = metric->events[i];
+		else
+			hwp_formula_replace_input(formula, kept, step);
 	}
-	metric->sources[input] = HWP_24X7_FROM_CONSTANT;
-	return find_constant(planner->opts->constants, name, &metric->constants[input],
-			     planner->err);
 }
 
 static int bind_metric(const struct planner *planner, struct hwp_24x7_metric *metric)
 {
-	int rc = hwp_24x7_compile(planner->machine->catalog, metric->name, &metric->program,
-				  planner->err);
+	struct hwp_formula *formula = &metric->formula;
+	double constants[HWP_FORMULA_MAX_INPUTS] = { 0 };
+	int rc = hwp_24x7_compile(planner->machine->catalog, metric->name, formula, planner->err);
 
-	for (size_t i = 0; rc == 0 && i < metric->program.inputs.count; i++)
-		rc = bind_input(planner, metric, i);
+	for (size_t i = 0; rc == 0 && i < formula->inputs.count; i++)
+		rc = bind_input(planner, formula->inputs.items[i], &metric->events[i],
+				&constants[i]);
 	if (rc < 0)
 		return rc;
-	rc = hwp_24x7_check_inputs(&metric->program, metric->constants, metric->name, planner->err);
+	rc = hwp_24x7_check_inputs(formula, constants, metric->name, planner->err);
 	if (rc < 0)
 		hwp_remedy(planner->err, "give it among the constants, as NAME=NUMBER");
+	else
+		keep_only_events(metric, constants);
 	return rc;
 }
 
@@ -253,7 +265,7 @@ int hwp_24x7_plan(const struct hwp_24x7_machine *machine, const struct hwpmu_24x
 void hwp_24x7_plan_free(struct hwp_24x7_plan *plan)
 {
 	for (size_t i = 0; i < plan->metrics.count; i++)
-		hwp_24x7_program_free(&plan->metrics.items[i].program);
+		hwp_formula_free(&plan->metrics.items[i].formula);
 	HWP_ARRAY_FREE(&plan->metrics);
 	HWP_ARRAY_FREE(&plan->events);
 }

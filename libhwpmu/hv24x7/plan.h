@@ -7,12 +7,6 @@
 
 #define HWP_24X7_MAX_NAMES 256
 
-/* In hwp_24x7_metric.sources, where it is not an index into `events`. */
-enum {
-	HWP_24X7_FROM_CONSTANT = -1,
-	HWP_24X7_FROM_CLOCK = -2,
-};
-
 struct hwp_24x7_planned_event {
 	char name[HWP_24X7_NAME_SIZE];
 	uint32_t offset;
@@ -23,11 +17,8 @@ struct hwp_24x7_metric {
 	char name[HWP_24X7_NAME_SIZE];
 	char unit[32];
 	bool is_rate;
-	struct hwp_24x7_program program;
-	int sources[HWP_24X7_MAX_INPUTS]; /* of the program's inputs */
-	double constants[HWP_24X7_MAX_INPUTS];
-	int events[HWP_24X7_MAX_INPUTS]; /* indexes into the plan's */
-	size_t event_count;
+	struct hwp_formula formula;
+	int events[HWP_FORMULA_MAX_INPUTS]; /* its inputs, as indexes into the plan's */
 };
 
 /* A zeroed one is empty. */

@@ -6,6 +6,7 @@
 
 #include "core/suggest.h"
 #include "event/pmu.h"
+#include "metric/formula.h"
 
 struct hwp_iommus {
 	struct hwp_pmu *items;
@@ -42,16 +43,17 @@ int hwp_iommu_filter_parse(const char *text, struct hwp_iommu_filter *out, struc
 int hwp_iommu_filter_apply(const struct hwp_iommu_filter *filter, const struct hwp_pmu *pmu,
 			   struct hwp_attr *attr, struct hwpmu_error *err);
 
-#define HWP_IOMMU_MAX_INPUTS 4
-
 struct hwp_iommu_metric {
-	char name[24];
-	const char *inputs[HWP_IOMMU_MAX_INPUTS];
-	size_t input_count;
-	bool is_rate; /* the first half of the inputs as a share of all; else their sum */
+	const char *name;
+	const char *unit; /* empty for a count */
+	const char *formula; /* of events and other metrics */
 };
 
-bool hwp_iommu_metric_find(const char *name, struct hwp_iommu_metric *out);
+/* NULL if the name is no metric's. */
+const struct hwp_iommu_metric *hwp_iommu_metric_find(const char *name);
+/* The inputs of `out` are events. Free it after a failure too. */
+int hwp_iommu_metric_compile(const struct hwp_iommu_metric *metric, struct hwp_formula *out,
+			     struct hwpmu_error *err);
 void hwp_iommu_metric_offer(struct hwp_suggest *suggest);
 
 #endif

@@ -1,69 +1,47 @@
 /* The hit and miss metrics of an IOMMU's caches. */
-#include <stdio.h>
-
 #include "core/parse.h"
 #include "iommu/iommu.h"
 
 /* The TLB counts small pages (PTE) and large pages (PDE) apart. */
-static const struct cache {
-	char name[8];
-	size_t events;
-	char hits[2][24], misses[2][24];
-} caches[] = {
-	{ "tlb",
-	  2,
-	  { "mem_iommu_tlb_pte_hit", "mem_iommu_tlb_pde_hit" },
-	  { "mem_iommu_tlb_pte_mis", "mem_iommu_tlb_pde_mis" } },
-	{ "dte", 1, { "mem_dte_hit" }, { "mem_dte_mis" } },
-	{ "int_dte", 1, { "int_dte_hit" }, { "int_dte_mis" } },
+static const struct hwp_iommu_metric metrics[] = {
+	{ "tlb_hits", "", "mem_iommu_tlb_pte_hit + mem_iommu_tlb_pde_hit" },
+	{ "tlb_misses", "", "mem_iommu_tlb_pte_mis + mem_iommu_tlb_pde_mis" },
+	{ "tlb_hit_rate", "ratio", "tlb_hits / (tlb_hits + tlb_misses)" },
+	{ "tlb_miss_rate", "ratio", "tlb_misses / (tlb_hits + tlb_misses)" },
+	{ "dte_hits", "", "mem_dte_hit" },
+	{ "dte_misses", "", "mem_dte_mis" },
+	{ "dte_hit_rate", "ratio", "dte_hits / (dte_hits + dte_misses)" },
+	{ "dte_miss_rate", "ratio", "dte_misses / (dte_hits + dte_misses)" },
+	{ "int_dte_hits", "", "int_dte_hit" },
+	{ "int_dte_misses", "", "int_dte_mis" },
+	{ "int_dte_hit_rate", "ratio", "int_dte_hits / (int_dte_hits + int_dte_misses)" },
+	{ "int_dte_miss_rate", "ratio", "int_dte_misses / (int_dte_hits + int_dte_misses)" },
 };
 
-static const struct form {
-	char suffix[12];
-	bool of_misses, is_rate;
-} forms[] = {
-	{ "hits", false, false },
-	{ "misses", true, false },
-	{ "hit_rate", false, true },
-	{ "miss_rate", true, true },
-};
-
-#define METRICS (HWP_LENGTH(caches) * HWP_LENGTH(forms))
-
-static void add_inputs(struct hwp_iommu_metric *metric, const struct cache *cache, bool misses)
+const struct hwp_iommu_metric *hwp_iommu_metric_find(const char *name)
 {
-	for (size_t i = 0; i < cache->events; i++)
-		metric->inputs[metric->input_count++] = misses ? cache->misses[i] : cache->hits[i];
+	for (size_t i = 0; i < HWP_LENGTH(metrics); i++)
+		if (hwp_equal_nocase(metrics[i].name, name))
+			return &metrics[i];
+	return NULL;
 }
 
-static void describe(size_t index, struct hwp_iommu_metric *out)
+static const char *look_up(const void *unused, const char *name)
 {
-	const struct cache *cache = &caches[index / HWP_LENGTH(forms)];
-	const struct form *form = &forms[index % HWP_LENGTH(forms)];
+	const struct hwp_iommu_metric *metric = hwp_iommu_metric_find(name);
 
-	*out = (struct hwp_iommu_metric){ .is_rate = form->is_rate };
-	snprintf(out->name, sizeof(out->name), "%.7s_%.11s", cache->name, form->suffix);
-	add_inputs(out, cache, form->of_misses);
-	if (form->is_rate)
-		add_inputs(out, cache, !form->of_misses);
+	(void)unused;
+	return metric ? metric->formula : NULL;
 }
 
-bool hwp_iommu_metric_find(const char *name, struct hwp_iommu_metric *out)
+int hwp_iommu_metric_compile(const struct hwp_iommu_metric *metric, struct hwp_formula *out,
+			     struct hwpmu_error *err)
 {
-	for (size_t i = 0; i < METRICS; i++) {
-		describe(i, out);
-		if (hwp_equal_nocase(out->name, name))
-			return true;
-	}
-	return false;
+	return hwp_formula_compile(metric->formula, look_up, NULL, out, err);
 }
 
 void hwp_iommu_metric_offer(struct hwp_suggest *suggest)
 {
-	for (size_t i = 0; i < METRICS; i++) {
-		struct hwp_iommu_metric metric;
-
-		describe(i, &metric);
-		hwp_suggest_offer(suggest, metric.name);
-	}
+	for (size_t i = 0; i < HWP_LENGTH(metrics); i++)
+		hwp_suggest_offer(suggest, metrics[i].name);
 }

@@ -1,5 +1,4 @@
 /* Opening events and metrics on IOMMUs. */
-#include <math.h>
 #include <string.h>
 
 #include "core/opts.h"
@@ -60,21 +59,6 @@ static int list_named(struct opener *opener, const char *events, struct hwpmu_er
 	return rc;
 }
 
-static int list_inputs(struct opener *opener, struct hwpmu_error *err)
-{
-	struct hwp_iommu_metric metric;
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < opener->names.count; i++) {
-		if (!hwp_iommu_metric_find(opener->names.items[i].text, &metric))
-			continue;
-		for (size_t at = 0; rc == 0 && at < metric.input_count; at++)
-			if (index_of(opener, metric.inputs[at]) < 0)
-				rc = add_name(opener, metric.inputs[at], err);
-	}
-	return rc;
-}
-
 static int refuse_event(const struct hwp_pmu *pmu, const char *name, struct hwpmu_error *err)
 {
 	struct hwp_suggest suggest = { .wanted = name };
@@ -127,50 +111,33 @@ static int add_event(struct opener *opener, const char *name, struct hwpmu_error
 	return rc;
 }
 
-static double sum_of(const double *inputs, size_t count)
-{
-	double sum = 0;
-
-	for (size_t i = 0; i < count; i++)
-		sum += inputs[i];
-	return sum;
-}
-
-static double sum_formula(const void *count, const double *inputs, double seconds)
-{
-	(void)seconds;
-	return sum_of(inputs, *(const size_t *)count);
-}
-
-static double share_formula(const void *count, const double *inputs, double seconds)
-{
-	double all = sum_formula(count, inputs, seconds);
-
-	return all > 0 ? sum_of(inputs, *(const size_t *)count / 2) / all : NAN;
-}
-
+/* Inputs that are not named go on the end of the list. */
 static int add_metric(struct opener *opener, const struct hwp_iommu_metric *known,
 		      struct hwpmu_error *err)
 {
-	static const size_t counts[HWP_IOMMU_MAX_INPUTS + 1] = { 0, 1, 2, 3, 4 };
-	int inputs[HWP_IOMMU_MAX_INPUTS];
+	struct hwp_formula formula = { 0 };
+	int inputs[HWP_FORMULA_MAX_INPUTS];
 	const struct hwp_metric metric = { .name = known->name,
-					   .unit = known->is_rate ? "ratio" : "",
+					   .unit = known->unit,
 					   .scope = opener->scope,
+					   .formula = &formula,
 					   .inputs = inputs,
-					   .input_count = known->input_count,
-					   .is_count = !known->is_rate,
-					   .formula = known->is_rate ? share_formula : sum_formula,
-					   .argument = &counts[known->input_count] };
+					   .is_count = !*known->unit };
+	int rc = hwp_iommu_metric_compile(known, &formula, err);
 
-	for (size_t i = 0; i < known->input_count; i++)
-		inputs[i] = index_of(opener, known->inputs[i]);
-	return hwp_counters_add_metric(opener->counters, &metric, err);
+	for (size_t i = 0; rc == 0 && i < formula.inputs.count; i++) {
+		if (index_of(opener, formula.inputs.items[i]) < 0)
+			rc = add_name(opener, formula.inputs.items[i], err);
+		inputs[i] = index_of(opener, formula.inputs.items[i]);
+	}
+	if (rc == 0)
+		rc = hwp_counters_add_metric(opener->counters, &metric, err);
+	hwp_formula_free(&formula);
+	return rc;
 }
 
 static int add_values(struct opener *opener, struct hwpmu_error *err)
 {
-	struct hwp_iommu_metric metric;
 	int rc = 0;
 
 	for (size_t i = 0; rc >= 0 && i < opener->iommus.count; i++) {
@@ -180,9 +147,9 @@ static int add_values(struct opener *opener, struct hwpmu_error *err)
 	}
 	for (size_t i = 0; rc >= 0 && i < opener->names.count; i++) {
 		const char *name = opener->names.items[i].text;
+		const struct hwp_iommu_metric *metric = hwp_iommu_metric_find(name);
 
-		rc = hwp_iommu_metric_find(name, &metric) ? add_metric(opener, &metric, err)
-							  : add_event(opener, name, err);
+		rc = metric ? add_metric(opener, metric, err) : add_event(opener, name, err);
 	}
 	return rc;
 }
@@ -240,8 +207,6 @@ static int build(struct opener *opener, const struct hwpmu_iommu_opts *opts,
 		rc = hwp_counters_add_label(opener->counters, "filter", opts->filter, err);
 	if (rc == 0)
 		rc = list_named(opener, opts->events ? opts->events : DEFAULT_EVENTS, err);
-	if (rc == 0)
-		rc = list_inputs(opener, err);
 	return rc < 0 ? rc : add_values(opener, err);
 }
 

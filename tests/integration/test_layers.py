@@ -13,6 +13,7 @@ LAYERS = [
     ["event"],
     ["diagnose"],
     ["stream"],
+    ["metric"],
     ["counter"],
     ["ibs", "lbr", "cqm", "iommu", "hv24x7"],
     ["memory"],

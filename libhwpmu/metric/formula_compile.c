@@ -1,13 +1,16 @@
-/* IBM documents formulas as postfix, and has published only infix ones. Both are read here. */
+/* IBM documents 24x7's formulas as postfix, and all published ones are infix. Both are read. */
 #include <string.h>
 
 #include "core/parse.h"
-#include "hv24x7/domain.h"
-#include "hv24x7/formula.h"
+#include "core/text.h"
+#include "metric/formula.h"
+
+#define NAME_SIZE 296
 
 struct compiler {
-	const struct hwpmu_24x7_catalog *catalog;
-	struct hwp_24x7_program *program;
+	hwp_formula_lookup *lookup;
+	const void *user;
+	struct hwp_formula *formula;
 	struct hwpmu_error *err;
 	const char *text;
 	const char *at;
@@ -16,16 +19,16 @@ struct compiler {
 
 static const struct word {
 	const char *text;
-	enum hwp_24x7_operation operation;
+	enum hwp_operation operation;
 	unsigned takes;
 	unsigned leaves;
 } words[] = {
-	{ "+", HWP_24X7_ADD, 2, 1 },	     { "-", HWP_24X7_SUBTRACT, 2, 1 },
-	{ "*", HWP_24X7_MULTIPLY, 2, 1 },    { "/", HWP_24X7_DIVIDE, 2, 1 },
-	{ "mod", HWP_24X7_MODULO, 2, 1 },    { "rem", HWP_24X7_FLOOR_DIVIDE, 2, 1 },
-	{ "x^y", HWP_24X7_POWER, 2, 1 },     { "sqr", HWP_24X7_SQUARE_ROOT, 1, 1 },
-	{ "swp", HWP_24X7_SWAP, 2, 2 },	     { "rot", HWP_24X7_ROTATE, 1, 1 },
-	{ "dup", HWP_24X7_DUPLICATE, 1, 2 },
+	{ "+", HWP_ADD, 2, 1 },		{ "-", HWP_SUBTRACT, 2, 1 },
+	{ "*", HWP_MULTIPLY, 2, 1 },	{ "/", HWP_DIVIDE, 2, 1 },
+	{ "mod", HWP_MODULO, 2, 1 },	{ "rem", HWP_FLOOR_DIVIDE, 2, 1 },
+	{ "x^y", HWP_POWER, 2, 1 },	{ "sqr", HWP_SQUARE_ROOT, 1, 1 },
+	{ "swp", HWP_SWAP, 2, 2 },	{ "rot", HWP_ROTATE, 1, 1 },
+	{ "dup", HWP_DUPLICATE, 1, 2 },
 };
 
 static int compile_text(const struct compiler *outer, const char *text);
@@ -41,36 +44,36 @@ static int fail_nesting(const struct compiler *compiler)
 {
 	return hwp_fail_limit(compiler->err,
 			      "the formula '%.300s' refers to itself, or is nested over %d deep",
-			      compiler->text, HWP_24X7_MAX_NESTING);
+			      compiler->text, HWP_FORMULA_MAX_NESTING);
 }
 
-static int emit(struct compiler *compiler, struct hwp_24x7_step step)
+static int emit(struct compiler *compiler, struct hwp_step step)
 {
-	if (compiler->program->steps.count == HWP_24X7_MAX_STEPS)
+	if (compiler->formula->steps.count == HWP_FORMULA_MAX_STEPS)
 		return hwp_fail_limit(compiler->err, "the formula has over %d steps",
-				      HWP_24X7_MAX_STEPS);
-	return HWP_PUSH(&compiler->program->steps, step) ? 0 : hwp_fail_memory(compiler->err);
+				      HWP_FORMULA_MAX_STEPS);
+	return HWP_PUSH(&compiler->formula->steps, step) ? 0 : hwp_fail_memory(compiler->err);
 }
 
 static int emit_input(struct compiler *compiler, const char *name)
 {
-	struct hwp_24x7_program *program = compiler->program;
+	struct hwp_formula *formula = compiler->formula;
 	uint32_t input = 0;
 
-	while (input < program->inputs.count && strcmp(program->inputs.items[input], name) != 0)
+	while (input < formula->inputs.count && strcmp(formula->inputs.items[input], name) != 0)
 		input++;
-	if (input == HWP_24X7_MAX_INPUTS)
+	if (input == HWP_FORMULA_MAX_INPUTS)
 		return hwp_fail_limit(compiler->err, "the formula has over %d inputs",
-				      HWP_24X7_MAX_INPUTS);
-	if (input == program->inputs.count) {
+				      HWP_FORMULA_MAX_INPUTS);
+	if (input == formula->inputs.count) {
 		char *copy = hwp_strdup(name);
 
-		if (!copy || !HWP_PUSH(&program->inputs, copy)) {
+		if (!copy || !HWP_PUSH(&formula->inputs, copy)) {
 			hwp_free(copy);
 			return hwp_fail_memory(compiler->err);
 		}
 	}
-	return emit(compiler, (struct hwp_24x7_step){ HWP_24X7_PUSH_INPUT, input, 0 });
+	return emit(compiler, (struct hwp_step){ HWP_PUSH_INPUT, input, 0 });
 }
 
 static bool is_digit(char c)
@@ -88,18 +91,18 @@ static size_t name_length(const char *text)
 {
 	size_t length = hwp_starts_with(text, "delta-") ? strlen("delta-") : 0;
 
-	while ((is_letter(text[length]) || is_digit(text[length])) &&
+	while ((is_letter(text[length]) || is_digit(text[length]) || text[length] == '.') &&
 	       hwp_skip_space(text + length) == text + length)
 		length++;
 	return length + (text[length] == '%');
 }
 
-/* NOLINTBEGIN(misc-no-recursion): no deeper than HWP_24X7_MAX_NESTING */
+/* NOLINTBEGIN(misc-no-recursion): no deeper than HWP_FORMULA_MAX_NESTING */
 static int compile_name(struct compiler *compiler)
 {
 	size_t length = name_length(compiler->at);
-	const struct hwpmu_24x7_formula *formula;
-	char name[HWP_24X7_NAME_SIZE];
+	const char *text;
+	char name[NAME_SIZE];
 
 	if (length >= sizeof(name))
 		return fail_syntax(compiler, "a name is too long");
@@ -107,16 +110,13 @@ static int compile_name(struct compiler *compiler)
 	name[length] = '\0';
 	compiler->at += length;
 
-	/* A formula may have the name of the event that it scales. */
-	formula = hwp_24x7_find_formula(compiler->catalog, name);
-	if (formula && !hwp_24x7_find_event(compiler->catalog, name))
-		return compile_text(compiler, formula->expression);
-	return emit_input(compiler, name);
+	text = compiler->lookup ? compiler->lookup(compiler->user, name) : NULL;
+	return text ? compile_text(compiler, text) : emit_input(compiler, name);
 }
 
 static int compile_operand(struct compiler *compiler)
 {
-	struct hwp_24x7_step step = { .operation = HWP_24X7_PUSH_NUMBER };
+	struct hwp_step step = { .operation = HWP_PUSH_NUMBER };
 
 	if (is_letter(*compiler->at))
 		return compile_name(compiler);
@@ -134,9 +134,32 @@ static char accept(struct compiler *compiler, const char *choices)
 	return *compiler->at++;
 }
 
-static int emit_operation(struct compiler *compiler, enum hwp_24x7_operation operation)
+static int emit_operation(struct compiler *compiler, enum hwp_operation operation)
 {
-	return emit(compiler, (struct hwp_24x7_step){ .operation = operation });
+	return emit(compiler, (struct hwp_step){ .operation = operation });
+}
+
+static int compile_before(struct compiler *compiler, const char *end, const char *complaint)
+{
+	int rc = compile_sum(compiler);
+
+	return rc < 0 || accept(compiler, end) ? rc : fail_syntax(compiler, complaint);
+}
+
+static int compile_bracket(struct compiler *compiler)
+{
+	return compile_before(compiler, ")", "expected an operator or ')'");
+}
+
+static int compile_max(struct compiler *compiler)
+{
+	int rc;
+
+	compiler->at += strlen("max(");
+	rc = compile_before(compiler, ",", "expected an operator or ','");
+	if (rc == 0)
+		rc = compile_bracket(compiler);
+	return rc < 0 ? rc : emit_operation(compiler, HWP_GREATER);
 }
 
 static int compile_factor(struct compiler *compiler)
@@ -144,17 +167,16 @@ static int compile_factor(struct compiler *compiler)
 	char opening = accept(compiler, "(-");
 	int rc;
 
-	if (!opening)
+	if (!opening && !hwp_starts_with(compiler->at, "max("))
 		return compile_operand(compiler);
-	if (++compiler->nesting > HWP_24X7_MAX_NESTING)
+	if (++compiler->nesting > HWP_FORMULA_MAX_NESTING)
 		return fail_nesting(compiler);
-	rc = opening == '(' ? compile_sum(compiler) : compile_factor(compiler);
-	compiler->nesting--;
-	if (rc < 0)
-		return rc;
 	if (opening == '-')
-		return emit_operation(compiler, HWP_24X7_NEGATE);
-	return accept(compiler, ")") ? 0 : fail_syntax(compiler, "expected an operator or ')'");
+		rc = compile_factor(compiler);
+	else
+		rc = opening ? compile_bracket(compiler) : compile_max(compiler);
+	compiler->nesting--;
+	return rc == 0 && opening == '-' ? emit_operation(compiler, HWP_NEGATE) : rc;
 }
 
 static int compile_product(struct compiler *compiler)
@@ -165,8 +187,7 @@ static int compile_product(struct compiler *compiler)
 	while (rc == 0 && (sign = accept(compiler, "*/"))) {
 		rc = compile_factor(compiler);
 		if (rc == 0)
-			rc = emit_operation(compiler,
-					    sign == '*' ? HWP_24X7_MULTIPLY : HWP_24X7_DIVIDE);
+			rc = emit_operation(compiler, sign == '*' ? HWP_MULTIPLY : HWP_DIVIDE);
 	}
 	return rc;
 }
@@ -179,8 +200,7 @@ static int compile_sum(struct compiler *compiler)
 	while (rc == 0 && (sign = accept(compiler, "+-"))) {
 		rc = compile_product(compiler);
 		if (rc == 0)
-			rc = emit_operation(compiler,
-					    sign == '+' ? HWP_24X7_ADD : HWP_24X7_SUBTRACT);
+			rc = emit_operation(compiler, sign == '+' ? HWP_ADD : HWP_SUBTRACT);
 	}
 	return rc;
 }
@@ -223,7 +243,7 @@ static int compile_postfix_word(struct compiler *compiler, uint32_t *depth)
 			return fail_syntax(compiler, "an operator lacks an operand");
 		*depth = *depth - word->takes + word->leaves;
 		compiler->at = end;
-		return emit(compiler, (struct hwp_24x7_step){ word->operation, *depth, 0 });
+		return emit(compiler, (struct hwp_step){ word->operation, *depth, 0 });
 	}
 	++*depth;
 	rc = compile_operand(compiler);
@@ -260,25 +280,40 @@ static int compile_text(const struct compiler *outer, const char *text)
 	struct compiler compiler = *outer;
 
 	compiler.text = compiler.at = text;
-	if (++compiler.nesting > HWP_24X7_MAX_NESTING)
+	if (++compiler.nesting > HWP_FORMULA_MAX_NESTING)
 		return fail_nesting(&compiler);
 	return is_postfix(text) ? compile_postfix(&compiler) : compile_infix(&compiler);
 }
 /* NOLINTEND(misc-no-recursion) */
 
-int hwp_24x7_compile(const struct hwpmu_24x7_catalog *catalog, const char *text,
-		     struct hwp_24x7_program *program, struct hwpmu_error *err)
+int hwp_formula_compile(const char *text, hwp_formula_lookup *lookup, const void *user,
+			struct hwp_formula *out, struct hwpmu_error *err)
 {
-	const struct hwpmu_24x7_formula *formula = hwp_24x7_find_formula(catalog, text);
-	struct compiler compiler = { .catalog = catalog, .program = program, .err = err };
+	struct compiler compiler = { .lookup = lookup, .user = user, .formula = out, .err = err };
 
-	return compile_text(&compiler, formula ? formula->expression : text);
+	return compile_text(&compiler, text);
 }
 
-void hwp_24x7_program_free(struct hwp_24x7_program *program)
+void hwp_formula_replace_input(struct hwp_formula *formula, size_t input, struct hwp_step step)
 {
-	for (size_t i = 0; i < program->inputs.count; i++)
-		hwp_free(program->inputs.items[i]);
-	HWP_ARRAY_FREE(&program->inputs);
-	HWP_ARRAY_FREE(&program->steps);
+	char **name = &formula->inputs.items[input];
+
+	for (size_t i = 0; i < formula->steps.count; i++) {
+		struct hwp_step *old = &formula->steps.items[i];
+
+		if (old->operation == HWP_PUSH_INPUT && old->argument == input)
+			*old = step;
+		else if (old->operation == HWP_PUSH_INPUT && old->argument > input)
+			old->argument--;
+	}
+	hwp_free(*name);
+	memmove(name, name + 1, (--formula->inputs.count - input) * sizeof(*name));
+}
+
+void hwp_formula_free(struct hwp_formula *formula)
+{
+	for (size_t i = 0; i < formula->inputs.count; i++)
+		hwp_free(formula->inputs.items[i]);
+	HWP_ARRAY_FREE(&formula->inputs);
+	HWP_ARRAY_FREE(&formula->steps);
 }
