@@ -161,7 +161,12 @@ struct hwpmu_target {
 	const char *cgroup; /**< A path as in /proc/PID/cgroup, or a full path into the mount. */
 	const char *cpus; /**< A list such as "0-3,8", for CPUs or to narrow a cgroup. */
 	uint32_t flags; /**< #hwpmu_target_flag bits. */
-	uint32_t reserved[3]; /**< Zero. */
+	uint32_t reserved[3 - sizeof(char *) / 4]; /**< Zero. */
+	/**
+	 * Several other processes, such as "12,34", in place of `id`. Except in cache monitoring,
+	 * this needs #HWPMU_TARGET_CHILDREN.
+	 */
+	const char *pids;
 };
 
 /** How much a log line matters. */

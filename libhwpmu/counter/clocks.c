@@ -28,7 +28,7 @@ void hwp_clocks_read_accounts(struct hwpmu_counters *counters)
 {
 	struct hwp_accounts *now = &counters->accounts;
 
-	if (counters->splits_clocks)
+	if (counters->splits_clocks && !counters->has_more_pids)
 		now->are_known = hwp_task_cpu_times(counters->ctx, counters->pid, counters->tid,
 						    counters->has_children, &now->times) == 0;
 }

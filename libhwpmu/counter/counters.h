@@ -184,6 +184,7 @@ struct hwpmu_counters {
 	bool user_only; /* the kernel has refused to count itself */
 	bool inherits_processes; /* the kernel can't follow threads alone */
 	bool has_children;
+	bool has_more_pids; /* so the accounts of `pid` are not those of the target */
 	bool splits_clocks;
 	bool is_trusted; /* the read that is under way */
 	bool has_mapped, may_rdpmc;

@@ -331,6 +331,8 @@ static int add_labels(struct opener *opener, const struct hwpmu_counters_opts *o
 		rc = hwp_counters_add_label(counters, "cgroup", given->cgroup, err);
 	if (rc == 0)
 		rc = hwp_counters_add_label(counters, "cpus", given->cpus, err);
+	if (rc == 0)
+		rc = hwp_counters_add_label(counters, "process", given->pids, err);
 	if (rc < 0 || !given->id)
 		return rc;
 	snprintf(id, sizeof(id), "%d", given->id);
@@ -351,6 +353,7 @@ static int open_on_target(struct opener *opener, const struct hwpmu_counters_opt
 	counters->pid = target->pid;
 	counters->tid = target->tid;
 	counters->has_children = target->flags & HWPMU_TARGET_CHILDREN;
+	counters->has_more_pids = target->listed.count > 1;
 	counters->begins_at_exec = target->flags & HWPMU_TARGET_ON_EXEC;
 	if (target->scope == HWPMU_SCOPE_THREAD)
 		rc = open_on_thread(opener, err);

@@ -126,7 +126,7 @@ static int init_existing(struct hwp_cqm_target *target, const struct hwpmu_cqm_o
 
 	target->kind = HWP_CQM_EXISTING;
 	target->scope = HWPMU_SCOPE_UNIT;
-	if (given->scope || given->id || given->cgroup || given->cpus || opts->flags)
+	if (given->scope || given->id || given->pids || given->cgroup || given->cpus || opts->flags)
 		return hwp_fail_input(
 			err, "an existing group is only read: it takes no target or flags");
 	rc = trim_into(&copy, opts->existing, &path, err);
@@ -164,6 +164,17 @@ static int init_task(struct hwp_cqm_target *target, int32_t id, struct hwpmu_err
 	return hwp_cqm_target_refresh(target, err);
 }
 
+static int init_processes(struct hwp_cqm_target *target, const char *pids, struct hwpmu_error *err)
+{
+	struct hwp_ids listed = { 0 };
+	int rc = hwp_target_parse_pids(pids, &listed, err);
+
+	for (size_t i = 0; rc >= 0 && i < listed.count; i++)
+		rc = init_task(target, listed.items[i], err);
+	HWP_ARRAY_FREE(&listed);
+	return rc;
+}
+
 int hwp_cqm_target_init(struct hwp_cqm_target *target, struct hwpmu_context *ctx,
 			const struct hwpmu_cqm_opts *opts, struct hwpmu_error *err)
 {
@@ -190,7 +201,8 @@ int hwp_cqm_target_init(struct hwp_cqm_target *target, struct hwpmu_context *ctx
 		target->kind = HWP_CQM_MACHINE;
 		return 0;
 	default:
-		return init_task(target, opts->target.id, err);
+		return opts->target.pids ? init_processes(target, opts->target.pids, err)
+					 : init_task(target, opts->target.id, err);
 	}
 }
 

@@ -18,7 +18,7 @@ static uint32_t inferred_scope(const struct hwpmu_target *given)
 		return given->scope;
 	if (given->cgroup)
 		return HWPMU_SCOPE_CGROUP;
-	return given->cpus && !given->id ? HWPMU_SCOPE_CPUS : HWPMU_SCOPE_PROCESS;
+	return given->cpus && !given->id && !given->pids ? HWPMU_SCOPE_CPUS : HWPMU_SCOPE_PROCESS;
 }
 
 int hwp_target_scope(const struct hwpmu_target *given, struct hwpmu_error *err)
@@ -30,13 +30,16 @@ int hwp_target_scope(const struct hwpmu_target *given, struct hwpmu_error *err)
 	if (hwp_check_flags("the target's flags", given->flags,
 			    HWPMU_TARGET_CHILDREN | HWPMU_TARGET_ON_EXEC, err) < 0 ||
 	    hwp_check_flags("the target's reserved space",
-			    given->reserved[0] | given->reserved[1] | given->reserved[2], 0,
-			    err) < 0)
+			    given->reserved[0] | given->reserved[HWP_LENGTH(given->reserved) - 1],
+			    0, err) < 0)
 		return -EINVAL;
 	if (scope > HWPMU_SCOPE_MACHINE)
 		return hwp_fail_input(err, "the scope %u (%s) can't be a target", scope, name);
 	if (given->id < 0)
 		return hwp_fail_input(err, "%d is not a thread or process id", given->id);
+	if (given->pids && (given->id || scope != HWPMU_SCOPE_PROCESS))
+		return hwp_fail_input(err,
+				      "a list of processes goes with no id and no other scope");
 	if (!is_task && (given->id || given->flags))
 		return hwp_fail_input(err, "a %s target takes no id and no flags", name);
 	if (scope == HWPMU_SCOPE_THREAD && (given->flags & HWPMU_TARGET_CHILDREN))
@@ -125,6 +128,43 @@ static int resolve_task(const struct hwpmu_context *ctx, int id, struct hwp_targ
 	return 0;
 }
 
+int hwp_target_parse_pids(const char *pids, struct hwp_ids *out, struct hwpmu_error *err)
+{
+	const char *at = pids;
+
+	do {
+		uint64_t pid = 0;
+
+		at = hwp_skip_space(at);
+		if (!hwp_scan_u64(&at, 10, &pid) || !pid || pid > INT32_MAX ||
+		    (*(at = hwp_skip_space(at)) && *at != ','))
+			return hwp_fail_input(
+				err, "\"%s\" is not a list of process ids, such as 12,34", pids);
+		if (!hwp_ids_has(out, (int)pid) && !HWP_PUSH(out, (int)pid))
+			return hwp_fail_memory(err);
+		hwp_ids_sort(out);
+	} while (*at++);
+	return 0;
+}
+
+static HWP_NOINLINE int resolve_list(const struct hwpmu_context *ctx, const char *pids,
+				     struct hwp_target *out, struct hwpmu_error *err)
+{
+	int rc = hwp_target_parse_pids(pids, &out->listed, err);
+
+	if (rc == 0 && out->flags != HWPMU_TARGET_CHILDREN)
+		rc = hwp_fail_input(err, "a list of processes needs the option `children`, and "
+					 "can't wait for an exec");
+	if (rc == 0 && hwp_ids_has(&out->listed, hwp_sys_getpid()))
+		rc = hwp_fail_input(err, "a list of processes can't hold the calling one, %d",
+				    hwp_sys_getpid());
+	for (size_t i = out->listed.count; rc == 0 && i--;)
+		rc = resolve_task(ctx, out->listed.items[i], out, err);
+	if (rc < 0)
+		HWP_ARRAY_FREE(&out->listed);
+	return rc;
+}
+
 static HWP_NOINLINE int open_cgroup(const struct hwpmu_context *ctx, const char *name, int *out,
 				    struct hwpmu_error *err)
 {
@@ -149,6 +189,8 @@ int hwp_target_resolve(const struct hwpmu_context *ctx, const struct hwpmu_targe
 	if (rc < 0)
 		return rc;
 	out->scope = (enum hwpmu_scope)rc;
+	if (given->pids)
+		return resolve_list(ctx, given->pids, out, err);
 	if (hwp_target_is_task(out))
 		return resolve_task(ctx, given->id, out, err);
 	rc = resolve_cpus(ctx, given->cpus, &out->cpus, err);
@@ -157,10 +199,25 @@ int hwp_target_resolve(const struct hwpmu_context *ctx, const struct hwpmu_targe
 	return open_cgroup(ctx, given->cgroup, &out->cgroup_fd, err);
 }
 
-void hwp_target_release(struct hwp_target *target)
+void hwp_target_close_cgroup(struct hwp_target *target)
 {
 	hwp_sys_close(target->cgroup_fd);
 	target->cgroup_fd = -1;
+}
+
+void hwp_target_release(struct hwp_target *target)
+{
+	hwp_target_close_cgroup(target);
+	HWP_ARRAY_FREE(&target->listed);
+}
+
+bool hwp_target_add_named(const struct hwp_target *target, struct hwp_ids *out)
+{
+	bool ok = HWP_PUSH(out, target->pid);
+
+	for (size_t i = 1; ok && i < target->listed.count; i++)
+		ok = HWP_PUSH(out, target->listed.items[i]);
+	return ok;
 }
 
 int hwp_target_processes(const struct hwpmu_context *ctx, struct hwp_target *target,
@@ -170,11 +227,12 @@ int hwp_target_processes(const struct hwpmu_context *ctx, struct hwp_target *tar
 	int rc;
 
 	out->count = 0;
-	rc = HWP_PUSH(out, target->pid) ? 0 : -ENOMEM;
+	rc = hwp_target_add_named(target, out) ? 0 : -ENOMEM;
 	if (rc == 0 && hwp_target_has_descendants(target))
 		rc = hwp_family_add_descendants(ctx, out);
 	for (size_t i = 0; i < out->count; i++)
-		if (out->items[i] == target->pid || !hwp_perf_is_forbidden(out->items[i]))
+		if (out->items[i] == target->pid || hwp_ids_has(&target->listed, out->items[i]) ||
+		    !hwp_perf_is_forbidden(out->items[i]))
 			out->items[kept++] = out->items[i];
 	target->forbidden = out->count - kept;
 	out->count = kept;
@@ -195,8 +253,9 @@ int hwp_target_threads(const struct hwpmu_context *ctx, struct hwp_target *targe
 		       struct hwp_ids *out, struct hwpmu_error *err)
 {
 	struct hwp_ids processes = { 0 };
-	int rc = hwp_target_has_descendants(target) ? hwp_target_processes(ctx, target, &processes)
-						    : 0;
+	int rc = hwp_target_has_many_processes(target)
+			 ? hwp_target_processes(ctx, target, &processes)
+			 : 0;
 	size_t count = HWP_MAX(processes.count, 1);
 
 	if (rc == 0)

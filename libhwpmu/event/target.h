@@ -11,6 +11,8 @@ struct hwp_target {
 	enum hwpmu_scope scope; /* never the default */
 	uint32_t flags;
 	int pid; /* thread and process scopes */
+	struct hwp_ids
+		listed; /* in rising order, if the caller named several; `pid` is the first */
 	int tid; /* thread scope */
 	int waiting_tid; /* if set, the calling thread only attaches for that one, and is left out
 			  */
@@ -23,9 +25,13 @@ struct hwp_target {
 /* The scope that the caller meant, after checking that the fields fit it; or -EINVAL. */
 int hwp_target_scope(const struct hwpmu_target *given, struct hwpmu_error *err);
 
+/* Gives the ids in `pids` in rising order, each once. Free `out` after a failure too. */
+int hwp_target_parse_pids(const char *pids, struct hwp_ids *out, struct hwpmu_error *err);
+
 /* After success, release it. */
 int hwp_target_resolve(const struct hwpmu_context *ctx, const struct hwpmu_target *given,
 		       struct hwp_target *out, struct hwpmu_error *err);
+void hwp_target_close_cgroup(struct hwp_target *target);
 void hwp_target_release(struct hwp_target *target);
 
 static inline bool hwp_target_is_task(const struct hwp_target *target)
@@ -38,7 +44,14 @@ static inline bool hwp_target_has_descendants(const struct hwp_target *target)
 	return (target->flags & HWPMU_TARGET_CHILDREN) && !target->skips_descendants;
 }
 
-/* A process, with the descendants that it includes and that we may measure. Gives a bare errno. */
+static inline bool hwp_target_has_many_processes(const struct hwp_target *target)
+{
+	return hwp_target_has_descendants(target) || target->listed.count > 1;
+}
+
+/* Appends the processes that the caller named; false when out of memory. */
+bool hwp_target_add_named(const struct hwp_target *target, struct hwp_ids *out);
+/* Those, with the descendants that they include and that we may measure. Gives a bare errno. */
 int hwp_target_processes(const struct hwpmu_context *ctx, struct hwp_target *target,
 			 struct hwp_ids *out);
 /* Replaces `out` with their threads, and returns how many processes there are. */

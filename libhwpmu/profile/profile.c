@@ -29,7 +29,8 @@ static const char *sampling_option(const struct hwpmu_profile_opts *opts)
 		return opts->period ? "period" : "frequency";
 	if (opts->ring_bytes || opts->stack_bytes)
 		return opts->ring_bytes ? "ring_bytes" : "stack_bytes";
-	if (target->scope || target->id || target->cgroup || target->cpus || target->flags)
+	if (target->scope || target->id || target->pids || target->cgroup || target->cpus ||
+	    target->flags)
 		return "target";
 	return opts->flags & HWPMU_PROFILE_USER_ONLY ? HWP_TERM_USER_ONLY : NULL;
 }

@@ -31,8 +31,12 @@ local function task(scope)
   end
 end
 
+local set_pid, set_pids = task(native.HWPMU_SCOPE_PROCESS), options.joined(",", "pids")
+
 local TARGET = {
-  pid = task(native.HWPMU_SCOPE_PROCESS),
+  pid = function(struct, id, ...)
+    return (type(id) == "table" and set_pids or set_pid)(struct, id, ...)
+  end,
   tid = task(native.HWPMU_SCOPE_THREAD),
   cgroup = options.plain,
   cpus = options.joined ",",

@@ -21,7 +21,7 @@ Numbers = str | int | Iterable[int]
 class Target(TypedDict, total=False):
     """What to measure; by default the calling process, with all its threads."""
 
-    pid: int
+    pid: int | list[int] | tuple[int, ...]
     tid: int
     cgroup: Path
     cpus: Numbers
@@ -145,14 +145,20 @@ def target_of(options: Mapping[str, Any]) -> dict[str, object]:
         raise bad_input("a target is a process or a thread: give pid or tid, not both")
     scopes = target_scopes()
     scope, task = choose("scope", options.get("scope"), scopes), None
+    pids = None
     for name, its_scope in ("pid", "process"), ("tid", "thread"):
         if options.get(name) is not None:
             if scope not in (c.HWPMU_SCOPE_DEFAULT, scopes[its_scope]):
                 raise bad_input(f"{name} names a {its_scope}, but scope is {options['scope']!r}")
-            scope, task = scopes[its_scope], task_id(name, options[name])
+            scope = scopes[its_scope]
+            if name == "pid" and isinstance(options[name], list | tuple):
+                pids = number_list([task_id(name, each) for each in options[name]])
+            else:
+                task = task_id(name, options[name])
     return {
         "scope": scope,
         "id": task,
+        "pids": pids,
         "cgroup": path_of(options.get("cgroup")),
         "cpus": number_list(options.get("cpus")),
         "flags": bits("TARGET", children=options.get("children"), on_exec=options.get("on_exec")),

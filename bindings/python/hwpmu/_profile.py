@@ -277,7 +277,7 @@ def interruptibly(read: Callable[[], Handle], stream: Stream) -> Handle:
 def is_of_this_process(target: Mapping[str, object]) -> bool:
     is_task = target["scope"] in (None, 0, c.HWPMU_SCOPE_PROCESS, c.HWPMU_SCOPE_THREAD)
     is_ours = not target["id"] or os.path.exists(f"/proc/self/task/{target['id']}")
-    return is_task and is_ours and not target["cgroup"] and not target["cpus"]
+    return is_task and is_ours and not any(target[name] for name in ("pids", "cgroup", "cpus"))
 
 
 class ProfileCalls(RegistryCalls):

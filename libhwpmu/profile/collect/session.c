@@ -177,7 +177,8 @@ static int attach(struct hwp_session *session, struct hwpmu_stream *stream,
 
 static bool is_other_process(const struct hwpmu_target *target)
 {
-	return target->id && target->scope != HWPMU_SCOPE_THREAD && target->id != hwp_sys_getpid();
+	return target->pids || (target->id && target->scope != HWPMU_SCOPE_THREAD &&
+				target->id != hwp_sys_getpid());
 }
 
 static int open_waits(struct hwp_session *session, const struct hwpmu_profile_opts *opts,

@@ -176,7 +176,7 @@ static int find_process(const struct hwp_live *live, struct hwp_attachment *atta
 			struct hwpmu_error *err)
 {
 	attachment->process = live->target.pid;
-	if (live->attach == HWPMU_ATTACH_PER_THREAD && hwp_target_has_descendants(&live->target))
+	if (live->attach == HWPMU_ATTACH_PER_THREAD && hwp_target_has_many_processes(&live->target))
 		attachment->process =
 			hwp_process_of_thread(live->stream->ctx, attachment->place.pid);
 	if (attachment->process < 0)

@@ -108,7 +108,7 @@ static int list_threads(const struct hwp_live *live, struct hwp_ids *threads)
 {
 	struct hwp_ids processes = { 0 };
 	bool has_family = hwp_target_has_descendants(&live->target);
-	int rc = HWP_PUSH(&processes, live->target.pid) ? 0 : -ENOMEM;
+	int rc = hwp_target_add_named(&live->target, &processes) ? 0 : -ENOMEM;
 
 	for (size_t i = 0; rc == 0 && has_family && i < live->attachments.count; i++)
 		if (live->attachments.items[i]->watched &&
@@ -146,7 +146,8 @@ static int attach_missing(struct hwp_live *live, const struct hwp_ids *threads,
 		if (!hwp_map_find(&attached, (uint64_t)threads->items[i]))
 			rc = attach_newcomer(live, threads->items[i], err);
 	/* A process that has exited lists its first thread until its parent waits for it. */
-	live->target_is_gone = rc == 0 && !live->watched && threads->count <= 1;
+	live->target_is_gone = rc == 0 && !live->watched &&
+			       threads->count <= HWP_MAX(live->target.listed.count, 1);
 	hwp_map_free(&attached);
 	return rc;
 }

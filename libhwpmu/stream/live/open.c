@@ -48,7 +48,7 @@ static int attach(struct hwp_live *live, const struct hwp_live_request *request,
 	if (rc == 0)
 		rc = live->has_no_owner ? hwp_live_attach_by_proxy(live, err)
 					: hwp_live_attach(live, err);
-	hwp_target_release(&live->target);
+	hwp_target_close_cgroup(&live->target);
 	if (rc == -EACCES && live->why_whole_cpus)
 		hwp_error_prefix(err, "%s", live->why_whole_cpus);
 	if (rc == 0 && clock_rc < 0)

@@ -52,7 +52,8 @@ def _run(words: list[str]) -> int:
         facts = {"reason": failure.reason, "message": failure.message, "remedy": failure.remedy}
         with contextlib.suppress(Failure):
             show(to_json({"error": facts}))
-    return failure.status or (FAILED_AROUND_COMMAND if vars(args).get("command") else FAILED)
+    has_command = vars(args).get("command") or vars(args).get("timer")
+    return failure.status or (FAILED_AROUND_COMMAND if has_command else FAILED)
 
 
 def _failure_of(error: Exception) -> Failure:

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 from .failure import UsageError
 from .output import show
-from .values import duration, not_empty, whole_number
+from .values import duration, not_empty, process_ids
 
 JSON_SUFFIX = ".json"
-TARGET_USAGE = "%(prog)s [options] (COMMAND... | -p PID | -a | -C CPUS | --cgroup PATH)"
+TARGET_USAGE = "%(prog)s [options] [-p PIDS | -a | -C CPUS | --cgroup PATH] [COMMAND...]"
 
 
 class Once(argparse.Action):
@@ -57,14 +57,22 @@ def add_target(parser: Parser) -> None:
         "command",
         nargs=argparse.REMAINDER,
         metavar="COMMAND",
-        help="a command, with all that it starts; the words after it are its own",
+        help="a command, with all that it starts; the words after it are its own. "
+        "Beside another target, it only sets how long that is measured",
     )
     one = group.add_mutually_exclusive_group()
     one.add_argument(
-        "-p", "--pid", action=Once, type=whole_number(1, 2**31 - 1), help="a running process"
+        "-p",
+        "--pid",
+        action=Once,
+        type=process_ids,
+        metavar="PIDS",
+        help="running processes, such as 12 or 12,34",
     )
-    one.add_argument("-a", "--all", action="store_true", help="the whole machine")
-    one.add_argument("-C", "--cpus", action=Once, type=not_empty, help="some CPUs, such as 0-3,8")
+    one.add_argument("-a", "--all", "--all-cpus", action="store_true", help="the whole machine")
+    one.add_argument(
+        "-C", "--cpus", "--cpu", action=Once, type=not_empty, help="some CPUs, such as 0-3,8"
+    )
     one.add_argument("--cgroup", action=Once, type=not_empty, metavar="PATH", help="a cgroup")
     group.add_argument(
         "-d",
@@ -76,20 +84,19 @@ def add_target(parser: Parser) -> None:
 
 
 def check_target(args: argparse.Namespace) -> None:
+    """Moves a command that only sets the duration from `command` to `timer`."""
     running = args.pid or args.all or args.cpus or args.cgroup
     if not args.command and not running:
         raise UsageError(
             "there is nothing to measure", "Give a command, or one of -p, -a, -C and --cgroup."
         )
-    if args.command and running:
-        raise UsageError(
-            f"'{args.command[0]}' is a command to measure, but there is another target too",
-            "Give only one. To measure for a time, use --duration.",
-        )
     if args.command and args.duration:
         raise UsageError(
-            "a command is measured until it exits, so it takes no --duration",
+            "a measurement lasts until its command exits, so it takes no --duration",
             "To end it early, put 'timeout SECONDS' before it.",
         )
     if args.command and not args.command[0]:
         raise UsageError("the command's name is empty")
+    args.timer = args.command if running else []
+    if running:
+        args.command = []

@@ -1,8 +1,9 @@
 """`hwpmu profile`."""
 
 import os
+import re
 import shutil
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
@@ -12,8 +13,17 @@ from .._profile import profile as open_profile
 from .arguments import Once, Parser, Verb, add_target
 from .result_flags import add_results
 from .results import Results, check_outputs
-from .run import running
-from .values import not_empty, whole_number
+from .run import pids_of, running
+from .values import not_empty, whole_number, word
+
+
+def _call_graph(text: str) -> dict[str, Any]:
+    """The options of a profile that a mode of perf's stands for."""
+    if word(text) == "fp":
+        return {"frame_pointers": True}
+    if not (match := re.fullmatch(r"dwarf(?:\s*,(.*))?", word(text))):
+        raise ArgumentTypeError(f"'{text}' is none of fp, dwarf and dwarf,BYTES")
+    return {"unwind": True, "stack_bytes": match[1] and whole_number(8, 65528)(match[1])}
 
 
 def _add_flags(parser: Parser) -> None:
@@ -43,6 +53,13 @@ def _add_flags(parser: Parser) -> None:
     stacks.add_argument(
         "--frame-pointers", action="store_true", help="find callers by those alone; it costs less"
     )
+    stacks.add_argument(
+        "--call-graph",
+        type=_call_graph,
+        metavar="MODE",
+        help="as in perf: fp is --frame-pointers, and dwarf or dwarf,BYTES is --unwind",
+    )
+    group.add_argument("-g", action="store_true", help="find callers, as is the default")
     parser.add_argument(
         "--native", action="store_true", help="show Python's insides, and not its functions"
     )
@@ -69,9 +86,11 @@ def _seems_python(args: Namespace) -> bool:
     """Any script counts, since version managers start Python through one."""
     if any("python" in word or word.endswith(".py") for word in args.command):
         return True
+    for pid in pids_of(args):
+        with suppress(OSError):
+            if "python" in os.readlink(f"/proc/{pid}/exe"):
+                return True
     with suppress(OSError):
-        if args.pid:
-            return "python" in os.readlink(f"/proc/{args.pid}/exe")
         program = shutil.which(args.command[0]) if args.command else None
         if program and os.path.isfile(program):
             with open(program, "rb") as file:
@@ -80,9 +99,12 @@ def _seems_python(args: Namespace) -> bool:
 
 
 def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
+    chosen = {"unwind": args.unwind, "frame_pointers": args.frame_pointers}
+    chosen |= args.call_graph or {}
     sampling = {"period": args.period, "frequency": args.frequency, "user_only": args.user_only}
+    sampling["stack_bytes"] = chosen.get("stack_bytes") or None
     naming = {
-        "unwind": args.unwind,
+        "unwind": chosen["unwind"],
         "search_path": args.search_path,
         "python": False if args.native else _seems_python(args) or None,
         "wall": args.wall,
@@ -90,10 +112,12 @@ def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
     }
     if args.source is None:
         return open_profile(
-            args.event, frame_pointers=args.frame_pointers, **naming, **sampling, **target
+            args.event, frame_pointers=chosen["frame_pointers"], **naming, **sampling, **target
         )
     open_stream = open_lbr if args.source == "branches" else open_memory
-    stacks: dict[str, Any] = {"fields": "callchain"} if args.frame_pointers else {"stacks": True}
+    stacks: dict[str, Any] = (
+        {"fields": "callchain"} if chosen["frame_pointers"] else {"stacks": True}
+    )
     stream = stack.enter_context(open_stream(**stacks, **sampling, **target))
     return open_profile(stream=stream, **naming)
 

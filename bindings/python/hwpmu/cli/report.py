@@ -26,11 +26,19 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "recording",
         nargs="?",
-        default="perf.data",
         type=not_empty,
         metavar="RECORDING",
         help="a file, or - for the standard input (perf.data)",
     )
+    parser.add_argument(
+        "-i",
+        "--input",
+        action=Once,
+        type=not_empty,
+        metavar="RECORDING",
+        help="the same, as in perf",
+    )
+    parser.add_argument("--stdio", action="store_true", help="print the table, as is the default")
     parser.add_argument(
         "-e",
         "--event",
@@ -49,6 +57,9 @@ def _add_flags(parser: Parser) -> None:
 
 
 def report(args: Namespace) -> int:
+    if args.recording and args.input:
+        raise UsageError("there are two recordings to report", "Name one, with or without -i.")
+    args.recording = args.recording or args.input or "perf.data"
     check_outputs(args)
     name = "the standard input" if args.recording == "-" else args.recording
     with contextlib.closing(_read(args)) as samples:

@@ -24,6 +24,11 @@ ATTENDING_SECONDS = 0.02
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
+def pids_of(args: argparse.Namespace) -> list[int]:
+    """The processes that -p names."""
+    return [args.pid] if isinstance(args.pid, int) else args.pid or []
+
+
 class Run:
     """Open the measurement with `target`, then call `wait`."""
 
@@ -38,7 +43,7 @@ class Run:
     def target(self) -> dict[str, Any]:
         """Keywords for `hwpmu.counters` and `hwpmu.profile`."""
         args = self._args
-        if self._child:
+        if self._child and args.command:
             return {"pid": self._child.pid, "children": True, "on_exec": True}
         if args.pid:
             return {"pid": args.pid, "children": True}
@@ -49,10 +54,10 @@ class Run:
     @property
     def description(self) -> str:
         args = self._args
-        if self._child:
+        if args.command:
             return shlex.join(args.command)
-        if args.pid:
-            return f"process {args.pid}"
+        if pids := pids_of(args):
+            return f"{'processes' if pids[1:] else 'process'} {','.join(map(str, pids))}"
         if args.cgroup:
             return f"cgroup {args.cgroup}"
         return f"CPUs {args.cpus}" if args.cpus else "the machine"
@@ -84,7 +89,7 @@ class Run:
     @property
     def usage(self) -> resource.struct_rusage | None:
         """The scheduler's accounts of the command and what it waited for, after `wait`."""
-        return self._child.usage if self._child else None
+        return self._child.usage if self._child and self._args.command else None
 
     def wait(
         self, attend: Callable[[], object] | None = None, finish: Callable[[], object] | None = None
@@ -94,11 +99,13 @@ class Run:
         It calls `attend` often meanwhile, and `finish` while an ended command is still in /proc.
         """
         start = time.monotonic()
+        if not self._args.command and not self._args.pid:
+            attend = None
         if self._child:
             self._child.release()
             self._wait_for_command(self._child, attend)
         else:
-            self._watch(start, attend if self._args.pid else None)
+            self._watch(start, attend)
         self.seconds = time.monotonic() - start
         if finish:
             finish()
@@ -128,8 +135,11 @@ class Run:
 
     def _watch(self, start: float, attend: Callable[[], object] | None) -> None:
         duration = self._args.duration or math.inf
-        with Progress() as progress, _Process(self._args.pid) as process:
-            while (left := start + duration - time.monotonic()) > 0 and not process.has_ended():
+        with Progress() as progress, contextlib.ExitStack() as stack:
+            processes = [stack.enter_context(_Process(pid)) for pid in pids_of(self._args)]
+            while (left := start + duration - time.monotonic()) > 0:
+                if processes and all(process.has_ended() for process in processes):
+                    return
                 received = signal.sigtimedwait(self._stops, min(left, TICK_SECONDS))
                 # After Ctrl-Z and fg, some Pythons return a record of no signal.
                 if received and received.si_signo in self._stops:
@@ -147,14 +157,13 @@ def _sent_to_whole_job(received: signal.struct_siginfo) -> bool:
 
 
 class _Process:
-    """Tells when a process that is not our child ends. Without an id, that is never."""
+    """Tells when a process that is not our child ends."""
 
-    def __init__(self, pid: int | None) -> None:
+    def __init__(self, pid: int) -> None:
         self._pid = pid
         self._fd: int | None = None
-        if pid:
-            with contextlib.suppress(OSError, AttributeError):  # before Linux 5.3
-                self._fd = os.pidfd_open(pid)
+        with contextlib.suppress(OSError, AttributeError):  # before Linux 5.3
+            self._fd = os.pidfd_open(pid)
 
     def __enter__(self) -> "_Process":
         return self
@@ -165,7 +174,7 @@ class _Process:
 
     def has_ended(self) -> bool:
         if self._fd is None:
-            return self._pid is not None and not os.path.exists(f"/proc/{self._pid}")
+            return not os.path.exists(f"/proc/{self._pid}")
         poll = select.poll()
         poll.register(self._fd, select.POLLIN)
         return bool(poll.poll(0))
@@ -188,7 +197,8 @@ def running(args: argparse.Namespace, divert: bool) -> Iterator[Run]:
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*stops, signal.SIGCHLD})
     child = None
     try:
-        child = Child(args.command, mask, divert) if args.command else None
+        command = args.command or args.timer
+        child = Child(command, mask, divert) if command else None
         # After the fork, so that the command keeps the limit that it was given.
         _raise_limit_on_files()
         yield Run(args, child, stops)

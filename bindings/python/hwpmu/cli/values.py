@@ -22,6 +22,13 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     return read
 
 
+def process_ids(text: str) -> int | list[int]:
+    """One id, or several that commas or white space split, as pgrep and pidof give them."""
+    words = re.split(r"\s*,\s*|\s+", not_empty(text).strip())
+    ids = list(dict.fromkeys(map(whole_number(1, 2**31 - 1), words)))
+    return ids if len(ids) > 1 else ids[0]
+
+
 def duration(text: str) -> float:
     """Seconds, from "2", "0.5", "500ms", "5m" or "1h"."""
     match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d*)?|\.\d+)\s*(|ms|s|m|h)\s*", text.lower())
