@@ -125,21 +125,24 @@ enum hwpmu_table_kind {
 	HWPMU_TABLE_PROCESSES = 8, /**< Code rows: processes, under each name that they had. */
 	HWPMU_TABLE_THREADS = 9, /**< Code rows: threads, likewise. */
 	HWPMU_TABLE_MODULES = 10, /**< Code rows: programs and libraries. */
+	HWPMU_TABLE_INSTRUCTIONS = 11, /**< Instruction rows: single instructions. */
+	HWPMU_TABLE_FETCHES = 12, /**< Instruction rows: IBS's fetch samples, by function. */
 };
 
 /** What rows are ranked by, highest first. */
 enum hwpmu_table_order {
 	/**
 	 * Code by own events, which for the user's scripts take in the libraries that they call;
-	 * data by latency and ranges by cycles if measured; else by count.
+	 * data and fetches by latency and ranges by cycles if measured; else by count.
 	 */
 	HWPMU_BY_DEFAULT = 0,
 	HWPMU_BY_COUNT = 1, /**< Any table: samples, or records. */
 	HWPMU_BY_TOTAL = 2, /**< Code: events with those of callees. */
-	HWPMU_BY_LATENCY = 3, /**< Data: the sum of latencies. */
-	HWPMU_BY_TLB_MISSES = 4, /**< Data: TLB misses. */
-	HWPMU_BY_MISPREDICTIONS = 5, /**< Branches: mispredictions. */
+	HWPMU_BY_LATENCY = 3, /**< Data and instructions: the sum of latencies. */
+	HWPMU_BY_TLB_MISSES = 4, /**< Data and instructions: TLB misses. */
+	HWPMU_BY_MISPREDICTIONS = 5, /**< Branches and instructions: mispredictions. */
 	HWPMU_BY_CYCLES = 6, /**< Ranges: the sum of cycles. */
+	HWPMU_BY_MISSES = 7, /**< Instructions: misses of the first cache. */
 };
 
 /** The struct that a table's rows are. */
@@ -147,6 +150,7 @@ enum hwpmu_row_type {
 	HWPMU_ROWS_CODE = 0, /**< Read with hwpmu_profile_table_code(). */
 	HWPMU_ROWS_DATA = 1, /**< Read with hwpmu_profile_table_data(). */
 	HWPMU_ROWS_BRANCH = 2, /**< Read with hwpmu_profile_table_branch(). */
+	HWPMU_ROWS_INSTRUCTION = 3, /**< Read with hwpmu_profile_table_instruction(). */
 };
 
 /** A kind of table, from hwpmu_profile_table_kind_at(). */
@@ -237,6 +241,39 @@ struct hwpmu_branch_row {
 	double misprediction_rate; /**< Over its taken records that say; NaN if none. */
 	double cycles; /**< Of a range, summed over its timed records; NaN if none. */
 	double mean_cycles; /**< For one pass through it; NaN if none. */
+};
+
+/**
+ * An instruction, or the fetches of a whole function. Its table owns it. Counts are of samples, but
+ * for branch records. A figure is NaN if no sample says, and a ranking by it leaves that row out.
+ */
+struct hwpmu_instruction_row {
+	struct hwpmu_code_place code; /**< Its `symbol` may have been inlined into `function`. */
+	const char *function; /**< The function whose machine code holds it. */
+	uint64_t function_address; /**< Where that starts; 0 if unknown. */
+	uint64_t samples; /**< Samples at it. */
+	uint64_t events; /**< Their periods. */
+	double share; /**< `events` as a part of those of all samples, from 0 to 1. */
+	uint64_t accesses; /**< The samples that describe a load, a store or a fetch. */
+	double l1_misses; /**< Those known to have missed the first cache, of data or of code. */
+	double l1_miss_rate; /**< Over the accesses that say. */
+	double l2_misses; /**< Those known to have missed the second. */
+	double l3_misses; /**< Those known to have missed the third. */
+	double op_cache_misses; /**< Fetches that missed the cache of decoded instructions. */
+	double l1_tlb_misses; /**< Fetches that missed the first-level TLB. */
+	double tlb_misses; /**< Accesses that missed every TLB. */
+	double latency_total; /**< Their cycles. IBS times fetches, and loads that miss L1. */
+	double mean_latency; /**< Over the accesses that were timed. */
+	/** Its IBS samples as a branch, taken or not; or its branch records, which are all taken.
+	 */
+	uint64_t branches;
+	double mispredictions; /**< Among those. */
+	double misprediction_rate; /**< Over those that say. */
+	const char *assembly; /**< In an annotation, the disassembly; else empty. */
+	const char *source; /**< In an annotation, the text of its source line; else empty. */
+	double function_share; /**< In an annotation, `events` as a part of its function's. */
+	uint32_t is_folded; /**< 1 if the annotation's text skips it, as part of a cold stretch. */
+	uint32_t reserved; /**< Zero. */
 };
 
 /** The formats of an export. */
@@ -414,9 +451,14 @@ hwpmu_profile_table_data(const struct hwpmu_profile_table *table, size_t index);
 HWPMU_API const struct hwpmu_branch_row *
 hwpmu_profile_table_branch(const struct hwpmu_profile_table *table, size_t index);
 
+/** As hwpmu_profile_table_code(), for instructions or fetches. The table owns it. */
+HWPMU_API const struct hwpmu_instruction_row *
+hwpmu_profile_table_instruction(const struct hwpmu_profile_table *table, size_t index);
+
 /**
- * A sentence if cut stacks or unsampled events make the table's totals lower bounds, or if its
- * shares leave those events out; NULL if they are below 1%. The table owns it.
+ * A sentence if cut stacks or unsampled events of 1% or more make the table's totals lower bounds,
+ * or if its shares leave those events out; else NULL. For instructions it has more lines, as when
+ * their addresses are not precise. The table owns it.
  */
 HWPMU_API const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table);
 

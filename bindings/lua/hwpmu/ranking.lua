@@ -39,10 +39,25 @@ local function branch_row(struct)
   return branch_fields(struct, { source = place(struct.from), target = place(struct.to) })
 end
 
+local instruction_fields = convert.fields [[
+  function_name=c_function function_address?
+  samples share events accesses l1_misses l1_miss_rate l2_misses l3_misses
+  op_cache_misses l1_tlb_misses tlb_misses latency_total mean_latency branches mispredictions
+  misprediction_rate assembly? source? function_share]]
+
+local function instruction_row(struct)
+  local row = { code = place(struct.code), is_folded = struct.is_folded ~= 0 }
+  return instruction_fields(struct, row)
+end
+
 local ROW_TYPES = {
   [native.HWPMU_ROWS_CODE] = { at = native.hwpmu_profile_table_code, make = code_row },
   [native.HWPMU_ROWS_DATA] = { at = native.hwpmu_profile_table_data, make = data_row },
   [native.HWPMU_ROWS_BRANCH] = { at = native.hwpmu_profile_table_branch, make = branch_row },
+  [native.HWPMU_ROWS_INSTRUCTION] = {
+    at = native.hwpmu_profile_table_instruction,
+    make = instruction_row,
+  },
 }
 
 local OPTIONS = {

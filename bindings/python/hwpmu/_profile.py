@@ -26,7 +26,7 @@ from ._inputs import (
     target_of,
 )
 from ._kinds import FORMATS, TABLE_KINDS, TableKind
-from ._ranking import BranchRow, CodeRow, DataRow, ProfileSummary, Ranking
+from ._ranking import BranchRow, CodeRow, DataRow, InstructionRow, ProfileSummary, Ranking
 from ._regions import Label
 from ._registry import Jit, Objects, RegistryCalls
 from ._stream import Stream
@@ -43,6 +43,7 @@ ROW_TYPES: dict[int, tuple[type[Struct], Callable[..., Any]]] = {
     c.HWPMU_ROWS_CODE: (CodeRow, c.hwpmu_profile_table_code),
     c.HWPMU_ROWS_DATA: (DataRow, c.hwpmu_profile_table_data),
     c.HWPMU_ROWS_BRANCH: (BranchRow, c.hwpmu_profile_table_branch),
+    c.HWPMU_ROWS_INSTRUCTION: (InstructionRow, c.hwpmu_profile_table_instruction),
 }
 
 
@@ -67,6 +68,8 @@ class Profile(Measuring, Shown):
     processes: Ranker[CodeRow]
     threads: Ranker[CodeRow]
     modules: Ranker[CodeRow]
+    instructions: Ranker[InstructionRow]
+    fetches: Ranker[InstructionRow]
     objects: Ranker[DataRow]
     fields: Ranker[DataRow]
     accesses: Ranker[DataRow]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -9,7 +10,15 @@ from . import _native as c
 from ._struct import Struct, computed, flag, renamed, through, unless, unless_nan
 from ._table import Rows
 
-__all__ = ["BranchRow", "CodePlace", "CodeRow", "DataRow", "ProfileSummary", "Ranking"]
+__all__ = [
+    "BranchRow",
+    "CodePlace",
+    "CodeRow",
+    "DataRow",
+    "InstructionRow",
+    "ProfileSummary",
+    "Ranking",
+]
 
 T = TypeVar("T", bound=Struct)
 
@@ -134,11 +143,49 @@ class BranchRow(Struct):
     mean_cycles: float | None = unless_nan("mean_cycles")
 
 
+def count_if_known(name: str) -> Any:
+    return through(name, lambda count: None if math.isnan(count) else int(count))
+
+
+class InstructionRow(Struct):
+    """An instruction, or the fetches of a whole function. What no sample says is None.
+
+    `function` holds the machine code, and `code.symbol` may have been inlined into it. `accesses`
+    are the samples that describe a load, a store or a fetch; latencies are in cycles. `branches`
+    counts IBS's samples of a branch, taken or not, or else its branch records. The last four
+    fields are an annotation's.
+    """
+
+    function: str
+    code: CodePlace = through("code", CodePlace._of)
+    function_address: int | None = unless("function_address", 0)
+    samples: int
+    share: float
+    events: int
+    accesses: int
+    l1_misses: int | None = count_if_known("l1_misses")
+    l1_miss_rate: float | None = unless_nan("l1_miss_rate")
+    l2_misses: int | None = count_if_known("l2_misses")
+    l3_misses: int | None = count_if_known("l3_misses")
+    op_cache_misses: int | None = count_if_known("op_cache_misses")
+    l1_tlb_misses: int | None = count_if_known("l1_tlb_misses")
+    tlb_misses: int | None = count_if_known("tlb_misses")
+    latency_total: float | None = unless_nan("latency_total")
+    mean_latency: float | None = unless_nan("mean_latency")
+    branches: int
+    mispredictions: int | None = count_if_known("mispredictions")
+    misprediction_rate: float | None = unless_nan("misprediction_rate")
+    assembly: str | None = unless("assembly", "")
+    source: str | None = unless("source", "")
+    function_share: float | None = unless_nan("function_share")
+    is_folded: bool = through("is_folded", bool)
+
+
 class Ranking(Rows[T]):
     """A profile's rows, highest first, with its `summary`.
 
     `kind` is such as "functions". `caveat` is None, or a sentence on how cut stacks or unsampled
-    events limit the figures.
+    events limit the figures; for instructions it may have more lines.
     """
 
     def __init__(

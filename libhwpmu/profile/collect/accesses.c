@@ -89,6 +89,8 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 		access.address = sample->fields & HWPMU_FIELD_ADDR ? sample->addr : 0;
 	else if (hwpmu_memory_decode(sample, &access, NULL) != 1)
 		return 0;
+	else if (!hwp_collector_add_outcome(collector, sample, &access))
+		return hwp_fail_memory(err);
 	*latency += access.latency;
 	if (!access.address)
 		return 0;

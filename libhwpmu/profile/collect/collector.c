@@ -185,6 +185,8 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 		(extras->frame_flags & HWPMU_FRAMES_APPROXIMATE ? HWP_TRAIT_APPROXIMATE : 0);
 	if (sample->fields & (HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_RAW))
 		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
+	if ((sample->fields & HWPMU_FIELD_RAW) && !hwp_collector_add_registers(collector, sample))
+		return hwp_fail_memory(err);
 	if (!add_to_stack(collector, sample, (size_t)depth, &one))
 		return hwp_fail_memory(err);
 	count_sample(collector, sample, one.events);

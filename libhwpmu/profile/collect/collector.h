@@ -2,6 +2,8 @@
 #ifndef HWP_PROFILE_COLLECT_COLLECTOR_H
 #define HWP_PROFILE_COLLECT_COLLECTOR_H
 
+#include <hwpmu/memory.h>
+
 #include "profile/collect/extras.h"
 #include "profile/collect/regions.h"
 #include "profile/collect/source.h"
@@ -61,6 +63,13 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 			     uint64_t period, uint64_t *latency, struct hwpmu_error *err);
 int hwp_collector_add_branches(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			       struct hwpmu_error *err);
+
+/* These two count for the sampled instruction, and give false when out of memory. */
+bool hwp_collector_add_outcome(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			       const struct hwpmu_memory_access *access);
+/* What IBS's registers say of a branch or a fetch. */
+bool hwp_collector_add_registers(struct hwp_collector *collector,
+				 const struct hwpmu_sample *sample);
 
 /* Fills in the sites of `stack`, and returns their number; 0 if the runtime has none for it. */
 int hwp_collector_merge(struct hwp_collector *collector, const struct hwpmu_sample *sample,

@@ -10,6 +10,7 @@ void hwp_tally_init(struct hwp_tally *tally)
 		.latencies = HWP_INTERN_OF(uint64_t),
 		.branches = HWP_INTERN_OF(struct hwp_edge_sums),
 		.ranges = HWP_INTERN_OF(struct hwp_edge_sums),
+		.outcomes = HWP_INTERN_OF(struct hwp_outcome_sums),
 	};
 }
 
@@ -21,12 +22,14 @@ bool hwp_tally_freeze(struct hwp_tally *copy, const struct hwp_tally *tally)
 	copy->exact_samples = tally->exact_samples;
 	copy->first_period = tally->first_period;
 	copy->periods_vary = tally->periods_vary;
+	copy->has_fetches = tally->has_fetches;
 	return hwp_intern_freeze(&copy->stacks, &tally->stacks) &&
 	       hwp_intern_freeze(&copy->tasks, &tally->tasks) &&
 	       hwp_intern_freeze(&copy->task_stacks, &tally->task_stacks) &&
 	       hwp_intern_freeze(&copy->data_names, &tally->data_names) &&
 	       hwp_intern_freeze(&copy->accesses, &tally->accesses) &&
 	       hwp_intern_freeze(&copy->latencies, &tally->latencies) &&
+	       hwp_intern_freeze(&copy->outcomes, &tally->outcomes) &&
 	       hwp_intern_freeze(&copy->branches, &tally->branches) &&
 	       hwp_intern_freeze(&copy->ranges, &tally->ranges);
 }
@@ -41,5 +44,6 @@ void hwp_tally_clear(struct hwp_tally *tally)
 	hwp_intern_clear(&tally->latencies);
 	hwp_intern_clear(&tally->branches);
 	hwp_intern_clear(&tally->ranges);
+	hwp_intern_clear(&tally->outcomes);
 	hwp_tally_init(tally);
 }

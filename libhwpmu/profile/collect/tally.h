@@ -8,6 +8,7 @@
 #include <hwpmu/profile.h>
 
 #include "core/intern.h"
+#include "profile/collect/outcomes.h"
 
 #define HWP_MAX_STACK 1024
 
@@ -124,6 +125,7 @@ struct hwp_tally {
 	uint64_t placed_events; /* not sampled by the kernel, but given a stack by a runtime */
 	uint64_t first_period;
 	bool periods_vary;
+	bool has_fetches; /* so the outcomes are those of fetching code */
 	struct hwp_intern stacks;
 	struct hwp_intern tasks;
 	struct hwp_intern task_stacks;
@@ -132,6 +134,7 @@ struct hwp_tally {
 	struct hwp_intern latencies;
 	struct hwp_intern branches;
 	struct hwp_intern ranges;
+	struct hwp_intern outcomes;
 };
 
 void hwp_tally_init(struct hwp_tally *tally);

@@ -28,6 +28,8 @@ struct hwp_table_kind {
 	ROW(hwp_table_processes) \
 	ROW(hwp_table_threads) \
 	ROW(hwp_table_modules) \
+	ROW(hwp_table_instructions) \
+	ROW(hwp_table_fetches) \
 	ROW(hwp_table_objects) \
 	ROW(hwp_table_fields) \
 	ROW(hwp_table_accesses) \

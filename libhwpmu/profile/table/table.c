@@ -20,7 +20,7 @@ static const char *const order_names[] = {
 	[HWPMU_BY_DEFAULT] = "default",	      [HWPMU_BY_COUNT] = "count",
 	[HWPMU_BY_TOTAL] = "total",	      [HWPMU_BY_LATENCY] = "latency",
 	[HWPMU_BY_TLB_MISSES] = "TLB misses", [HWPMU_BY_MISPREDICTIONS] = "mispredictions",
-	[HWPMU_BY_CYCLES] = "cycles",
+	[HWPMU_BY_CYCLES] = "cycles",	      [HWPMU_BY_MISSES] = "misses",
 };
 
 const struct hwpmu_table_info *hwpmu_profile_table_kind_at(size_t index)
@@ -169,6 +169,14 @@ const struct hwpmu_branch_row *hwpmu_profile_table_branch(const struct hwpmu_pro
 	const struct hwp_table_row *row = row_at(table, HWPMU_ROWS_BRANCH, index);
 
 	return row ? &row->branch : NULL;
+}
+
+const struct hwpmu_instruction_row *
+hwpmu_profile_table_instruction(const struct hwpmu_profile_table *table, size_t index)
+{
+	const struct hwp_table_row *row = row_at(table, HWPMU_ROWS_INSTRUCTION, index);
+
+	return row ? &row->instruction : NULL;
 }
 
 const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table)

@@ -13,6 +13,7 @@ struct hwp_table_row {
 		struct hwpmu_code_row code;
 		struct hwpmu_data_row data;
 		struct hwpmu_branch_row branch;
+		struct hwpmu_instruction_row instruction;
 	};
 };
 
@@ -22,6 +23,7 @@ struct hwp_table {
 	enum hwpmu_table_order order;
 	HWP_ARRAY(struct hwp_table_row) rows;
 	bool has_unsampled_row;
+	const char *remark; /* the kind's own lines of the caveat, or NULL */
 	char *caveat; /* or NULL */
 };
 

@@ -74,6 +74,8 @@ int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
 		hwp_print_percent(&text, unsampled);
 		hwp_text_puts(&text, " of the profile was not sampled");
 	}
+	if (table->remark)
+		hwp_text_printf(&text, "%s%s", text.length ? "\n" : "", table->remark);
 	return text.length || text.failed ? hwp_text_finish(&text, &table->caveat, err) : 0;
 }
 

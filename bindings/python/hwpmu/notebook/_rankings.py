@@ -10,7 +10,7 @@ from typing import Any
 from .._error import Error
 from .._presenting import marks, number, percent, printable, short_name
 from .._profile import Profile
-from .._ranking import BranchRow, CodePlace, CodeRow, DataRow, Ranking
+from .._ranking import BranchRow, CodePlace, CodeRow, DataRow, InstructionRow, Ranking
 from ._flame import flame_graph
 from ._markup import MOST_ROWS, Html, caveat, join, notes, quiet, table, tag
 from ._values import ABSENT
@@ -120,10 +120,33 @@ BRANCH_COLUMNS: Columns = {
     "from": lambda row: _place(row.source),
     "to": lambda row: _place(row.target),
 }
+COST_COLUMNS: Columns = {
+    "op cache misses": lambda row: row.op_cache_misses,
+    "L1 misses": lambda row: row.l1_misses,
+    "L2 misses": lambda row: row.l2_misses,
+    "L3 misses": lambda row: row.l3_misses,
+    "L1 TLB misses": lambda row: row.l1_tlb_misses,
+    "TLB misses": lambda row: row.tlb_misses,
+    "mean cycles": lambda row: row.mean_latency,
+    "branches": lambda row: row.branches or None,
+    "mispredicted": lambda row: row.mispredictions,
+    "of those": BRANCH_COLUMNS["of taken"],
+}
+INSTRUCTION_COLUMNS: Columns = {
+    "share": lambda row: _share(row.share),
+    "samples": lambda row: row.samples,
+    **COST_COLUMNS,
+    "address": lambda row: row.code.address and f"{row.code.address:x}",
+    "name": lambda row: _function(row.function),
+    "line": lambda row: _line(row.code),
+    "module": lambda row: quiet(row.code.module),
+}
 
 
 def _columns_for(rows: list[Any]) -> Columns:
     """By what the rows hold, and not by their kind of table, so that any kind can be shown."""
+    if isinstance(rows[0], InstructionRow):
+        return INSTRUCTION_COLUMNS
     if not isinstance(rows[0], CodeRow):
         return DATA_COLUMNS if isinstance(rows[0], DataRow) else BRANCH_COLUMNS
     if tasks := [row for row in rows if row.process]:
@@ -139,6 +162,10 @@ def _cell(value: object) -> object:
     return number(value) if isinstance(value, int | float) else value
 
 
+def _caveats_html(ranking: Ranking[Any]) -> Html:
+    return join(tag("p", caveat(line)) for line in (ranking.caveat or "").splitlines())
+
+
 def _rows_html(ranking: Ranking[Any]) -> Html:
     if not ranking:
         return tag("p", "There are no rows.")
@@ -148,7 +175,7 @@ def _rows_html(ranking: Ranking[Any]) -> Html:
     filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
     rows = zip(*(map(_cell, cells) for cells in filled.values()), strict=True)
     whole = table(list(filled), rows, filled.keys() - NAME_COLUMNS, len(ranking))
-    return join([tag("p", caveat(ranking.caveat)), whole]) if ranking.caveat else whole
+    return join([_caveats_html(ranking), whole])
 
 
 def _summary_html(ranking: Ranking[Any]) -> Html:
