@@ -78,4 +78,10 @@ static const struct hwpmu_symbol *hwpmu_stack_frame(const struct hwpmu_stack *st
 {
 	return stack->frames[index];
 }
+
+static const struct hwpmu_line_offset *hwpmu_line_offset_at(const struct hwpmu_cache_line_row *row,
+							    size_t index)
+{
+	return index < row->offset_count ? row->offsets[index] : NULL;
+}
 %}

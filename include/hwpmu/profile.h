@@ -39,6 +39,11 @@ enum hwpmu_profile_flag {
 	HWPMU_PROFILE_WALL = 1 << 10,
 	/** With that, keep the waits of threads that have nothing to do, as in an idle pool. */
 	HWPMU_PROFILE_PARKED = 1 << 11,
+	/**
+	 * Rank data too. The default source is then the best memory sampling here, or else every
+	 * page fault. An `event` gives its data addresses.
+	 */
+	HWPMU_PROFILE_MEMORY = 1 << 12,
 };
 
 /** Options of hwpmu_profile_open(). */
@@ -63,8 +68,8 @@ struct hwpmu_profile_opts {
 	const char *search_path; /**< Folders with binaries and debug files, split by colons. */
 	struct hwpmu_jit *jit; /**< Names generated code. The profile keeps it alive. */
 	/**
-	 * Names data. The profile keeps it alive. With it, the default source is the best memory
-	 * sampling here, or else every page fault.
+	 * Names data, ahead of variables and mappings. The profile keeps it alive. It implies
+	 * #HWPMU_PROFILE_MEMORY.
 	 */
 	struct hwpmu_objects *objects;
 	const char *kallsyms; /**< A copy of the recorded machine's /proc/kallsyms. */
@@ -83,6 +88,7 @@ enum hwpmu_summary_flag {
 	HWPMU_SUMMARY_LOST_AT_LEAST = 1 << 5, /**< More than `lost` may be lost. */
 	HWPMU_SUMMARY_WALL =
 		1 << 6, /**< The events are elapsed time, and some samples are waits. */
+	HWPMU_SUMMARY_MEMORY = 1 << 7, /**< Loads and stores were asked for, and sampled. */
 };
 
 /** What a profile holds, and what it lacks. */
@@ -117,7 +123,7 @@ enum hwpmu_table_kind {
 	HWPMU_TABLE_FUNCTIONS = 0, /**< Code rows: functions, with what was inlined into them. */
 	HWPMU_TABLE_LINES = 1, /**< Code rows: source lines, of inlined functions too. */
 	HWPMU_TABLE_REGIONS = 2, /**< Code rows: regions. */
-	HWPMU_TABLE_OBJECTS = 3, /**< Data rows: objects, by name. */
+	HWPMU_TABLE_OBJECTS = 3, /**< Data rows: registered objects, variables and mappings. */
 	HWPMU_TABLE_FIELDS = 4, /**< Data rows: their fields. */
 	HWPMU_TABLE_ACCESSES = 5, /**< Data rows: each field with each line that touches it. */
 	HWPMU_TABLE_BRANCHES = 6, /**< Branch rows: taken branches. */
@@ -127,6 +133,7 @@ enum hwpmu_table_kind {
 	HWPMU_TABLE_MODULES = 10, /**< Code rows: programs and libraries. */
 	HWPMU_TABLE_INSTRUCTIONS = 11, /**< Instruction rows: single instructions. */
 	HWPMU_TABLE_FETCHES = 12, /**< Instruction rows: IBS's fetch samples, by function. */
+	HWPMU_TABLE_CACHE_LINES = 13, /**< Cache lines that cores contend for. */
 };
 
 /** What rows are ranked by, highest first. */
@@ -138,7 +145,7 @@ enum hwpmu_table_order {
 	HWPMU_BY_DEFAULT = 0,
 	HWPMU_BY_COUNT = 1, /**< Any table: samples, or records. */
 	HWPMU_BY_TOTAL = 2, /**< Code: events with those of callees. */
-	HWPMU_BY_LATENCY = 3, /**< Data and instructions: the sum of latencies. */
+	HWPMU_BY_LATENCY = 3, /**< Data, instructions and cache lines: the sum of latencies. */
 	HWPMU_BY_TLB_MISSES = 4, /**< Data and instructions: TLB misses. */
 	HWPMU_BY_MISPREDICTIONS = 5, /**< Branches and instructions: mispredictions. */
 	HWPMU_BY_CYCLES = 6, /**< Ranges: the sum of cycles. */
@@ -151,6 +158,7 @@ enum hwpmu_row_type {
 	HWPMU_ROWS_DATA = 1, /**< Read with hwpmu_profile_table_data(). */
 	HWPMU_ROWS_BRANCH = 2, /**< Read with hwpmu_profile_table_branch(). */
 	HWPMU_ROWS_INSTRUCTION = 3, /**< Read with hwpmu_profile_table_instruction(). */
+	HWPMU_ROWS_CACHE_LINE = 4, /**< Read with hwpmu_profile_table_cache_line(). */
 };
 
 /** A kind of table, from hwpmu_profile_table_kind_at(). */
@@ -209,8 +217,12 @@ struct hwpmu_code_row {
 /** An object or field. Its table owns it. Counts are of samples; page faults fill no level. */
 struct hwpmu_data_row {
 	struct hwpmu_code_place code; /**< The line that touches it most. */
-	const char *object; /**< Its name, "[unattributed]" or "[not sampled]". */
-	const char *field; /**< Empty for a whole object, or outside its fields. */
+	/**
+	 * The name of a registered object or of a variable; else that of a mapping, such as
+	 * "[heap]"; else "[unattributed]" or "[not sampled]".
+	 */
+	const char *object;
+	const char *field; /**< Such as "slots[].key"; empty for a whole object, or for padding. */
 	uint64_t samples; /**< Sampled accesses, or page faults. */
 	uint64_t events; /**< Their periods. */
 	double share; /**< `events` as a part of the table's, from 0 to 1. */
@@ -229,6 +241,60 @@ struct hwpmu_data_row {
 	double latency_p50; /**< The median: exact below 128 cycles, and within 1% above. */
 	double latency_p90; /**< The 90th percentile. */
 	double latency_p99; /**< The 99th percentile. */
+	const char *object_module; /**< The file name of a variable's binary; else empty. */
+};
+
+/** Why loads found their cache line modified by another core. */
+enum hwpmu_sharing {
+	HWPMU_SHARING_UNKNOWN =
+		0, /**< The samples do not tell, as when they have one thread only. */
+	HWPMU_SHARING_FALSE = 1, /**< Other threads write other bytes, so padding would end it. */
+	HWPMU_SHARING_TRUE = 2, /**< Other threads write the very bytes that were loaded. */
+	HWPMU_SHARING_MIXED = 3, /**< Each of the two explains at least a fifth. */
+};
+
+/** What one source line does at one offset of a cache line. Its table owns it. */
+struct hwpmu_line_offset {
+	struct hwpmu_code_place code; /**< The source line. */
+	const char *object; /**< As in #hwpmu_data_row. */
+	const char *field; /**< Likewise. */
+	const char *name; /**< Both, with the indexes of arrays: "workers[2].hits". */
+	uint32_t offset; /**< From the start of the cache line. */
+	uint32_t sharing; /**< The #hwpmu_sharing of `modified_loads`. */
+	uint64_t samples; /**< Sampled accesses. */
+	uint64_t loads; /**< Those that load. */
+	uint64_t stores; /**< Those that store, or are atomic. */
+	uint64_t modified_loads; /**< Loads that found the line modified by another core. */
+	double latency_total; /**< The sum of their cycles; NaN if none has a latency. */
+	double latency_mean; /**< Their mean, likewise. */
+	const uint32_t *threads; /**< The ids of the threads that came here, from the lowest. */
+	uint32_t thread_count; /**< The length of `threads`. */
+	uint32_t reserved; /**< Zero. */
+};
+
+/**
+ * A cache line that some load found modified by another core. Its table owns it. Counts are of
+ * samples, and begin at most 65,536 samples before the first such load.
+ */
+struct hwpmu_cache_line_row {
+	uint64_t address; /**< Its first byte, as the process `pid` sees it. */
+	uint32_t pid; /**< A process that uses it; 0 if unknown. */
+	uint32_t sharing; /**< The verdict: an #hwpmu_sharing. */
+	const char *object; /**< That of the offset with the most `modified_loads`. */
+	uint64_t samples; /**< Sampled accesses. */
+	uint64_t loads; /**< Those that load. */
+	uint64_t stores; /**< Those that store, or are atomic. */
+	uint64_t modified_loads; /**< Loads that found it modified by another core: "HITM". */
+	uint64_t remote_loads; /**< Those of them that another NUMA node served. */
+	uint64_t false_loads; /**< Those of them that false sharing explains. */
+	uint64_t true_loads; /**< Those of them that true sharing explains. */
+	double share; /**< `modified_loads` as a part of the table's, from 0 to 1. */
+	double latency_total; /**< The sum of their cycles; NaN if none has a latency. */
+	double latency_mean; /**< Their mean, likewise. */
+	const uint32_t *threads; /**< The ids of the threads that use it, from the lowest. */
+	const struct hwpmu_line_offset *const *offsets; /**< Its parts, by rising offset. */
+	uint32_t thread_count; /**< The length of `threads`. */
+	uint32_t offset_count; /**< The length of `offsets`. */
 };
 
 /** A taken branch, or a range. Its table owns it. */
@@ -451,6 +517,10 @@ hwpmu_profile_table_data(const struct hwpmu_profile_table *table, size_t index);
 HWPMU_API const struct hwpmu_branch_row *
 hwpmu_profile_table_branch(const struct hwpmu_profile_table *table, size_t index);
 
+/** As hwpmu_profile_table_code(), for a table of cache lines. The table owns it. */
+HWPMU_API const struct hwpmu_cache_line_row *
+hwpmu_profile_table_cache_line(const struct hwpmu_profile_table *table, size_t index);
+
 /** As hwpmu_profile_table_code(), for instructions or fetches. The table owns it. */
 HWPMU_API const struct hwpmu_instruction_row *
 hwpmu_profile_table_instruction(const struct hwpmu_profile_table *table, size_t index);
@@ -458,7 +528,7 @@ hwpmu_profile_table_instruction(const struct hwpmu_profile_table *table, size_t 
 /**
  * A sentence if cut stacks or unsampled events of 1% or more make the table's totals lower bounds,
  * or if its shares leave those events out; else NULL. For instructions it has more lines, as when
- * their addresses are not precise. The table owns it.
+ * their addresses are not precise, and for cache lines if it is empty or full. The table owns it.
  */
 HWPMU_API const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table);
 

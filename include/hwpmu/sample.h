@@ -203,6 +203,8 @@ enum hwpmu_record_flag {
 	HWPMU_RECORD_IS_OUT = 1 << 3, /**< The thread left the CPU. */
 	HWPMU_RECORD_NOT_SAMPLES = 1 << 4, /**< What was lost is records other than samples. */
 	HWPMU_RECORD_IS_SYNTHETIC = 1 << 5, /**< The fork only lists a thread that already ran. */
+	HWPMU_RECORD_IS_SHARED = 1 << 6, /**< Other processes may map the same memory. */
+	HWPMU_RECORD_IS_INACCESSIBLE = 1 << 7, /**< The mapping only reserves addresses. */
 };
 
 /** Something other than a sample. Fields that its kind does not use are zero. */

@@ -91,12 +91,6 @@ static const struct generation zen3 = { ZEN_FLAGS, ZEN_ACCESS, ACCESS(REMOTE_NOD
 static const struct generation early_zen3 = { ZEN_FLAGS, ZEN_ACCESS, ACCESS(REMOTE_NODE),
 					      ACCESS(PREFETCH) | ACCESS(JOINED_MISS) };
 
-/* Within the family that it shares with Zen 3. */
-HWP_INLINE bool is_zen4_model(uint32_t model)
-{
-	return (model >= 0x10 && model < 0x20) || model >= 0x60;
-}
-
 HWP_INLINE const struct generation *generation_of(const struct hwp_ibs_payload *payload)
 {
 	uint32_t model = payload->model;
@@ -104,7 +98,7 @@ HWP_INLINE const struct generation *generation_of(const struct hwp_ibs_payload *
 	if (hwp_ibs_may_be_early_zen3(payload))
 		return &early_zen3;
 	if (payload->family == HWP_FAMILY_ZEN3)
-		return is_zen4_model(model) ? &zen : &zen3;
+		return hwp_is_zen4_model(model) ? &zen : &zen3;
 	if (HWP_LIKELY(payload->family >= HWP_FAMILY_ZEN) || !payload->family)
 		return &zen;
 	if (payload->family == 0x16)
@@ -398,12 +392,12 @@ int hwpmu_ibs_op_decode(const struct hwpmu_sample *sample, struct hwpmu_ibs_op *
 		return decode_unusual(sample, out, err);
 	payload = hwp_ibs_payload_of(sample);
 	if (payload.caps == ZEN4_CAPS) {
-		if (payload.family == HWP_FAMILY_ZEN3 && is_zen4_model(payload.model))
+		if (payload.family == HWP_FAMILY_ZEN3 && hwp_is_zen4_model(payload.model))
 			return decode_zen4(sample->raw, out);
 	} else if (payload.caps == ZEN_CAPS) {
 		if (payload.family == HWP_FAMILY_ZEN3 && payload.model < 0x10)
 			return decode_early_zen3(sample->raw, out);
-		if (payload.family == HWP_FAMILY_ZEN3 && !is_zen4_model(payload.model))
+		if (payload.family == HWP_FAMILY_ZEN3 && !hwp_is_zen4_model(payload.model))
 			return decode_zen3(sample->raw, out);
 		if (payload.family == HWP_FAMILY_ZEN)
 			return decode_zen(sample->raw, out);

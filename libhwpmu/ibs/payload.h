@@ -30,6 +30,12 @@ enum {
 	HWP_FAMILY_ZEN5 = 0x1a, /* with Zen 6 */
 };
 
+/* Within the family that it shares with Zen 3. */
+HWP_INLINE bool hwp_is_zen4_model(uint32_t model)
+{
+	return (model >= 0x10 && model < 0x20) || model >= 0x60;
+}
+
 #define HWP_IBS_MAX_REGISTERS 9
 
 struct hwp_ibs_payload {

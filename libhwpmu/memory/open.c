@@ -146,6 +146,9 @@ int hwp_open_memory(struct hwpmu_context *ctx, const struct hwpmu_memory_opts *o
 		return rc;
 	own.fields |=
 		ACCESS_FIELDS | (own.fields & HWPMU_FIELD_WEIGHT_STRUCT ? 0 : HWPMU_FIELD_WEIGHT);
+	/* They name what is no variable, here and in perf. */
+	if (!(own.flags & HWPMU_LIVE_NO_RECORDS))
+		own.flags |= HWPMU_LIVE_DATA_MAPS;
 	events.min_latency = own.min_latency;
 
 	rc = add_cores(ctx, &events, err);

@@ -18,7 +18,7 @@ struct hwpmu_profile {
 #define KNOWN_FLAGS                                                                 \
 	(HWPMU_PROFILE_STOPPED | HWPMU_PROFILE_USER_ONLY | HWPMU_PROFILE_FLAT |     \
 	 HWPMU_PROFILE_UNWIND | HWPMU_PROFILE_FRAME_POINTERS | HWPMU_PROFILE_WALL | \
-	 HWPMU_PROFILE_PARKED)
+	 HWPMU_PROFILE_PARKED | HWPMU_PROFILE_MEMORY)
 
 /* The first option that is set, of those that a stream has settled already. */
 static const char *sampling_option(const struct hwpmu_profile_opts *opts)
@@ -49,6 +49,8 @@ static int check_wall(const struct hwpmu_profile_opts *opts, struct hwpmu_error 
 				      opts->event    ? "event"
 				      : opts->stream ? "stream"
 						     : "objects");
+	if (opts->flags & HWPMU_PROFILE_MEMORY)
+		return hwp_fail_input(err, "a profile of elapsed time has no memory accesses");
 	scope = hwp_target_scope(&opts->target, err);
 	if (scope < 0 || scope == HWPMU_SCOPE_THREAD || scope == HWPMU_SCOPE_PROCESS)
 		return HWP_MIN(scope, 0);

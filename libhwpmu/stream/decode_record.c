@@ -42,7 +42,10 @@ static bool decode_mapping(const struct body *body, struct hwpmu_record *out)
 	out->length = map.base.length;
 	out->offset = map.base.offset;
 	if (body->header.misc & HWP_MISC_MMAP_DATA)
-		out->flags |= HWPMU_RECORD_IS_DATA;
+		out->flags |=
+			HWPMU_RECORD_IS_DATA | (map.protection ? 0 : HWPMU_RECORD_IS_INACCESSIBLE);
+	if (map.flags & MAP_SHARED)
+		out->flags |= HWPMU_RECORD_IS_SHARED;
 	if (mode == HWPMU_MODE_KERNEL || mode == HWPMU_MODE_GUEST_KERNEL)
 		out->flags |= HWPMU_RECORD_IS_KERNEL;
 	if (body->header.misc & HWP_MISC_MMAP_BUILD_ID) {

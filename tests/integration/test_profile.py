@@ -149,7 +149,7 @@ def test_example_ranks_two_arrays_by_page_faults(run, build, perf_events):
         ("3,000", "particles.mass", "set_masses"),
         ("1,000", "cells", "clear_cells"),
     ]
-    assert rows[2][1] == "[unattributed]"
+    assert "[unattributed]" in [row[1] for row in rows]
     assert "page faults" in text
     assert "miss" not in text
 

@@ -56,7 +56,7 @@ def test_the_command_offers_each_format_and_each_table_without_labels(run, recor
     for each in FORMATS.values():
         assert each.description in text and words >= set(each.suffixes)
     for name, kind in TABLE_KINDS.items():
-        assert kind.needs_labels or name in words
+        assert kind.needs_labels or name.replace("_", "-") in words
     assert "regions" not in words
     result = run(*HWPMU, "report", "--table", "modules", "--json", recording)
     assert json.loads(result.stdout)["table"] == "modules"

@@ -71,7 +71,7 @@ end
 
 local SUMMARY_FLAGS = names.set(
   "HWPMU_SUMMARY_",
-  "simulated user_only precise page_faults truncated lost_at_least wall"
+  "simulated user_only precise page_faults truncated lost_at_least wall memory"
 )
 local summary_fields = convert.fields [[
   source unit samples events unsampled_events lost throttles lost_records other_samples cut_stacks
@@ -143,6 +143,7 @@ local OPTIONS = options.merge(target.OPTIONS, {
   frame_pointers = options.flag "HWPMU_PROFILE_FRAME_POINTERS",
   wall = options.flag "HWPMU_PROFILE_WALL",
   parked = options.flag "HWPMU_PROFILE_PARKED",
+  memory = options.flag "HWPMU_PROFILE_MEMORY",
   lua = options.own "boolean",
   stream = handle.option "Stream",
   jit = handle.option "Jit",

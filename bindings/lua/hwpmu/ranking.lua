@@ -19,7 +19,8 @@ local function code_row(struct)
 end
 
 local data_fields = convert.fields [[
-  object field? samples share events loads stores unknown_level tlb_samples latency_samples]]
+  object object_module? field? samples share events loads stores unknown_level tlb_samples
+  latency_samples]]
 local level_fields = convert.fields "l1 l2 l3 ram other_level"
 local latency_fields = convert.fields "latency_total latency_p50 latency_p90 latency_p99"
 
@@ -50,6 +51,32 @@ local function instruction_row(struct)
   return instruction_fields(struct, row)
 end
 
+local SHARING = names.set("HWPMU_SHARING_", "false true mixed")
+local touch_fields = convert.fields [[
+  object samples loads stores modified_loads latency_total latency_mean]]
+local offset_fields = convert.fields "offset name field?"
+local cache_line_fields = convert.fields "address pid? share remote_loads false_loads true_loads"
+
+-- What a cache line and each of its offsets have in common.
+local function touches(struct)
+  return touch_fields(struct, {
+    sharing = SHARING.names[struct.sharing],
+    threads = convert.array(native.hwpmu_u32_at, struct.threads, struct.thread_count),
+  })
+end
+
+local function line_offset(struct)
+  local offset = offset_fields(struct, touches(struct))
+  offset.code = place(struct.code)
+  return offset
+end
+
+local function cache_line_row(struct)
+  local row = cache_line_fields(struct, touches(struct))
+  row.offsets = convert.all(native.hwpmu_line_offset_at, struct, line_offset)
+  return row
+end
+
 local ROW_TYPES = {
   [native.HWPMU_ROWS_CODE] = { at = native.hwpmu_profile_table_code, make = code_row },
   [native.HWPMU_ROWS_DATA] = { at = native.hwpmu_profile_table_data, make = data_row },
@@ -57,6 +84,10 @@ local ROW_TYPES = {
   [native.HWPMU_ROWS_INSTRUCTION] = {
     at = native.hwpmu_profile_table_instruction,
     make = instruction_row,
+  },
+  [native.HWPMU_ROWS_CACHE_LINE] = {
+    at = native.hwpmu_profile_table_cache_line,
+    make = cache_line_row,
   },
 }
 

@@ -188,8 +188,10 @@ end
 
 local RECORD_KINDS =
   names.set("HWPMU_RECORD_", "map name fork exit lost throttle unthrottle switch")
-local RECORD_FLAGS =
-  names.set("HWPMU_RECORD_", "is_exec is_data is_kernel is_out not_samples is_synthetic")
+local RECORD_FLAGS = names.set(
+  "HWPMU_RECORD_",
+  "is_exec is_data is_kernel is_out not_samples is_synthetic is_shared is_inaccessible"
+)
 local task_fields = convert.fields "parent_pid parent_tid"
 local RECORD_FIELDS = {
   map = convert.fields "name address length offset inode?",

@@ -60,7 +60,10 @@ else:
         "_lbr": "Branch LbrLayout lbr_stack",
         "_open": "open_ibs open_lbr open_memory open_sampler replay",
         "_profile": "Profile profile",
-        "_ranking": "BranchRow CodePlace CodeRow DataRow InstructionRow ProfileSummary Ranking",
+        "_ranking": (
+            "BranchRow CacheLineRow CodePlace CodeRow DataRow InstructionRow LineOffset "
+            "ProfileSummary Ranking"
+        ),
         "_reading": "Reading Row Series Value prometheus",
         "_registry": "CodeMatch Jit ObjectMatch Objects jit objects",
         "_sample": "Machine MemoryAccess Origin Record Sample SampleCount",

@@ -26,7 +26,15 @@ from ._inputs import (
     target_of,
 )
 from ._kinds import FORMATS, TABLE_KINDS, TableKind
-from ._ranking import BranchRow, CodeRow, DataRow, InstructionRow, ProfileSummary, Ranking
+from ._ranking import (
+    BranchRow,
+    CacheLineRow,
+    CodeRow,
+    DataRow,
+    InstructionRow,
+    ProfileSummary,
+    Ranking,
+)
 from ._regions import Label
 from ._registry import Jit, Objects, RegistryCalls
 from ._stream import Stream
@@ -44,6 +52,7 @@ ROW_TYPES: dict[int, tuple[type[Struct], Callable[..., Any]]] = {
     c.HWPMU_ROWS_DATA: (DataRow, c.hwpmu_profile_table_data),
     c.HWPMU_ROWS_BRANCH: (BranchRow, c.hwpmu_profile_table_branch),
     c.HWPMU_ROWS_INSTRUCTION: (InstructionRow, c.hwpmu_profile_table_instruction),
+    c.HWPMU_ROWS_CACHE_LINE: (CacheLineRow, c.hwpmu_profile_table_cache_line),
 }
 
 
@@ -73,6 +82,7 @@ class Profile(Measuring, Shown):
     objects: Ranker[DataRow]
     fields: Ranker[DataRow]
     accesses: Ranker[DataRow]
+    cache_lines: Ranker[CacheLineRow]
     branches: Ranker[BranchRow]
     ranges: Ranker[BranchRow]
 
@@ -292,6 +302,7 @@ class ProfileCalls(RegistryCalls):
         frequency: int | None = None,
         stream: Stream | None = None,
         objects: Objects | Mapping[str, object] | None = None,
+        memory: bool = False,
         jit: Jit | None = None,
         python: bool | None = None,
         wall: bool = False,
@@ -311,7 +322,8 @@ class ProfileCalls(RegistryCalls):
 
         `children=False` leaves out the child processes, both present and future.
         `stream` takes the samples from one that has not delivered yet, such as `replay(path)`.
-        `objects`, such as `{"grid": array}`, samples memory and ranks those arrays.
+        `memory=True` samples memory accesses, or else page faults, and ranks the data in them.
+        `objects`, such as `{"grid": array}`, does the same, and gives those arrays their names.
         `wall=True` profiles elapsed time, with waits; `parked=True` keeps those of idle threads.
         `python=False` shows the interpreter's insides in place of Python's functions, and
         `python=True` says that another process is known to run Python, so that it is read sooner.
@@ -332,6 +344,7 @@ class ProfileCalls(RegistryCalls):
                 frame_pointers=frame_pointers,
                 wall=wall,
                 parked=parked,
+                memory=memory,
             ),
             "event": event,
             "period": period,

@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from . import _native as c
-from ._struct import Struct, computed, flag, renamed, through, unless, unless_nan
+from ._struct import Struct, computed, flag, indexed, named, renamed, through, unless, unless_nan
 from ._table import Rows
 
 __all__ = [
     "BranchRow",
+    "CacheLineRow",
     "CodePlace",
     "CodeRow",
     "DataRow",
     "InstructionRow",
+    "LineOffset",
     "ProfileSummary",
     "Ranking",
 ]
@@ -56,6 +58,7 @@ class ProfileSummary(Struct):
     truncated: bool = flag(c.HWPMU_SUMMARY_TRUNCATED)
     lost_at_least: bool = flag(c.HWPMU_SUMMARY_LOST_AT_LEAST)
     wall: bool = flag(c.HWPMU_SUMMARY_WALL)
+    memory: bool = flag(c.HWPMU_SUMMARY_MEMORY)
 
 
 class CodePlace(Struct):
@@ -105,7 +108,11 @@ def where_known(name: str) -> Any:
 
 
 class DataRow(Struct):
-    """An object or a field, with the line that touches it most. Latencies are in cycles."""
+    """An object or a field, with the line that touches it most. Latencies are in cycles.
+
+    `object` is a registered object, a variable of the binary `object_module`, or a mapping such as
+    "[heap]".
+    """
 
     object: str
     field: str | None = unless("field", "")
@@ -128,6 +135,58 @@ class DataRow(Struct):
     latency_p90: float | None = unless_nan("latency_p90")
     latency_p99: float | None = unless_nan("latency_p99")
     code: CodePlace = through("code", CodePlace._of)
+    object_module: str | None = unless("object_module", "")
+
+
+def thread_ids(raw: Any) -> tuple[int, ...]:
+    return tuple(c.hwpmu_u32_at(raw.threads, i) for i in range(raw.thread_count))
+
+
+class LineOffset(Struct):
+    """What one source line does at one offset of a cache line.
+
+    `name` is the object and the field with the indexes of arrays, such as "workers[2].hits".
+    """
+
+    offset: int
+    name: str
+    object: str
+    field: str | None = unless("field", "")
+    sharing: str | None = named("sharing", "SHARING")
+    samples: int
+    loads: int
+    stores: int
+    modified_loads: int
+    latency_total: float | None = unless_nan("latency_total")
+    latency_mean: float | None = unless_nan("latency_mean")
+    threads: tuple[int, ...] = computed(thread_ids)
+    code: CodePlace = through("code", CodePlace._of)
+
+
+class CacheLineRow(Struct):
+    """A cache line that `modified_loads` found modified by another core; latencies are theirs.
+
+    `sharing` is "false", "true", "mixed", or None if the samples do not tell.
+    """
+
+    address: int
+    object: str
+    sharing: str | None = named("sharing", "SHARING")
+    modified_loads: int
+    share: float
+    latency_total: float | None = unless_nan("latency_total")
+    latency_mean: float | None = unless_nan("latency_mean")
+    remote_loads: int
+    false_loads: int
+    true_loads: int
+    samples: int
+    loads: int
+    stores: int
+    pid: int | None = unless("pid", 0)
+    threads: tuple[int, ...] = computed(thread_ids)
+    offsets: Rows[LineOffset] = computed(
+        lambda raw: Rows(map(LineOffset._of, indexed(c.hwpmu_line_offset_at, raw)), LineOffset)
+    )
 
 
 class BranchRow(Struct):

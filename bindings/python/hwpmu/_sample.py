@@ -109,6 +109,8 @@ class Record(Struct):
     is_kernel: bool = flag(c.HWPMU_RECORD_IS_KERNEL)
     is_out: bool = flag(c.HWPMU_RECORD_IS_OUT)
     is_synthetic: bool = flag(c.HWPMU_RECORD_IS_SYNTHETIC)
+    is_shared: bool = flag(c.HWPMU_RECORD_IS_SHARED)
+    is_inaccessible: bool = flag(c.HWPMU_RECORD_IS_INACCESSIBLE)
     not_samples: bool = flag(c.HWPMU_RECORD_NOT_SAMPLES)
 
 

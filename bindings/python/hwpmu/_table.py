@@ -122,6 +122,8 @@ def flattened(row: Struct, prefix: str = "") -> dict[str, object]:
     for name, value in vars(row).items():
         if isinstance(value, Struct):
             flat.update(flattened(value, f"{prefix}{name}_"))
+        elif isinstance(value, Rows):
+            flat[prefix + name] = len(value)  # they have a table of their own
         else:
             flat[prefix + name] = value
     return flat

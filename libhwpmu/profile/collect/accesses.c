@@ -36,21 +36,12 @@ static enum hwp_memory_tier level_of(const struct hwpmu_memory_access *access)
 }
 
 /* Returns the access's id; HWP_NO_ID when out of memory. */
-static uint32_t find_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			    uint64_t address)
+static uint32_t find_access(struct hwp_collector *collector, const struct hwp_data_place *place)
 {
-	struct hwp_tally *tally = &collector->tally;
-	struct hwp_access_key key = { collector->stack.region, HWP_NO_ID, HWP_NO_ID,
+	struct hwp_access_key key = { collector->stack.region, place->object, place->field,
 				      collector->accessing_site };
-	struct hwpmu_object_match match;
 
-	if (collector->objects && hwp_objects_match(collector->objects, sample, address, &match)) {
-		key.object = hwp_intern_string(&tally->data_names, match.name);
-		key.field = hwp_intern_string(&tally->data_names, match.field);
-		if (key.object == HWP_NO_ID || key.field == HWP_NO_ID)
-			return HWP_NO_ID;
-	}
-	return hwp_intern_add(&tally->accesses, &key, sizeof(key));
+	return hwp_intern_add(&collector->tally.accesses, &key, sizeof(key));
 }
 
 static bool count_latency(struct hwp_tally *tally, uint32_t access, uint32_t cycles)
@@ -83,7 +74,9 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 {
 	struct hwp_tally *tally = &collector->tally;
 	HWPMU_OPTS(hwpmu_memory_access, access);
+	struct hwp_data_place place;
 	uint32_t id;
+	int rc;
 
 	if (collector->source.roles.items[sample->origin->index] == HWP_EVENT_ADDRESSED)
 		access.address = sample->fields & HWPMU_FIELD_ADDR ? sample->addr : 0;
@@ -94,10 +87,15 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 	*latency += access.latency;
 	if (!access.address)
 		return 0;
-	id = find_access(collector, sample, access.address);
+	rc = hwp_collector_place_data(collector, sample, access.address, &place, err);
+	if (rc < 0)
+		return rc;
+	id = find_access(collector, &place);
 	if (id == HWP_NO_ID || (access.latency && !count_latency(tally, id, access.latency)))
 		return hwp_fail_memory(err);
 	count_access(hwp_intern_value(&tally->accesses, id), &access, period);
 	tally->summary.data_samples++;
+	if (access.flags && !hwp_collector_add_touch(collector, sample, &access, &place))
+		return hwp_fail_memory(err);
 	return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "profile/collect/extras.h"
 #include "profile/collect/regions.h"
+#include "profile/collect/sharing.h"
 #include "profile/collect/source.h"
 #include "profile/collect/threads.h"
 #include "symbol/resolve/locate.h"
@@ -35,6 +36,8 @@ struct hwp_collector {
 	struct hwp_map site_of_location;
 	HWP_ARRAY(uint64_t) locations; /* by site */
 	struct hwp_intern runtime_places; /* each key is a struct hwp_runtime_place */
+	struct hwp_intern known_places; /* of data; each value is a struct hwp_known_place */
+	struct hwp_sharing sharing;
 	uint64_t first_time, last_time;
 	struct hwp_stack_key stack; /* of the present sample */
 	bool is_cut;

@@ -40,4 +40,6 @@ void hwp_source_summarize(const struct hwp_source *source, uint64_t exact_sample
 		hwp_copy_string(summary->source, sizeof(summary->source), "wall-clock");
 	hwp_copy_string(summary->unit, sizeof(summary->unit), source->unit);
 	summary->flags |= source->flags | (is_precise ? HWPMU_SUMMARY_PRECISE : 0);
+	if (!summary->data_samples)
+		summary->flags &= ~(uint32_t)HWPMU_SUMMARY_MEMORY;
 }

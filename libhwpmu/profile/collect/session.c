@@ -170,9 +170,11 @@ static int attach(struct hwp_session *session, struct hwpmu_stream *stream,
 	session->ignores_copies = opts->flags & HWPMU_PROFILE_FRAME_POINTERS;
 	session->collector.is_flat = opts->flags & HWPMU_PROFILE_FLAT;
 	rc = hwpmu_symbols_open(stream, &names, &session->collector.symbols, err);
-	if (rc == 0)
-		hwp_symbols_read_objects(session->collector.symbols, opts->objects);
-	return rc;
+	if (rc < 0)
+		return rc;
+	hwp_symbols_read_objects(session->collector.symbols, opts->objects);
+	hwp_symbols_follow_data(session->collector.symbols);
+	return 0;
 }
 
 static bool is_other_process(const struct hwpmu_target *target)

@@ -118,16 +118,19 @@ static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opt
 {
 	struct hwpmu_sampler_opts sampler = sampler_opts(opts);
 	uint32_t extras = extras_for(opts);
+	bool ranks_data = opts->objects || (opts->flags & HWPMU_PROFILE_MEMORY);
 
 	if (opts->flags & HWPMU_PROFILE_WALL) {
 		sampler.event = "cpu-clock";
 		return open_best(ctx, &sampler, extras, out, err);
 	}
-	if (!opts->event && opts->objects)
+	if (ranks_data)
+		sampler.flags |= HWPMU_LIVE_DATA_MAPS;
+	if (!opts->event && ranks_data)
 		return open_best_for_data(ctx, sampler, extras, out, err);
 	if (!opts->event)
 		return open_best_for_code(ctx, sampler, extras, out, err);
-	if (opts->objects)
+	if (ranks_data)
 		sampler.fields |= HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_WEIGHT;
 	return hwp_open_sampler(ctx, &sampler, extras | HWP_LIVE_HAS_NO_OWNER, out, err);
 }
@@ -252,11 +255,14 @@ static int fail_no_event(const struct hwpmu_stream *stream, const char *wanted,
 static uint32_t flags_of(const struct hwpmu_origin *origin)
 {
 	bool is_precise = hwp_pmu_has_quirk(origin->pmu, HWP_QUIRK_PRECISE);
+	bool may_be_memory = (origin->fields & HWPMU_FIELD_DATA_SRC) && !is_page_faults(origin) &&
+			     origin->type != HWP_TYPE_BREAKPOINT;
 
 	return (origin->flags & HWPMU_ORIGIN_SIMULATED ? HWPMU_SUMMARY_SIMULATED : 0) |
 	       (origin->flags & HWPMU_ORIGIN_NO_KERNEL ? HWPMU_SUMMARY_USER_ONLY : 0) |
 	       (is_precise ? HWPMU_SUMMARY_PRECISE : 0) |
-	       (is_page_faults(origin) ? HWPMU_SUMMARY_PAGE_FAULTS : 0);
+	       (is_page_faults(origin) ? HWPMU_SUMMARY_PAGE_FAULTS : 0) |
+	       (may_be_memory ? HWPMU_SUMMARY_MEMORY : 0);
 }
 
 static void add_name(struct hwp_source *source, const struct hwpmu_origin *origin)

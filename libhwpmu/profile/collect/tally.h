@@ -68,11 +68,18 @@ struct hwp_task_stack_key {
 	uint32_t stack;
 };
 
+/* A registered object, a variable or a kind of mapping. Its texts are ids in `data_names`. */
+struct hwp_object_key {
+	uint32_t name;
+	uint32_t module; /* empty unless it is a variable */
+	uint64_t address; /* in that module */
+};
+
 /* The accesses of one instruction to one field. */
 struct hwp_access_key {
 	uint32_t region;
-	uint32_t object; /* in `data_names`; HWP_NO_ID if unattributed */
-	uint32_t field;
+	uint32_t object; /* in `objects`; HWP_NO_ID if unattributed */
+	uint32_t field; /* in `data_names`, likewise */
 	uint32_t site;
 };
 
@@ -105,6 +112,38 @@ struct hwp_latency_key {
 	uint64_t cycles;
 };
 
+/* A line that cores contend for, by what is the same in each process that maps it. */
+struct hwp_cache_line_key {
+	uint64_t space;
+	uint64_t position;
+};
+
+/* Where it was first seen. */
+struct hwp_cache_line {
+	uint64_t address;
+	uint32_t pid;
+};
+
+/* The accesses of one instruction, in one thread, to some bytes of such a line. */
+struct hwp_touch_key {
+	struct hwp_access_key access;
+	uint32_t line; /* in `cache_lines` */
+	uint32_t tid;
+	uint32_t offset;
+	uint32_t width; /* 1 if it is not known */
+};
+
+struct hwp_touch_sums {
+	uint32_t path; /* what follows the object's name there, in `data_names` */
+	uint64_t samples;
+	uint64_t loads;
+	uint64_t stores;
+	uint64_t modified; /* loads that found the line so; the rest is of those */
+	uint64_t remote;
+	uint64_t latency_samples;
+	uint64_t latency;
+};
+
 /* A taken branch, or a range. */
 struct hwp_edge_key {
 	uint32_t region;
@@ -126,12 +165,18 @@ struct hwp_tally {
 	uint64_t first_period;
 	bool periods_vary;
 	bool has_fetches; /* so the outcomes are those of fetching code */
+	bool hides_modified; /* the machine's samples may not say that a line was */
+	uint32_t line_bytes; /* 0 until the first memory access */
+	uint64_t unlisted_modified; /* loads for which `touches` had no more room */
 	struct hwp_intern stacks;
 	struct hwp_intern tasks;
 	struct hwp_intern task_stacks;
 	struct hwp_intern data_names;
+	struct hwp_intern objects;
 	struct hwp_intern accesses;
 	struct hwp_intern latencies;
+	struct hwp_intern cache_lines;
+	struct hwp_intern touches;
 	struct hwp_intern branches;
 	struct hwp_intern ranges;
 	struct hwp_intern outcomes;

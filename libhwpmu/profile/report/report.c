@@ -24,7 +24,8 @@ struct hwp_report *hwp_report_new(const struct hwp_tally *tally)
 	if (!report)
 		return NULL;
 	atomic_init(&report->references, 1);
-	if (!hwp_tally_freeze(&report->tally, tally) || !add_first_strings(report)) {
+	if (!hwp_tally_freeze(&report->tally, tally) || !add_first_strings(report) ||
+	    !hwp_report_name_objects(report)) {
 		hwp_report_release(report);
 		return NULL;
 	}
@@ -47,6 +48,7 @@ void hwp_report_release(struct hwp_report *report)
 	HWP_ARRAY_FREE(&report->frames);
 	HWP_ARRAY_FREE(&report->sites);
 	HWP_ARRAY_FREE(&report->regions);
+	HWP_ARRAY_FREE(&report->object_names);
 	HWP_ARRAY_FREE(&report->notes);
 	hwp_free(report);
 }

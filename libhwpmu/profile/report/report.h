@@ -83,6 +83,7 @@ struct hwp_report {
 	HWP_ARRAY(struct hwp_report_frame) frames;
 	HWP_ARRAY(struct hwp_report_site) sites;
 	HWP_ARRAY(struct hwp_report_region) regions;
+	HWP_ARRAY(uint32_t) object_names; /* by the tally's id */
 	HWP_ARRAY(uint32_t) notes;
 };
 
@@ -135,6 +136,18 @@ size_t hwp_report_user_site(const struct hwp_report *report, const struct hwp_ta
 /* The site as one of its frames sees it. */
 struct hwpmu_code_place hwp_report_place(const struct hwp_report *report, uint32_t site,
 					 uint32_t frame);
+
+/* Variables of one name get their binary and address behind it. False when out of memory. */
+bool hwp_report_name_objects(struct hwp_report *report);
+
+/* These three also take HWP_NO_ID. */
+const char *hwp_report_object(const struct hwp_report *report, uint32_t object);
+const char *hwp_report_object_module(const struct hwp_report *report, uint32_t object);
+
+static inline const char *hwp_report_data_name(const struct hwp_report *report, uint32_t id)
+{
+	return id == HWP_NO_ID ? "" : hwp_intern_key(&report->tally.data_names, id);
+}
 
 /* The part of a report that lies inside a region. */
 struct hwp_view {

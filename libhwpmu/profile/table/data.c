@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "profile/table/table.h"
+#include "text/short_name.h"
 
 #define DATA_ORDERS (HWP_COMMON_ORDERS | 1U << HWPMU_BY_LATENCY | 1U << HWPMU_BY_TLB_MISSES)
 
@@ -61,7 +62,8 @@ static void add_sums(struct hwp_access_sums *total, const struct hwp_access_sums
 static uint32_t count_access(struct builder *builder, const struct hwp_access_key *access,
 			     const struct hwp_access_sums *sums)
 {
-	struct toucher_key toucher = { .line = hwp_line_key(builder->report, access->site, 0) };
+	uint32_t frame = hwp_own_frame(builder->report, access->site);
+	struct toucher_key toucher = { .line = hwp_line_key(builder->report, access->site, frame) };
 	struct group_key key = { .object = access->object, .field = HWP_NO_ID };
 	struct group *group;
 	uint64_t *touches;
@@ -82,7 +84,7 @@ static uint32_t count_access(struct builder *builder, const struct hwp_access_ke
 	*touches += sums->samples;
 	if (*touches > group->hottest_samples) {
 		group->hottest_samples = *touches;
-		group->hottest_line = hwp_report_place(builder->report, access->site, 0);
+		group->hottest_line = hwp_report_place(builder->report, access->site, frame);
 	}
 	return id;
 }
@@ -151,16 +153,15 @@ static bool find_percentiles(struct builder *builder)
 
 static struct hwpmu_data_row make_row(const struct builder *builder, uint32_t id)
 {
-	const struct hwp_intern *names = &builder->report->tally.data_names;
 	const struct group_key *key = hwp_intern_key(&builder->groups, id);
 	const struct group *group = hwp_intern_value(&builder->groups, id);
 	const struct hwp_access_sums *sums = &group->sums;
 
 	return (struct hwpmu_data_row){
 		.code = sums->samples ? group->hottest_line : HWP_NO_PLACE,
-		.object = key->object == HWP_NO_ID ? "[unattributed]"
-						   : hwp_intern_key(names, key->object),
-		.field = key->field == HWP_NO_ID ? "" : hwp_intern_key(names, key->field),
+		.object = hwp_report_object(builder->report, key->object),
+		.object_module = hwp_report_object_module(builder->report, key->object),
+		.field = hwp_report_data_name(builder->report, key->field),
 		.samples = sums->samples,
 		.events = sums->events,
 		.share = hwp_share(sums->events, builder->events),
@@ -209,6 +210,7 @@ static bool add_unsampled_row(struct builder *builder)
 		.name = name,
 		.data = { .code = HWP_NO_PLACE,
 			  .object = name,
+			  .object_module = "",
 			  .field = "",
 			  .events = view->unsampled.events,
 			  .share = hwp_share(view->unsampled.events, hwp_view_events(view)),
@@ -314,7 +316,8 @@ static void fill_grid(struct hwp_grid *grid, const struct hwp_table *table)
 		hwp_grid_count(grid, is_faults ? row->events : row->samples);
 		if (!is_faults)
 			add_memory_cells(grid, row);
-		hwp_grid_text(grid, "%s%s%s", row->object, *row->field ? "." : "", row->field);
+		hwp_shorten_name(&grid->cells, row->object);
+		hwp_grid_text(grid, "%s%s", *row->field ? "." : "", row->field);
 		hwp_table_add_line_cell(grid, &row->code);
 		hwp_grid_text(grid, "%s", row->code.module);
 	}
@@ -324,7 +327,6 @@ const struct hwp_table_kind hwp_table_objects = {
 	.info = { .kind = HWPMU_TABLE_OBJECTS,
 		  .row_type = HWPMU_ROWS_DATA,
 		  .orders = DATA_ORDERS,
-		  .needs_labels = true,
 		  .name = "objects",
 		  .description = "The costliest data objects: by latency, or else by samples." },
 	.row_name = "object",
@@ -337,7 +339,6 @@ const struct hwp_table_kind hwp_table_fields = {
 	.info = { .kind = HWPMU_TABLE_FIELDS,
 		  .row_type = HWPMU_ROWS_DATA,
 		  .orders = DATA_ORDERS,
-		  .needs_labels = true,
 		  .name = "fields",
 		  .description = "The costliest fields of data objects." },
 	.row_name = "field",

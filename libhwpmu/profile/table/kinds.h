@@ -30,9 +30,10 @@ struct hwp_table_kind {
 	ROW(hwp_table_modules) \
 	ROW(hwp_table_instructions) \
 	ROW(hwp_table_fetches) \
-	ROW(hwp_table_objects) \
-	ROW(hwp_table_fields) \
 	ROW(hwp_table_accesses) \
+	ROW(hwp_table_fields) \
+	ROW(hwp_table_objects) \
+	ROW(hwp_table_cache_lines) \
 	ROW(hwp_table_branches) \
 	ROW(hwp_table_ranges)
 /* clang-format on */

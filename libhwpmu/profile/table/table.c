@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/opts.h"
+#include "core/parse.h"
 #include "profile/profile.h"
 
 struct hwpmu_profile_table {
@@ -26,6 +27,22 @@ static const char *const order_names[] = {
 const struct hwpmu_table_info *hwpmu_profile_table_kind_at(size_t index)
 {
 	return index < HWP_LENGTH(kinds) ? &kinds[index]->info : NULL;
+}
+
+static bool is_from_toolchain(const char *file)
+{
+	return strstr(file, "/usr/include/") || strstr(file, "/include/c++/") ||
+	       strstr(file, "/lib/gcc/") || strstr(file, "/lib/clang/") ||
+	       hwp_starts_with(file, "/rustc/");
+}
+
+uint32_t hwp_own_frame(const struct hwp_report *report, uint32_t site)
+{
+	for (uint32_t i = 0; i < report->sites.items[site].frame_count; i++)
+		if (!is_from_toolchain(
+			    hwp_report_string(report, hwp_report_frame(report, site, i)->file)))
+			return i;
+	return 0;
 }
 
 struct hwp_line_key hwp_line_key(const struct hwp_report *report, uint32_t site, uint32_t frame)
@@ -71,6 +88,7 @@ int hwp_table_build(struct hwp_table *table, struct hwpmu_error *err)
 void hwp_table_free(struct hwp_table *table)
 {
 	HWP_ARRAY_FREE(&table->rows);
+	hwp_pool_free(&table->pool);
 	hwp_free(table->caveat);
 }
 
@@ -177,6 +195,14 @@ hwpmu_profile_table_instruction(const struct hwpmu_profile_table *table, size_t 
 	const struct hwp_table_row *row = row_at(table, HWPMU_ROWS_INSTRUCTION, index);
 
 	return row ? &row->instruction : NULL;
+}
+
+const struct hwpmu_cache_line_row *
+hwpmu_profile_table_cache_line(const struct hwpmu_profile_table *table, size_t index)
+{
+	const struct hwp_table_row *row = row_at(table, HWPMU_ROWS_CACHE_LINE, index);
+
+	return row ? &row->cache_line : NULL;
 }
 
 const char *hwpmu_profile_table_caveat(const struct hwpmu_profile_table *table)

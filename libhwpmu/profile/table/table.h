@@ -2,6 +2,7 @@
 #ifndef HWP_PROFILE_TABLE_TABLE_H
 #define HWP_PROFILE_TABLE_TABLE_H
 
+#include "core/pool.h"
 #include "profile/table/kinds.h"
 
 struct hwp_table_row {
@@ -14,6 +15,7 @@ struct hwp_table_row {
 		struct hwpmu_data_row data;
 		struct hwpmu_branch_row branch;
 		struct hwpmu_instruction_row instruction;
+		struct hwpmu_cache_line_row cache_line;
 	};
 };
 
@@ -22,6 +24,7 @@ struct hwp_table {
 	const struct hwp_table_kind *kind;
 	enum hwpmu_table_order order;
 	HWP_ARRAY(struct hwp_table_row) rows;
+	struct hwp_pool pool; /* what rows point to, beside the report */
 	bool has_unsampled_row;
 	const char *remark; /* the kind's own lines of the caveat, or NULL */
 	char *caveat; /* or NULL */
@@ -48,6 +51,9 @@ struct hwp_line_key {
 	uint32_t file;
 	uint32_t line;
 };
+
+/* The innermost frame that is not from a header of the system's, such as that of std::atomic. */
+uint32_t hwp_own_frame(const struct hwp_report *report, uint32_t site);
 
 struct hwp_line_key hwp_line_key(const struct hwp_report *report, uint32_t site, uint32_t frame);
 

@@ -294,6 +294,20 @@ int hwp_binary_load_dwarf(struct hwpmu_symbols *symbols, struct hwp_module *modu
 	return rc;
 }
 
+int hwp_binary_join_split(struct hwpmu_symbols *symbols, const struct hwp_module *module,
+			  const struct hwp_split_unit *split)
+{
+	struct hwp_binary *binary = module->binary;
+	int rc = hwp_find_split_file(symbols, module, split);
+
+	if (rc || binary->lacks_split)
+		return HWP_MIN(rc, 0);
+	rc = hwp_symbols_note(symbols, "%s lacks inlined frames: %s was not found",
+			      module->info.path, split->name);
+	binary->lacks_split = rc == 0;
+	return rc;
+}
+
 void hwp_binary_drop_dwarf(struct hwp_binary *binary)
 {
 	hwp_dwarf_close(binary->dwarf);
@@ -345,6 +359,7 @@ void hwp_binary_free(struct hwp_binary *binary)
 {
 	hwp_unwind_rules_free(&binary->rules);
 	hwp_dwarf_close(binary->dwarf);
+	hwp_variables_free(&binary->variables);
 	drop_functions(binary);
 	hwp_elf_file_free(&binary->debug_file);
 	hwp_elf_file_free(&binary->file);

@@ -14,6 +14,7 @@
 #include "os/held.h"
 #include "symbol/elf/functions.h"
 #include "symbol/elf/go_table.h"
+#include "symbol/elf/type.h"
 #include "symbol/resolve/locate.h"
 #include "symbol/resolve/spaces.h"
 
@@ -72,6 +73,9 @@ int hwp_elf_checksum(const struct hwp_elf_file *file, uint32_t *out);
 /* Adds the file's functions, and those for the stubs of its PLT. */
 int hwp_elf_read_functions(const struct hwp_elf_file *file, struct hwp_functions *functions);
 
+/* Adds the symbols of its global and static variables, which make the same kind of table. */
+int hwp_elf_read_variables(const struct hwp_elf_file *file, struct hwp_functions *variables);
+
 /* The table borrows `*bytes`, which are the caller's to free, after a failure too. */
 int hwp_elf_read_go_table(const struct hwp_elf_file *file, struct hwp_go_table *table,
 			  uint8_t **bytes);
@@ -97,6 +101,8 @@ struct hwp_split_unit {
 
 /* 1 if the unit at an address is split, and was not asked about before; else 0. */
 int hwp_dwarf_find_split(struct hwp_dwarf *dwarf, uint64_t address, struct hwp_split_unit *out);
+/* The same for the next such unit of all; 0 once there is none left. */
+int hwp_dwarf_next_split(struct hwp_dwarf *dwarf, struct hwp_split_unit *out);
 /* 1 if the file had that unit, else 0. A package is kept, and serves later units unasked. */
 int hwp_dwarf_join_split(struct hwp_dwarf *dwarf, const struct hwp_split_unit *split,
 			 const struct hwp_elf_file *file);
@@ -115,6 +121,13 @@ struct hwp_source_frame {
  */
 int hwp_dwarf_frames(struct hwp_dwarf *dwarf, uint64_t address, uint64_t start,
 		     struct hwp_source_frame out[HWP_MAX_INLINED]);
+
+/*
+ * The type of the variable that a symbol stands for, which `pool` then owns. Give the same pool
+ * each time. Split units count only if they were joined before the first call.
+ */
+int hwp_dwarf_type_at(struct hwp_dwarf *dwarf, uint64_t address, uint64_t size,
+		      struct hwp_pool *pool, const struct hwp_type **out);
 
 /* Whether some of what was asked for so far could not be read. */
 bool hwp_dwarf_is_damaged(const struct hwp_dwarf *dwarf);

@@ -342,6 +342,13 @@ bool hwp_objects_match(struct hwpmu_objects *objects, const struct hwpmu_sample 
 	return find(objects, address, timed ? sample->time : HWP_LATEST, false, out);
 }
 
+bool hwp_objects_match_is_array(const struct hwpmu_object_match *match)
+{
+	const struct kind *kind = (const struct kind *)(uintptr_t)match->name - 1;
+
+	return kind->element_size && kind->element_size < match->length;
+}
+
 struct hwpmu_objects *hwp_objects_hold(struct hwpmu_objects *objects)
 {
 	if (objects)

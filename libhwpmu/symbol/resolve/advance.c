@@ -26,6 +26,7 @@ void hwp_symbols_advance(struct hwpmu_symbols *symbols, uint64_t time, bool hold
 	if (holds_locations)
 		return;
 	hwp_spaces_forget(&symbols->spaces, time);
+	hwp_data_forget(&symbols->data, time);
 	if (symbols->new_modules < LEAST_NEW_MODULES)
 		return;
 	forget_locations(symbols);

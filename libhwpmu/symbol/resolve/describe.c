@@ -62,19 +62,10 @@ static int set_place(struct hwpmu_symbols *symbols, struct hwpmu_symbol *symbol,
 static int join_split_unit(struct hwpmu_symbols *symbols, const struct hwp_module *module,
 			   uint64_t address)
 {
-	struct hwp_binary *binary = module->binary;
 	struct hwp_split_unit split;
-	int rc = hwp_dwarf_find_split(binary->dwarf, address, &split);
+	int rc = hwp_dwarf_find_split(module->binary->dwarf, address, &split);
 
-	if (rc <= 0)
-		return rc;
-	rc = hwp_find_split_file(symbols, module, &split);
-	if (rc || binary->lacks_split)
-		return HWP_MIN(rc, 0);
-	rc = hwp_symbols_note(symbols, "%s lacks inlined frames: %s was not found",
-			      module->info.path, split.name);
-	binary->lacks_split = rc == 0;
-	return rc;
+	return rc <= 0 ? rc : hwp_binary_join_split(symbols, module, &split);
 }
 
 /* Returns how many there are. */

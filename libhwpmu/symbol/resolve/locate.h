@@ -64,6 +64,7 @@ uint32_t hwp_symbols_local_rank(const struct hwpmu_symbols *symbols, uint64_t lo
 struct hwp_segment {
 	uint64_t address, offset, length;
 	bool executable;
+	uint64_t memory_length; /* with the zeroes that follow what the file has */
 };
 
 /* Those of a location's module, once it was described; NULL past the last. */
@@ -95,5 +96,6 @@ struct hwp_registry *hwp_objects_registry(struct hwpmu_objects *objects);
  */
 bool hwp_objects_match(struct hwpmu_objects *objects, const struct hwpmu_sample *sample,
 		       uint64_t address, struct hwpmu_object_match *out);
+bool hwp_objects_match_is_array(const struct hwpmu_object_match *match);
 
 #endif

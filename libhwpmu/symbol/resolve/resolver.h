@@ -5,6 +5,7 @@
 #include "core/parse.h"
 #include "os/file.h"
 #include "stream/observe.h"
+#include "symbol/data/state.h"
 #include "symbol/demangle/demangle.h"
 #include "symbol/elf/elf_file.h"
 #include "symbol/jit/sources.h"
@@ -29,6 +30,7 @@ enum hwp_backing {
 struct hwp_binary {
 	struct hwp_elf_file file, debug_file;
 	struct hwp_functions functions;
+	struct hwp_variables variables;
 	struct hwp_dwarf *dwarf;
 	struct hwp_unwind_rules rules;
 	struct hwp_go_table go_table;
@@ -111,6 +113,7 @@ struct hwpmu_symbols {
 	bool is_provisional; /* the last module stood in for one that needs a descriptor */
 	struct hwp_generated generated;
 	struct hwp_kernel kernel;
+	struct hwp_data data;
 
 	struct hwp_pool pool;
 	struct hwp_pool of_locations; /* what `described` and the unwinder point to */
@@ -352,6 +355,9 @@ int hwp_binary_load_debug_file(struct hwpmu_symbols *symbols, struct hwp_module 
 /* `functions`. */
 int hwp_binary_load(struct hwpmu_symbols *symbols, struct hwp_module *module);
 int hwp_binary_load_dwarf(struct hwpmu_symbols *symbols, struct hwp_module *module);
+/* Finds the other half of a unit, or makes a note that it is missing. */
+int hwp_binary_join_split(struct hwpmu_symbols *symbols, const struct hwp_module *module,
+			  const struct hwp_split_unit *split);
 /* Why a file can't be used, to follow "it". */
 const char *hwp_flaw_text(int rc);
 /* Makes a note of a file that can't be used, and passes a shortage through. */

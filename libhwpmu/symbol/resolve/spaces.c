@@ -215,6 +215,8 @@ static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 		.version = seen->version,
 		.overwritten = seen->overwritten,
 		.unheard = !record->time || (record->flags & HWPMU_RECORD_IS_SYNTHETIC),
+		.is_shared = record->flags & HWPMU_RECORD_IS_SHARED,
+		.is_inaccessible = record->flags & HWPMU_RECORD_IS_INACCESSIBLE,
 	};
 
 	if (!space || !HWP_RESERVE(&space->regions, space->regions.count + 1))
@@ -225,7 +227,7 @@ static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 	/* Old kernels give its address as the offset. */
 	if (strcmp(record->name, "[vdso]") == 0)
 		region.offset = 0;
-	if (is_kernel || !(record->flags & HWPMU_RECORD_IS_DATA)) {
+	if (is_kernel || spaces->is_of_data || !(record->flags & HWPMU_RECORD_IS_DATA)) {
 		region.path = hwp_strdup(record->name);
 		if (!region.path)
 			return false;

@@ -23,10 +23,11 @@ struct hwp_region {
 	uint64_t start, last;
 	uint64_t offset, inode;
 	struct hwp_build_id build_id;
-	char *path; /* NULL for data, which only hides the code that was there */
+	char *path; /* among code, NULL for data, which only hides what was there */
 	struct hwp_file_version version; /* of a file without a build id, as it was mapped */
 	bool overwritten; /* its file had changed by the first look at it */
 	bool unheard; /* it was found in place, so what lay there before is unknown */
+	bool is_shared, is_inaccessible;
 	/* The resolver sets these at the first address in it, and `offset` if it is a copy. */
 	bool examined;
 	struct hwp_module *module; /* of its binary; NULL if it has none */
@@ -44,6 +45,7 @@ struct hwp_spaces {
 	HWP_ARRAY(struct hwp_space *) all;
 	uint64_t exits;
 	uint64_t generation; /* rises whenever an answer may have changed */
+	bool is_of_data; /* it is given the mappings of data, in place of those of code */
 };
 
 /* Takes in a mapping, fork, exec or exit; false when out of memory. */

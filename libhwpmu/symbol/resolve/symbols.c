@@ -52,6 +52,8 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 	if (record->kind == HWPMU_RECORD_MAP ? hwp_add_mapping(symbols, record) < 0
 					     : !hwp_spaces_record(&symbols->spaces, record))
 		return hwp_fail_memory(err);
+	if (!hwp_data_record(&symbols->data, record))
+		return hwp_fail_memory(err);
 	if (record->kind == HWPMU_RECORD_LOST && (record->flags & HWPMU_RECORD_NOT_SAMPLES)) {
 		symbols->provenance.misses_records = true;
 		symbols->spaces.generation++;
@@ -294,6 +296,7 @@ void hwpmu_symbols_close(struct hwpmu_symbols *symbols)
 	hwp_modules_free(symbols);
 	hwp_sources_free(symbols);
 	hwp_spaces_free(&symbols->spaces);
+	hwp_data_free(&symbols->data);
 	hwp_functions_free(&symbols->kernel.functions);
 	hwp_map_free(&symbols->provenance.build_ids);
 	hwp_map_free(&symbols->described[false]);

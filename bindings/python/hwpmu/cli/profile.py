@@ -1,5 +1,6 @@
 """`hwpmu profile`."""
 
+import errno
 import os
 import re
 import shutil
@@ -7,14 +8,19 @@ from argparse import ArgumentTypeError, Namespace
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
+from .. import _native as c
+from .._error import Error
 from .._open import open_lbr, open_memory
 from .._profile import Profile
 from .._profile import profile as open_profile
 from .arguments import Once, Parser, Verb, add_target
-from .result_flags import add_results
+from .failure import Failure
+from .result_flags import TABLES, add_results, ranks_data_of_event
 from .results import Results, check_outputs
 from .run import pids_of, running
 from .values import not_empty, whole_number, word
+
+WITHOUT_HARDWARE = "or rank data by page faults, not misses: -e page-faults -c 1 --table fields"
 
 
 def _call_graph(text: str) -> dict[str, Any]:
@@ -111,6 +117,7 @@ def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
         "parked": args.parked,
     }
     if args.source is None:
+        naming["memory"] = ranks_data_of_event(args)
         return open_profile(
             args.event, frame_pointers=chosen["frame_pointers"], **naming, **sampling, **target
         )
@@ -118,7 +125,12 @@ def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
     stacks: dict[str, Any] = (
         {"fields": "callchain"} if chosen["frame_pointers"] else {"stacks": True}
     )
-    stream = stack.enter_context(open_stream(**stacks, **sampling, **target))
+    try:
+        stream = stack.enter_context(open_stream(**stacks, **sampling, **target))
+    except Error as error:
+        if error.errno != errno.ENODEV or TABLES[args.table].row_type != c.HWPMU_ROWS_DATA:
+            raise
+        raise Failure(error.message, f"{error.remedy}; {WITHOUT_HARDWARE}", error.reason) from None
     return open_profile(stream=stream, **naming)
 
 

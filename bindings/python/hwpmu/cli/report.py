@@ -15,7 +15,7 @@ from .arguments import Once, Parser, Verb
 from .failure import UsageError
 from .output import tell
 from .progress import showing_progress
-from .result_flags import add_results
+from .result_flags import add_results, prefer_data
 from .results import Results, check_outputs
 from .values import not_empty
 
@@ -63,6 +63,8 @@ def report(args: Namespace) -> int:
     check_outputs(args)
     name = "the standard input" if args.recording == "-" else args.recording
     with contextlib.closing(_read(args)) as samples:
+        if samples.summary().memory:
+            prefer_data(args)
         Results(args, samples, printable(name), {"recording": args.recording}).deliver(name)
     return 0
 

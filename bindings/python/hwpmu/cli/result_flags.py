@@ -11,12 +11,18 @@ from .arguments import JSON_SUFFIX, Once, Parser
 from .failure import UsageError
 from .values import not_empty, whole_number, word
 
-# The command can't label regions or objects in the program that it measures.
-TABLES = {name: kind for name, kind in TABLE_KINDS.items() if not kind.needs_labels}
+# The command can't label regions in the program that it measures.
+TABLES = {
+    name.replace("_", "-"): kind for name, kind in TABLE_KINDS.items() if not kind.needs_labels
+}
 SORTS = {name: [order.replace("_", "-") for order in kind.orders] for name, kind in TABLES.items()}
 ALL_SORTS = list(dict.fromkeys(key for keys in SORTS.values() for key in keys))
 # The flag whose samples each type of row needs.
-SOURCES = {c.HWPMU_ROWS_DATA: "memory", c.HWPMU_ROWS_BRANCH: "branches"}
+SOURCES = {
+    c.HWPMU_ROWS_DATA: "memory",
+    c.HWPMU_ROWS_CACHE_LINE: "memory",
+    c.HWPMU_ROWS_BRANCH: "branches",
+}
 WEIGHTS = [name for name, number in constants("WEIGHT").items() if number != c.HWPMU_WEIGHT_DEFAULT]
 DEFAULT_ROWS = 20
 
@@ -26,7 +32,7 @@ def add_results(parser: Parser) -> None:
     group = parser.add_argument_group("results")
     group.add_argument(
         "--table",
-        type=word,
+        type=lambda text: word(text).replace("_", "-"),
         choices=TABLES,
         metavar="KIND",
         help="what to rank: %(choices)s",
@@ -83,11 +89,28 @@ def _exports_help() -> str:
     return "exports, by the end of the file's name:\n" + textwrap.indent(table, "  ")
 
 
+def ranks_data_of_event(args: argparse.Namespace) -> bool:
+    """Page faults, breakpoints and some of a CPU's events have data addresses too."""
+    return bool(args.event) and TABLES[args.table].row_type == c.HWPMU_ROWS_DATA
+
+
+def prefer_data(args: argparse.Namespace) -> None:
+    """For samples that turn out to be memory accesses, unless the flags ask for something else."""
+    table = next(name for name, kind in TABLES.items() if kind.row_type == c.HWPMU_ROWS_DATA)
+    if not args.names_table and args.sort in (None, *SORTS[table]):
+        args.table = table
+
+
 def choose_table(args: argparse.Namespace) -> None:
     source = vars(args).get("source")
     needs = {name: SOURCES.get(kind.row_type) for name, kind in TABLES.items()}
+    args.names_table = bool(args.table)
     args.table = args.table or next(name for name in TABLES if needs[name] == source)
-    if args.verb == "profile" and needs[args.table] not in (None, source):
+    if (
+        args.verb == "profile"
+        and needs[args.table] not in (None, source)
+        and not ranks_data_of_event(args)
+    ):
         remedy = f"Add --{needs[args.table]}."
         raise UsageError(f"these samples would give no table of {args.table}", remedy)
     if args.sort and args.sort not in SORTS[args.table]:

@@ -6,7 +6,7 @@ import argparse
 import ast
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -17,12 +17,13 @@ from .._counter_notes import causes, open_counters
 from .._counters import Counters
 from .._error import Error
 from .._profile import Profile, profile
+from .._ranking import Ranking
 from ._markup import Html, block, join, notes
 from ._rankings import PROFILE_ROWS, profile_html, ranking_html
 from ._values import values_html
 
 PROFILE_ONLY = (
-    *("frequency", "period", "limit", "native", "objects", "wall", "parked"),
+    *("frequency", "period", "limit", "native", "memory", "objects", "wall", "parked"),
     *("unwind", "frame-pointers", "no-children"),
 )
 
@@ -52,6 +53,7 @@ def build_parser() -> Parser:
     group.add_argument("--native", action="store_true", help="don't name Python functions")
     group.add_argument("--wall", action="store_true", help="profile elapsed time, with waits")
     group.add_argument("--parked", action="store_true", help="with that, show idle threads too")
+    group.add_argument("--memory", action="store_true", help="rank data, and contended lines")
     group.add_argument("--objects", metavar="NAMES", help="rank these arrays, split by commas")
     return parser
 
@@ -129,12 +131,21 @@ def open_profile(args: argparse.Namespace, shell: Any) -> Profile:
             frame_pointers=args.frame_pointers,
             children=not args.no_children,
             objects=args.objects and arrays_named(args.objects, shell.user_ns),
+            memory=args.memory,
             python=not args.native,
             wall=args.wall,
             parked=args.parked,
         )
     except TypeError as error:
         raise UsageError(f"--objects: {error}") from None
+
+
+def contended_lines(result: Profile, rows: int) -> list[Ranking[Any]]:
+    """The table of cache lines, if the samples can give one and it has rows."""
+    with suppress(Error):
+        if lines := result.cache_lines(rows):
+            return [lines]
+    return []
 
 
 def shown(result: Counters | Profile, args: argparse.Namespace, remarks: list[str]) -> Shown:
@@ -146,6 +157,10 @@ def shown(result: Counters | Profile, args: argparse.Namespace, remarks: list[st
     elif args.objects and result.summary().data_samples:
         ranking = result.objects(rows)
         text, content = repr(ranking), join([ranking_html(ranking), notes(result.notes)])
+    elif args.memory and result.summary().data_samples:
+        rankings = [result.accesses(rows), *contended_lines(result, rows)]
+        text = "\n\n".join(map(repr, rankings))
+        content = join([*map(ranking_html, rankings), notes(result.notes)])
     else:
         text, content = repr(result.top(rows)), profile_html(result, rows)
     text += "".join(f"\nnote: {remark}" for remark in remarks)

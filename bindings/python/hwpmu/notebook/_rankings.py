@@ -10,16 +10,27 @@ from typing import Any
 from .._error import Error
 from .._presenting import marks, number, percent, printable, short_name
 from .._profile import Profile
-from .._ranking import BranchRow, CodePlace, CodeRow, DataRow, InstructionRow, Ranking
+from .._ranking import (
+    BranchRow,
+    CacheLineRow,
+    CodePlace,
+    CodeRow,
+    DataRow,
+    InstructionRow,
+    LineOffset,
+    Ranking,
+)
 from ._flame import flame_graph
 from ._markup import MOST_ROWS, Html, caveat, join, notes, quiet, table, tag
 from ._values import ABSENT
 
 PROFILE_ROWS = 10
+LISTED_THREADS = 4
 MOST_SOURCE_CHARACTERS = 120
 NAME_COLUMNS = {
     *("name", "line", "source", "module", "path", "process"),
     *("object", "field", "mostly from", "from", "to"),
+    *("sharing", "cache line", "data", "threads"),
 }
 
 
@@ -143,10 +154,44 @@ INSTRUCTION_COLUMNS: Columns = {
 }
 
 
+def _of_line(get: Callable[[Any], object]) -> Callable[[Any], object]:
+    return lambda row: get(row) if isinstance(row, CacheLineRow) else ""
+
+
+def _threads(row: CacheLineRow | LineOffset) -> str:
+    is_short = isinstance(row, LineOffset) and len(row.threads) <= LISTED_THREADS
+    return ", ".join(map(str, row.threads)) if is_short else f"{len(row.threads)} in all"
+
+
+# Each line is followed by its offsets.
+CACHE_LINE_COLUMNS: Columns = {
+    "share": _of_line(lambda row: _share(row.share)),
+    "modified": lambda row: row.modified_loads,
+    "cycles": lambda row: row.latency_mean and round(row.latency_mean),
+    "loads": lambda row: row.loads,
+    "stores": lambda row: row.stores,
+    "sharing": _of_line(lambda row: tag("b", row.sharing or "unknown")),
+    "cache line": lambda row: (
+        quiet(f"+{row.offset}") if isinstance(row, LineOffset) else f"{row.address:#x}"
+    ),
+    "data": lambda row: _function(row.name if isinstance(row, LineOffset) else row.object),
+    "threads": _threads,
+    "from": lambda row: _place(row.code) if isinstance(row, LineOffset) else "",
+}
+
+
+def _with_offsets(rows: list[Any]) -> list[Any]:
+    if not isinstance(rows[0], CacheLineRow):
+        return rows
+    return [each for row in rows for each in (row, *row.offsets)]
+
+
 def _columns_for(rows: list[Any]) -> Columns:
     """By what the rows hold, and not by their kind of table, so that any kind can be shown."""
     if isinstance(rows[0], InstructionRow):
         return INSTRUCTION_COLUMNS
+    if isinstance(rows[0], CacheLineRow):
+        return CACHE_LINE_COLUMNS
     if not isinstance(rows[0], CodeRow):
         return DATA_COLUMNS if isinstance(rows[0], DataRow) else BRANCH_COLUMNS
     if tasks := [row for row in rows if row.process]:
@@ -168,13 +213,14 @@ def _caveats_html(ranking: Ranking[Any]) -> Html:
 
 def _rows_html(ranking: Ranking[Any]) -> Html:
     if not ranking:
-        return tag("p", "There are no rows.")
-    shown = ranking[:MOST_ROWS]
+        return tag("p", "There are no rows", f": {ranking.caveat}." if ranking.caveat else ".")
+    every = _with_offsets(ranking)
+    shown = every[:MOST_ROWS]
     getters = _columns_for(shown)
     columns = {name: list(map(get, shown)) for name, get in getters.items()}
     filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
     rows = zip(*(map(_cell, cells) for cells in filled.values()), strict=True)
-    whole = table(list(filled), rows, filled.keys() - NAME_COLUMNS, len(ranking))
+    whole = table(list(filled), rows, filled.keys() - NAME_COLUMNS, len(every))
     return join([_caveats_html(ranking), whole])
 
 

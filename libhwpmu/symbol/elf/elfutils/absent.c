@@ -51,6 +51,11 @@ int hwp_elf_read_functions(const struct hwp_elf_file *file, struct hwp_functions
 	return -ENOTSUP;
 }
 
+int hwp_elf_read_variables(const struct hwp_elf_file *file, struct hwp_functions *variables)
+{
+	return -ENOTSUP;
+}
+
 int hwp_elf_read_go_table(const struct hwp_elf_file *file, struct hwp_go_table *table,
 			  uint8_t **bytes)
 {
@@ -80,6 +85,11 @@ int hwp_dwarf_find_split(struct hwp_dwarf *dwarf, uint64_t address, struct hwp_s
 	return -ENOTSUP;
 }
 
+int hwp_dwarf_next_split(struct hwp_dwarf *dwarf, struct hwp_split_unit *out)
+{
+	return -ENOTSUP;
+}
+
 int hwp_dwarf_join_split(struct hwp_dwarf *dwarf, const struct hwp_split_unit *split,
 			 const struct hwp_elf_file *file)
 {
@@ -88,6 +98,12 @@ int hwp_dwarf_join_split(struct hwp_dwarf *dwarf, const struct hwp_split_unit *s
 
 int hwp_dwarf_frames(struct hwp_dwarf *dwarf, uint64_t address, uint64_t start,
 		     struct hwp_source_frame out[HWP_MAX_INLINED])
+{
+	return -ENOTSUP;
+}
+
+int hwp_dwarf_type_at(struct hwp_dwarf *dwarf, uint64_t address, uint64_t size,
+		      struct hwp_pool *pool, const struct hwp_type **out)
 {
 	return -ENOTSUP;
 }

@@ -216,6 +216,8 @@ void hwp_dwarf_close(struct hwp_dwarf *dwarf)
 			free_unit((void *)(uintptr_t)dwarf->units.slots[i].value);
 	hwp_map_free(&dwarf->units);
 	HWP_ARRAY_FREE(&dwarf->unit_ranges);
+	HWP_ARRAY_FREE(&dwarf->statics);
+	hwp_map_free(&dwarf->types);
 	dwarf_end(dwarf->dwarf);
 	elf_end(dwarf->outline_elf);
 	hwp_free(dwarf->outline);

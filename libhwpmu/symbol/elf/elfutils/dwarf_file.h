@@ -43,6 +43,11 @@ struct hwp_dwarf_unit {
 	Dwarf_Die split_die;
 };
 
+struct hwp_static_die {
+	uint64_t address;
+	Dwarf_Die die;
+};
+
 struct hwp_dwarf {
 	struct hwp_open_elf file;
 	struct hwp_reader sections[HWP_DEBUG_SECTIONS];
@@ -58,6 +63,11 @@ struct hwp_dwarf {
 	bool lacks_shared, damaged, indexed;
 	struct hwp_die_ranges unit_ranges;
 	struct hwp_map units; /* from an offset to a struct hwp_dwarf_unit */
+
+	Dwarf_CU *last_listed; /* by hwp_dwarf_next_split() */
+	bool has_statics;
+	HWP_ARRAY(struct hwp_static_die) statics; /* by address */
+	struct hwp_map types; /* from where an entry lies to its struct hwp_type */
 };
 
 /* All of these run inside hwp_elfutils_run(). Close `dwarf` after a failure too. */
@@ -71,6 +81,8 @@ int hwp_dwarf_begin(struct hwp_dwarf *dwarf);
 
 /* units.c */
 
+/* NULL when out of memory. */
+struct hwp_dwarf_unit *hwp_dwarf_unit_of(struct hwp_dwarf *dwarf, Dwarf_Die *die);
 /* The unit that has a line for the address, or NULL. */
 int hwp_dwarf_unit_at(struct hwp_dwarf *dwarf, uint64_t address, struct hwp_dwarf_unit **out);
 /* Leaves `*out` NULL if there is none. */
@@ -85,6 +97,17 @@ bool hwp_die_holds(const struct hwp_dwarf *dwarf, struct hwp_dwarf_unit *unit, D
 typedef bool (*hwp_range_fn)(uint64_t start, uint64_t end, void *user);
 bool hwp_split_ranges(const struct hwp_dwarf *dwarf, struct hwp_dwarf_unit *unit, Dwarf_Die *die,
 		      hwp_range_fn fn, void *user);
+
+/* The table that a unit, or its split half, means by the index of an address. */
+struct hwp_reader hwp_unit_addresses(const struct hwp_dwarf *dwarf, Dwarf_Die *unit,
+				     uint8_t *address_size);
+
+/* types.c */
+
+/* The type of a variable, member or element, behind any typedefs and qualifiers. */
+bool hwp_die_type(Dwarf_Die *die, Dwarf_Die *out);
+int hwp_dwarf_convert_type(struct hwp_dwarf *dwarf, Dwarf_Die *die, struct hwp_pool *pool,
+			   const struct hwp_type **out);
 
 #define HWP_MAX_DIE_NESTING 64
 

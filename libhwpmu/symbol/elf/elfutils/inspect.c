@@ -44,7 +44,7 @@ static int read_segments(Elf *elf, struct hwp_elf_file *file)
 		if (!gelf_getphdr(elf, i, &header))
 			return -ENOEXEC;
 		segment = (struct hwp_segment){ header.p_vaddr, header.p_offset, header.p_filesz,
-						(header.p_flags & PF_X) != 0 };
+						(header.p_flags & PF_X) != 0, header.p_memsz };
 		if (header.p_type == PT_LOAD && !HWP_PUSH(&file->segments, segment))
 			return -ENOMEM;
 	}

@@ -100,15 +100,15 @@ static int take_from_package(struct joining *joining)
 	return take_opened(joining);
 }
 
-static int find_split(void *user)
+/* 1 if the unit's other half has yet to be found. */
+static int ask_about_unit(struct joining *joining)
 {
-	struct joining *joining = user;
 	struct hwp_split_unit *out = joining->out;
-	int rc = hwp_dwarf_unit_at(joining->dwarf, joining->address, &joining->unit);
 	struct hwp_dwarf_unit *unit = joining->unit;
+	int rc;
 
-	if (rc < 0 || !unit || unit->asked_for_split)
-		return rc;
+	if (unit->asked_for_split)
+		return 0;
 	unit->asked_for_split = true;
 	*out = (struct hwp_split_unit){ hwp_die_text(&unit->die, DW_AT_comp_dir),
 					hwp_die_text(&unit->die, DW_AT_dwo_name), unit };
@@ -120,10 +120,48 @@ static int find_split(void *user)
 	return rc < 0 ? rc : !rc;
 }
 
+static int find_split(void *user)
+{
+	struct joining *joining = user;
+	int rc = hwp_dwarf_unit_at(joining->dwarf, joining->address, &joining->unit);
+
+	return rc < 0 || !joining->unit ? rc : ask_about_unit(joining);
+}
+
 int hwp_dwarf_find_split(struct hwp_dwarf *dwarf, uint64_t address, struct hwp_split_unit *out)
 {
 	struct joining joining = { dwarf, .address = address, .out = out };
 	int rc = hwp_elfutils_run(find_split, &joining);
+
+	hwp_dwarf_close(joining.opened);
+	return rc;
+}
+
+static int next_split(void *user)
+{
+	struct joining *joining = user;
+	struct hwp_dwarf *dwarf = joining->dwarf;
+	Dwarf_CU *next;
+	Dwarf_Die die;
+	int rc = 0;
+
+	while (rc == 0 && dwarf_get_units(dwarf->dwarf, dwarf->last_listed, &next, NULL, NULL, &die,
+					  NULL) == 0) {
+		dwarf->last_listed = next;
+		if (!die.addr || !id_of(next, DW_UT_skeleton))
+			continue;
+		hwp_dwarf_close(joining->opened);
+		joining->opened = NULL;
+		joining->unit = hwp_dwarf_unit_of(dwarf, &die);
+		rc = joining->unit ? ask_about_unit(joining) : -ENOMEM;
+	}
+	return rc;
+}
+
+int hwp_dwarf_next_split(struct hwp_dwarf *dwarf, struct hwp_split_unit *out)
+{
+	struct joining joining = { dwarf, .out = out };
+	int rc = hwp_elfutils_run(next_split, &joining);
 
 	hwp_dwarf_close(joining.opened);
 	return rc;

@@ -125,6 +125,19 @@ static bool walk_ranges(struct context *context, struct hwp_reader value, unsign
 				    : walk_list(context, hwp_reader_at(lists, offset));
 }
 
+struct hwp_reader hwp_unit_addresses(const struct hwp_dwarf *dwarf, Dwarf_Die *unit,
+				     uint8_t *address_size)
+{
+	uint8_t offset_size = 0;
+	Dwarf_Half version = 0;
+	struct hwp_reader base;
+	unsigned form;
+
+	dwarf_cu_info(unit->cu, &version, NULL, NULL, NULL, NULL, address_size, &offset_size);
+	base = value_of(dwarf, unit, version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base, &form);
+	return hwp_reader_at(dwarf->sections[HWP_DEBUG_ADDR], hwp_read_number(&base, offset_size));
+}
+
 bool hwp_split_ranges(const struct hwp_dwarf *dwarf, struct hwp_dwarf_unit *unit, Dwarf_Die *die,
 		      hwp_range_fn fn, void *user)
 {
@@ -136,10 +149,7 @@ bool hwp_split_ranges(const struct hwp_dwarf *dwarf, struct hwp_dwarf_unit *unit
 	if (dwarf_cu_info(unit->die.cu, &context.version, NULL, NULL, NULL, NULL,
 			  &context.address_size, &context.offset_size) != 0)
 		return true;
-	context.addresses =
-		hwp_reader_at(dwarf->sections[HWP_DEBUG_ADDR],
-			      skeleton_offset(&context, context.version < 5 ? DW_AT_GNU_addr_base
-									    : DW_AT_addr_base));
+	context.addresses = hwp_unit_addresses(dwarf, &unit->die, &context.address_size);
 	value = value_of(unit->split, die, DW_AT_ranges, &form);
 	if (form)
 		return walk_ranges(&context, value, form);

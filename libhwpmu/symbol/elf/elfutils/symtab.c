@@ -99,4 +99,48 @@ int hwp_elf_read_functions(const struct hwp_elf_file *file, struct hwp_functions
 	return hwp_elfutils_run(read_functions, &(struct reading){ file, functions });
 }
 
+static bool add_variable(Elf *elf, const GElf_Shdr *table, const GElf_Sym *symbol,
+			 struct hwp_functions *variables)
+{
+	struct hwp_function variable = { symbol->st_value, symbol->st_size,
+					 .binding = binding_of(symbol) };
+	GElf_Shdr section;
+
+	if (GELF_ST_TYPE(symbol->st_info) != STT_OBJECT || !symbol->st_size ||
+	    symbol->st_shndx >= SHN_LORESERVE ||
+	    !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
+	    !(section.sh_flags & SHF_ALLOC))
+		return true;
+	variable.name = elf_strptr(elf, table->sh_link, symbol->st_name);
+	return !variable.name || is_label(variable.name) ||
+	       hwp_functions_add(variables, variable, 1 + strcspn(variable.name + 1, "@"));
+}
+
+static int read_variables(void *user)
+{
+	const struct reading *reading = user;
+	struct hwp_open_elf open;
+	int rc = hwp_elf_open(reading->file, &open);
+	GElf_Shdr header;
+	Elf_Scn *section;
+	Elf_Data *data;
+	GElf_Sym symbol;
+
+	if (rc < 0)
+		return rc;
+	section = hwp_elf_section(open.elf, reading->file->has_symtab ? ".symtab" : ".dynsym",
+				  &header);
+	data = section ? elf_getdata(section, NULL) : NULL;
+	for (int i = 0;
+	     rc == 0 && data && hwp_elf_in_table(i, &header) && gelf_getsym(data, i, &symbol); i++)
+		rc = add_variable(open.elf, &header, &symbol, reading->functions) ? 0 : -ENOMEM;
+	hwp_elf_close(&open);
+	return rc;
+}
+
+int hwp_elf_read_variables(const struct hwp_elf_file *file, struct hwp_functions *variables)
+{
+	return hwp_elfutils_run(read_variables, &(struct reading){ file, variables });
+}
+
 #endif

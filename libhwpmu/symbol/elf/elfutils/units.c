@@ -96,8 +96,7 @@ static int read_lines(struct hwp_dwarf *dwarf, struct hwp_dwarf_unit *unit)
 	return rc == -ENOMEM ? rc : 0;
 }
 
-/* NULL when out of memory. */
-static struct hwp_dwarf_unit *unit_of(struct hwp_dwarf *dwarf, Dwarf_Die *die)
+struct hwp_dwarf_unit *hwp_dwarf_unit_of(struct hwp_dwarf *dwarf, Dwarf_Die *die)
 {
 	uint64_t key = dwarf_dieoffset(die);
 	struct hwp_dwarf_unit *unit = hwp_map_pointer(&dwarf->units, key);
@@ -124,7 +123,7 @@ static bool index_unit(struct hwp_dwarf *dwarf, Dwarf_Die *die)
 	if (dwarf_tag(die) != DW_TAG_compile_unit)
 		return true;
 	/* A unit need not say where its code is. */
-	unit = unit_of(dwarf, die);
+	unit = hwp_dwarf_unit_of(dwarf, die);
 	for (size_t i = 0; unit && i < unit->lines.sequences.count; i++)
 		if (!add_range(unit->lines.sequences.items[i].start,
 			       unit->lines.sequences.items[i].end, &listing))
@@ -163,7 +162,7 @@ int hwp_dwarf_unit_at(struct hwp_dwarf *dwarf, uint64_t address, struct hwp_dwar
 		return -ENOMEM;
 	left = HWP_COUNT_UP_TO(&dwarf->unit_ranges, start, address);
 	while (!*out && (range = next_holder(&dwarf->unit_ranges, address, &left))) {
-		struct hwp_dwarf_unit *unit = unit_of(dwarf, &range->die);
+		struct hwp_dwarf_unit *unit = hwp_dwarf_unit_of(dwarf, &range->die);
 
 		if (!unit)
 			return -ENOMEM;

@@ -1,0 +1,116 @@
+#include "profile/collect/objects.h"
+
+#include <inttypes.h>
+
+#include "profile/collect/collector.h"
+
+/* Past so many, the remembered places start afresh. */
+#define MAX_KNOWN_PLACES 65536
+
+struct known_key {
+	uint64_t name; /* the resolver's pointer */
+	uint64_t offset;
+};
+
+static uint32_t add_object(struct hwp_tally *tally, const char *name, const char *module,
+			   uint64_t address)
+{
+	struct hwp_object_key key = { .name = hwp_intern_string(&tally->data_names, name),
+				      .address = address };
+
+	key.module = hwp_intern_string(&tally->data_names, module);
+	if (key.name == HWP_NO_ID || key.module == HWP_NO_ID)
+		return HWP_NO_ID;
+	return hwp_intern_add(&tally->objects, &key, sizeof(key));
+}
+
+/* Frees the text. */
+static uint32_t add_name(struct hwp_tally *tally, struct hwp_text *text)
+{
+	uint32_t id = text->failed ? HWP_NO_ID : hwp_intern_string(&tally->data_names, text->data);
+
+	hwp_text_free(text);
+	return id;
+}
+
+static bool take_match(struct hwp_tally *tally, const struct hwpmu_object_match *match,
+		       struct hwp_data_place *out)
+{
+	out->object = add_object(tally, match->name, NULL, 0);
+	out->field = hwp_intern_string(&tally->data_names, match->field);
+	out->offset = hwp_objects_match_is_array(match) ? match->element + 1 : 0;
+	return out->object != HWP_NO_ID && out->field != HWP_NO_ID;
+}
+
+static HWP_NOINLINE bool learn_place(struct hwp_collector *collector, const struct hwp_datum *datum,
+				     const struct known_key *key, struct hwp_data_place *out)
+{
+	struct hwp_tally *tally = &collector->tally;
+	struct hwp_known_place *known;
+	struct hwp_text field = { 0 };
+
+	hwp_type_print_field(datum->type, datum->offset, &field);
+	out->field = add_name(tally, &field);
+	out->object = add_object(tally, datum->name, datum->module, datum->address);
+	if (out->field == HWP_NO_ID || out->object == HWP_NO_ID)
+		return false;
+	if (hwp_intern_count(&collector->known_places) == MAX_KNOWN_PLACES)
+		hwp_intern_clear(&collector->known_places);
+	known = hwp_intern_at(&collector->known_places, key, sizeof(*key));
+	if (known)
+		*known = (struct hwp_known_place){ out->object, out->field };
+	return known;
+}
+
+static bool take_datum(struct hwp_collector *collector, const struct hwp_datum *datum,
+		       struct hwp_data_place *out)
+{
+	struct known_key key = { (uintptr_t)datum->name,
+				 datum->type ? hwp_type_fold(datum->type, datum->offset) : 0 };
+	uint32_t id = hwp_intern_find(&collector->known_places, &key, sizeof(key));
+	const struct hwp_known_place *known;
+
+	out->type = datum->type;
+	out->offset = datum->type ? datum->offset : 0;
+	if (id == HWP_NO_ID)
+		return learn_place(collector, datum, &key, out);
+	known = hwp_intern_value(&collector->known_places, id);
+	out->object = known->object;
+	out->field = known->field;
+	return true;
+}
+
+int hwp_collector_place_data(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			     uint64_t address, struct hwp_data_place *out, struct hwpmu_error *err)
+{
+	struct hwpmu_object_match match;
+	struct hwp_datum datum;
+	int rc = hwp_symbols_find_data(collector->symbols, sample, address, &datum, err);
+	bool ok = true;
+
+	if (rc < 0)
+		return rc;
+	*out = (struct hwp_data_place){ HWP_NO_ID, HWP_NO_ID, datum.space, datum.position };
+	if (collector->objects && hwp_objects_match(collector->objects, sample, address, &match))
+		ok = take_match(&collector->tally, &match, out);
+	else if (datum.name)
+		ok = take_datum(collector, &datum, out);
+	return ok ? 0 : hwp_fail_memory(err);
+}
+
+uint32_t hwp_data_place_path(struct hwp_tally *tally, const struct hwp_data_place *place)
+{
+	const char *field =
+		place->field == HWP_NO_ID ? "" : hwp_intern_key(&tally->data_names, place->field);
+	struct hwp_text path = { 0 };
+
+	if (place->type) {
+		hwp_type_print_path(place->type, place->offset, &path);
+		return add_name(tally, &path);
+	}
+	if (place->offset)
+		hwp_text_printf(&path, "[%" PRIu64 "]", place->offset - 1);
+	if (*field)
+		hwp_text_printf(&path, ".%s", field);
+	return add_name(tally, &path);
+}

@@ -1,0 +1,29 @@
+/* Which object and field an address belongs to, as ids in the tally. */
+#ifndef HWP_PROFILE_COLLECT_OBJECTS_H
+#define HWP_PROFILE_COLLECT_OBJECTS_H
+
+#include "profile/collect/tally.h"
+#include "symbol/data/data.h"
+
+struct hwp_collector;
+
+struct hwp_known_place {
+	uint32_t object, field;
+};
+
+/* It holds until the collector is reset. */
+struct hwp_data_place {
+	uint32_t object, field; /* as in struct hwp_access_key */
+	uint64_t space, position; /* as in struct hwp_datum */
+	const struct hwp_type *type;
+	uint64_t offset; /* in a variable; in a registered array, the element's index plus one */
+};
+
+/* Registered objects come first, then variables, then mappings. */
+int hwp_collector_place_data(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			     uint64_t address, struct hwp_data_place *out, struct hwpmu_error *err);
+
+/* What follows the object's name, such as "[3].hits", in `data_names`; HWP_NO_ID without memory. */
+uint32_t hwp_data_place_path(struct hwp_tally *tally, const struct hwp_data_place *place);
+
+#endif
