@@ -118,6 +118,7 @@ HWPMU_HANDLE(hwpmu_context)
 HWPMU_HANDLE(hwpmu_counters)
 HWPMU_HANDLE(hwpmu_cqm)
 HWPMU_HANDLE(hwpmu_cqm_monitor)
+HWPMU_HANDLE(hwpmu_diff)
 HWPMU_HANDLE(hwpmu_jit)
 HWPMU_HANDLE(hwpmu_objects)
 HWPMU_HANDLE(hwpmu_profile)
@@ -155,6 +156,7 @@ HWPMU_CALLBACK(hwpmu_pmu_info_fn, hwpmu_pmu_info)
 %include <hwpmu/jit.h>
 %include <hwpmu/object.h>
 %include <hwpmu/profile.h>
+%include <hwpmu/diff.h>
 %include <hwpmu/doctor.h>
 
 %include "arrays.i"

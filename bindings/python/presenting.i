@@ -51,4 +51,5 @@ static int hwp_loss_lines(const struct hwpmu_profile_summary *summary, char **ou
 
 %defaultctor hwp_flame_shape;
 WAITS(hwp_flame_graph)
+WAITS(hwp_diff_flame_graph)
 %include "../../libhwpmu/profile/export/flame.h"

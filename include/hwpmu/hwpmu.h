@@ -22,6 +22,7 @@
 #include <hwpmu/object.h>
 #include <hwpmu/runtime.h>
 #include <hwpmu/profile.h>
+#include <hwpmu/diff.h>
 #include <hwpmu/doctor.h>
 
 #endif

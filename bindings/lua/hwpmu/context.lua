@@ -13,7 +13,7 @@ local context = { calls = {} }
 
 local Context = handle.class "Context"
 
-local TOPICS = "counters cqm events hv24x7 iommu profile registry stream"
+local TOPICS = "counters cqm diff events hv24x7 iommu profile registry stream"
 for _, topic in ipairs(names.split(TOPICS)) do
   for name, call in pairs(require("hwpmu." .. topic).calls) do
     context.calls[name], Context[name] = call, call

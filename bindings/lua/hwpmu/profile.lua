@@ -100,7 +100,7 @@ function properties:notes()
 end
 
 for _, kind in ipairs(convert.static(native.hwpmu_profile_table_kind_at)) do
-  local call = kind.kind == native.HWPMU_TABLE_FUNCTIONS and "top" or kind.name
+  local call = ranking.call_of(kind)
   Profile[call] = function(self, ...)
     return ranking.rank(self, call, kind, ...)
   end
@@ -199,4 +199,4 @@ function calls.profile(context, ...)
   return (given.luajit and open_for_luajit or open)(context, opts, given)
 end
 
-return { calls = calls }
+return { calls = calls, export_opts = export_opts }

@@ -100,11 +100,20 @@ local OPTIONS = {
 }
 
 -- `kind` is a hwpmu_table_info, and `call` its method's name.
-function ranking.rank(profile, call, kind, ...)
-  local rows = ROW_TYPES[kind.row_type]
+function ranking.call_of(kind)
+  return kind.kind == native.HWPMU_TABLE_FUNCTIONS and "top" or (kind.name:gsub("-", "_"))
+end
+
+function ranking.opts(call, kind, ...)
   local given = options.of_call(call, "limit", ...)
   local opts = options.fill(call, native.hwpmu_profile_table_opts(), OPTIONS, given)
   opts.kind = kind.kind
+  return opts
+end
+
+function ranking.rank(profile, call, kind, ...)
+  local rows = ROW_TYPES[kind.row_type]
+  local opts = ranking.opts(call, kind, ...)
   local ranked, err = profile:_open(Table, native.hwpmu_profile_table_open, opts)
   if not ranked then
     return nil, err

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._context import *  # noqa: F403
     from ._counters import *  # noqa: F403
     from ._cqm import *  # noqa: F403
+    from ._diff import *  # noqa: F403
     from ._display import *  # noqa: F403
     from ._error import *  # noqa: F403
     from ._events import *  # noqa: F403
@@ -48,6 +49,7 @@ else:
         "_context": "Context",
         "_counters": "Counters counters",
         "_cqm": "CqmEntry CqmGroup CqmInfo CqmMonitor CqmUsage cqm_group cqm_monitor",
+        "_diff": "Change Changes Diff diff",
         "_display": "load_ipython_extension",
         "_error": "Error",
         "_events": "Encoding Event Finding Pmu doctor encode events pmus",

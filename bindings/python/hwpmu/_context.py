@@ -10,6 +10,7 @@ from typing import Literal
 from . import _native as c
 from ._counters import CounterCalls
 from ._cqm import CqmCalls
+from ._diff import DiffCalls
 from ._events import EventCalls
 from ._handle import Handle, Resource
 from ._hv24x7 import Hv24x7Calls
@@ -33,6 +34,7 @@ class Context(
     Resource,
     CounterCalls,
     CqmCalls,
+    DiffCalls,
     EventCalls,
     Hv24x7Calls,
     IommuCalls,

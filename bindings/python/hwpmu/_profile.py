@@ -169,15 +169,7 @@ class Profile(Measuring, Shown):
     def _rank(
         self, kind: TableKind, limit: int | None, by: str | None, region: str | None
     ) -> Ranking[Any]:
-        if limit is not None and limit < 1:
-            raise bad_input(f"a ranking has one row at least, not {limit}", "give None for all")
-        opts = make(
-            c.hwpmu_profile_table_opts,
-            kind=kind.kind,
-            order=choose("order", by, constants("BY")),
-            limit=limit,
-            region=region,
-        )
+        opts = table_opts(kind, limit, by, region)
         with self._handle as profile:
             pointer = c.hwpmu_profile_table_open(profile, opts)
         owner = Handle("table", pointer, c.hwpmu_profile_table_close, immutable=True)
@@ -229,13 +221,29 @@ class Profile(Measuring, Shown):
         return f"{summary.samples:,} samples of {source}, {summary.lost:,} lost"
 
 
+def method_name(kind: TableKind) -> str:
+    return "top" if kind.kind == c.HWPMU_TABLE_FUNCTIONS else kind.name.replace("-", "_")
+
+
+def table_opts(kind: TableKind, limit: int | None, by: str | None, region: str | None) -> Any:
+    if limit is not None and limit < 1:
+        raise bad_input(f"a ranking has one row at least, not {limit}", "give None for all")
+    return make(
+        c.hwpmu_profile_table_opts,
+        kind=kind.kind,
+        order=choose("order", by, constants("BY")),
+        limit=limit,
+        region=region,
+    )
+
+
 def add_ranking_method(kind: TableKind) -> None:
     def rank(
         self: Profile, limit: int | None = None, *, by: str | None = None, region: str | None = None
     ) -> Ranking[Any]:
         return self._rank(kind, limit, by, region)
 
-    rank.__name__ = "top" if kind.kind == c.HWPMU_TABLE_FUNCTIONS else kind.name
+    rank.__name__ = method_name(kind)
     rank.__qualname__ = f"Profile.{rank.__name__}"
     rank.__doc__ = f"{kind.description} `by` is one of: {', '.join(kind.orders)}."
     setattr(Profile, rank.__name__, rank)

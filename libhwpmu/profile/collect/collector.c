@@ -129,6 +129,8 @@ static void count_sample(struct hwp_collector *collector, const struct hwpmu_sam
 		tally->first_period = period;
 	tally->periods_vary |=
 		period != tally->first_period || (collector->stack.traits & HWP_STATE_MASK);
+	if (!(collector->stack.traits & HWP_STATE_MASK))
+		tally->squared_periods += (double)period * (double)period;
 	tally->exact_samples += !!(sample->misc & HWPMU_MISC_EXACT_IP);
 	tally->summary.events += period;
 	tally->summary.cut_stacks += collector->is_cut;

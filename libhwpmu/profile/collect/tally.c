@@ -23,6 +23,7 @@ bool hwp_tally_freeze(struct hwp_tally *copy, const struct hwp_tally *tally)
 	copy->began_ns = tally->began_ns;
 	copy->exact_samples = tally->exact_samples;
 	copy->first_period = tally->first_period;
+	copy->squared_periods = tally->squared_periods;
 	copy->periods_vary = tally->periods_vary;
 	copy->has_fetches = tally->has_fetches;
 	copy->hides_modified = tally->hides_modified;

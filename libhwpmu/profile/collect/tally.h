@@ -163,6 +163,7 @@ struct hwp_tally {
 	uint64_t exact_samples; /* with HWPMU_MISC_EXACT_IP */
 	uint64_t placed_events; /* not sampled by the kernel, but given a stack by a runtime */
 	uint64_t first_period;
+	double squared_periods; /* their sum, but for waits; it tells the noise of sampling */
 	bool periods_vary;
 	bool has_fetches; /* so the outcomes are those of fetching code */
 	bool hides_modified; /* the machine's samples may not say that a line was */

@@ -77,16 +77,22 @@ static int read_opts(struct hwpmu_export_opts *opts, const struct hwpmu_export_o
 	return 0;
 }
 
-int hwp_export_open(struct hwp_export *export, struct hwpmu_profile *profile,
-		    const struct hwpmu_export_opts *opts, const char *path, struct hwpmu_error *err)
+int hwp_export_choose(struct hwp_export *export, const struct hwpmu_export_opts *opts,
+		      const char *path, struct hwpmu_error *err)
 {
-	struct hwp_view *view = &export->view;
 	int rc;
 
 	*export = (struct hwp_export){ 0 };
 	rc = read_opts(&export->opts, opts, err);
-	if (rc == 0)
-		rc = choose_format(export, path, err);
+	return rc < 0 ? rc : choose_format(export, path, err);
+}
+
+int hwp_export_open(struct hwp_export *export, struct hwpmu_profile *profile,
+		    const struct hwpmu_export_opts *opts, const char *path, struct hwpmu_error *err)
+{
+	struct hwp_view *view = &export->view;
+	int rc = hwp_export_choose(export, opts, path, err);
+
 	if (rc == 0)
 		rc = hwp_profile_report(profile, export->format->detail, &export->report, err);
 	if (rc == 0)
@@ -120,8 +126,7 @@ static void free_text(void *text)
 	hwp_text_free(text);
 }
 
-/* The thread may be cancelled while it waits for a pipe's reader. */
-static int save_text(const char *path, struct hwp_text *text, struct hwpmu_error *err)
+int hwp_export_save(const char *path, struct hwp_text *text, struct hwpmu_error *err)
 {
 	volatile int rc;
 
@@ -143,7 +148,7 @@ int hwpmu_profile_save(struct hwpmu_profile *profile, const char *path,
 	if (rc < 0)
 		hwp_error_prefix(err, "can't save %s", path);
 	else
-		rc = save_text(path, &text, err);
+		rc = hwp_export_save(path, &text, err);
 	hwp_text_free(&text);
 	return rc;
 }

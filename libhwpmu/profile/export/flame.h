@@ -16,4 +16,9 @@ struct hwp_flame_shape {
 int hwp_flame_graph(struct hwpmu_profile *profile, const struct hwpmu_export_opts *opts,
 		    struct hwp_flame_shape *shape, char **out, struct hwpmu_error *err);
 
+/* The same for hwpmu_diff_export(). */
+int hwp_diff_flame_graph(struct hwpmu_profile *before, struct hwpmu_profile *after,
+			 const struct hwpmu_export_opts *opts, struct hwp_flame_shape *shape,
+			 char **out, struct hwpmu_error *err);
+
 #endif

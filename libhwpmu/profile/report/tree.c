@@ -149,6 +149,14 @@ static void place_children(struct hwp_tree *tree)
 	}
 }
 
+bool hwp_tree_arrange(struct hwp_tree *tree)
+{
+	if (!link_children(tree))
+		return false;
+	place_children(tree);
+	return true;
+}
+
 static uint64_t weight_of(const struct hwp_stack_sums *sums, uint32_t weight)
 {
 	if (weight == HWPMU_WEIGHT_LATENCY)
@@ -190,10 +198,7 @@ int hwp_tree_build(struct hwp_tree *tree, const struct hwp_view *view, uint32_t 
 		return hwp_view_fail_no_latency(view, err);
 	if (!hwp_intern_count(&tree->nodes) || !hwp_tree_node(tree, 0)->total)
 		return hwp_fail_data(err, "the periods of the samples add up to zero");
-	if (!link_children(tree))
-		return hwp_fail_memory(err);
-	place_children(tree);
-	return 0;
+	return hwp_tree_arrange(tree) ? 0 : hwp_fail_memory(err);
 }
 
 void hwp_tree_free(struct hwp_tree *tree)

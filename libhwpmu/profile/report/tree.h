@@ -42,6 +42,9 @@ int hwp_tree_build(struct hwp_tree *tree, const struct hwp_view *view, uint32_t 
 		   struct hwpmu_error *err);
 void hwp_tree_free(struct hwp_tree *tree);
 
+/* Links and places nodes that have their parents and weights. False when out of memory. */
+bool hwp_tree_arrange(struct hwp_tree *tree);
+
 /* The root is node 0. */
 static inline struct hwp_node *hwp_tree_node(const struct hwp_tree *tree, uint32_t id)
 {

@@ -92,8 +92,8 @@ void hwp_table_free(struct hwp_table *table)
 	hwp_free(table->caveat);
 }
 
-static int choose_kind(struct hwp_table *table, const struct hwpmu_profile_table_opts *opts,
-		       struct hwpmu_error *err)
+int hwp_table_choose_kind(struct hwp_table *table, const struct hwpmu_profile_table_opts *opts,
+			  struct hwpmu_error *err)
 {
 	for (size_t i = 0; i < HWP_LENGTH(kinds); i++)
 		if (kinds[i]->info.kind == opts->kind)
@@ -113,7 +113,7 @@ static int fill(struct hwpmu_profile_table *handle, struct hwpmu_profile *profil
 		const struct hwpmu_profile_table_opts *opts, struct hwpmu_error *err)
 {
 	struct hwp_table *table = &handle->table;
-	int rc = choose_kind(table, opts, err);
+	int rc = hwp_table_choose_kind(table, opts, err);
 
 	if (rc < 0)
 		return rc;

@@ -30,6 +30,10 @@ struct hwp_table {
 	char *caveat; /* or NULL */
 };
 
+/* Sets the kind and the order, if they go together. */
+int hwp_table_choose_kind(struct hwp_table *table, const struct hwpmu_profile_table_opts *opts,
+			  struct hwpmu_error *err);
+
 /* Ranks a table that has its view, kind and order. Free it after a failure too. */
 int hwp_table_build(struct hwp_table *table, struct hwpmu_error *err);
 void hwp_table_free(struct hwp_table *table);

@@ -3,7 +3,7 @@
 import argparse
 
 from .. import __version__
-from . import doctor, listing, profile, report, stat
+from . import diff, doctor, listing, profile, report, stat
 from .arguments import Parser, check_target
 from .failure import UsageError
 from .result_flags import choose_table
@@ -14,6 +14,7 @@ VERBS = [
     stat.VERB,
     profile.VERB,
     report.VERB,
+    diff.VERB,
 ]
 
 EXAMPLES = """\
@@ -23,6 +24,7 @@ examples:
   hwpmu profile -o app.svg ./app        a table and a flame graph
   hwpmu profile -p 1234 -d 10           ten seconds of a running process
   hwpmu report perf.data -o out.pb.gz   convert a recording to pprof
+  hwpmu diff before.data after.data     what got slower or faster
 """
 
 

@@ -62,14 +62,14 @@ def report(args: Namespace) -> int:
     args.recording = args.recording or args.input or "perf.data"
     check_outputs(args)
     name = "the standard input" if args.recording == "-" else args.recording
-    with contextlib.closing(_read(args)) as samples:
+    with contextlib.closing(read_recording(args)) as samples:
         if samples.summary().memory:
             prefer_data(args)
         Results(args, samples, printable(name), {"recording": args.recording}).deliver(name)
     return 0
 
 
-def _read(args: Namespace) -> Profile:
+def read_recording(args: Namespace) -> Profile:
     source = STANDARD_INPUT if args.recording == "-" else args.recording
     if source == STANDARD_INPUT and os.isatty(STANDARD_INPUT):
         raise UsageError("the standard input is a terminal", "Pipe a recording in, or name one.")

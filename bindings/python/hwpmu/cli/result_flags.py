@@ -2,6 +2,7 @@
 
 import argparse
 import textwrap
+from collections.abc import Mapping
 
 from .. import _native as c
 from .._inputs import constants
@@ -25,10 +26,12 @@ SOURCES = {
 }
 WEIGHTS = [name for name, number in constants("WEIGHT").items() if number != c.HWPMU_WEIGHT_DEFAULT]
 DEFAULT_ROWS = 20
+EXPORTS = {name: each.description for name, each in FORMATS.items()}
 
 
-def add_results(parser: Parser) -> None:
-    parser.epilog = _exports_help()
+def add_results(parser: Parser, exports: Mapping[str, str] = EXPORTS) -> None:
+    """`exports` describes each format that the verb writes."""
+    parser.epilog = _exports_help(exports)
     group = parser.add_argument_group("results")
     group.add_argument(
         "--table",
@@ -68,13 +71,14 @@ def add_results(parser: Parser) -> None:
         help="what the stacks of flame graphs and folded exports weigh: %(choices)s",
     )
     group.add_argument("--title", metavar="TEXT", help="the flame graph's title")
-    group.add_argument(
-        "--module",
-        action=Once,
-        type=not_empty,
-        metavar="BINARY",
-        help="the binary for BOLT and AutoFDO; by default the hottest",
-    )
+    if "bolt" in exports:
+        group.add_argument(
+            "--module",
+            action=Once,
+            type=not_empty,
+            metavar="BINARY",
+            help="the binary for BOLT and AutoFDO; by default the hottest",
+        )
     group.add_argument(
         "--search-path",
         action=Once,
@@ -83,8 +87,8 @@ def add_results(parser: Parser) -> None:
     )
 
 
-def _exports_help() -> str:
-    rows = [[", ".join(each.suffixes), each.description] for each in FORMATS.values()]
+def _exports_help(exports: Mapping[str, str]) -> str:
+    rows = [[", ".join(FORMATS[name].suffixes), words] for name, words in exports.items()]
     table = aligned([*rows, [JSON_SUFFIX, "the table, as --json gives it"]])
     return "exports, by the end of the file's name:\n" + textwrap.indent(table, "  ")
 

@@ -57,12 +57,15 @@ class Results:
             last.is_after_result = steps[0] not in failures
             raise last
 
-    def _rank(self, default_limit: int | None) -> Ranking[Any]:
+    def _choice(self, default_limit: int | None) -> tuple[int | None, str | None]:
+        """The limit and the order."""
         args = self._args
         limit = default_limit if args.limit is None else args.limit or None
-        order = args.sort and args.sort.replace("-", "_")
+        return limit, args.sort and args.sort.replace("-", "_")
+
+    def _rank(self, default_limit: int | None) -> Ranking[Any]:
         with showing_progress("Looking up names"):
-            return self._profile._rank(TABLES[args.table], limit, order, None)
+            return self._profile._rank(TABLES[self._args.table], *self._choice(default_limit), None)
 
     def _text(self, default_limit: int | None) -> str:
         return f"{self._heading}\n{self._rank(default_limit)!r}\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _native as c
+from .._diff import Diff
 from .._profile import Profile, export_opts
 from ._markup import Html, join, quiet, tag
 
@@ -19,16 +20,20 @@ SCROLL = """<script>new ResizeObserver((_, observer) => {{
 
 
 def flame_graph(
-    profile: Profile,
+    profile: Profile | Diff,
     *,
     title: str | None = None,
     region: str | None = None,
     weight: str | None = None,
 ) -> Html:
-    """The profile's flame graph, with zoom and search. The options are `Profile.export`'s."""
+    """The flame graph of a profile or a diff, with zoom and search. The options are `export`'s."""
     opts, shape = export_opts("svg", weight, region, title, None), c.hwp_flame_shape()
-    with profile._handle as handle:
-        svg = c.hwp_flame_graph(handle, opts, shape)
+    if isinstance(profile, Diff):
+        with profile._pointers() as pointers:
+            svg = c.hwp_diff_flame_graph(*pointers, opts, shape)
+    else:
+        with profile._handle as handle:
+            svg = c.hwp_flame_graph(handle, opts, shape)
     width, height, depth = shape.width, shape.height, shape.trunk_depth
     # An interpreter's own frames can fill a screen below the code of interest.
     is_folded = depth > LONGEST_TRUNK

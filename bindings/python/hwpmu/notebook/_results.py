@@ -7,6 +7,7 @@ from typing import Any
 
 from .._counters import Counters
 from .._cqm import CqmUsage
+from .._diff import Changes, Diff
 from .._error import Error
 from .._events import Finding
 from .._hv24x7 import Catalog
@@ -15,6 +16,7 @@ from .._profile import Profile
 from .._ranking import Ranking
 from .._reading import Reading, Series
 from .._table import SHOWN_ROWS, Rows, Table, cell, flattened
+from ._changes import changes_html, diff_html
 from ._markup import MOST_ROWS, Html, block, caveat, join, quiet, table, tag
 from ._rankings import profile_html, ranking_html
 from ._values import ABSENT, reading_html, series_html, usage_html, values_html
@@ -43,6 +45,10 @@ def _content(result: object) -> Html:
             return profile_html(result)
         case Ranking():
             return ranking_html(result)
+        case Diff():
+            return diff_html(result)
+        case Changes():
+            return changes_html(result)
         case Catalog():
             return _rows_html(result.events())
         case Table():
