@@ -4,15 +4,13 @@ import json
 import random
 import re
 import shutil
-import sys
 import time
 import xml.etree.ElementTree as ET
-from pathlib import Path
 
 import hwpmu
 import pytest
 from command import HWPMU
-from workloads import numbered, pack, record, sample, write_recording
+from workloads import RAW, ibs_sample, numbered, pack, record, sample, write_recording
 
 PROGRAM = """\
 #include <stdlib.h>
@@ -174,6 +172,17 @@ def test_the_command_names_what_is_wrong(run, builds, words, status, message):
 def test_a_diff_takes_only_profiles_and_paths(diff):
     with pytest.raises(TypeError, match="not a Ranking"):
         hwpmu.diff(diff.before.top(), diff.after.top())
+
+
+def test_instructions_compare_by_their_misses(tmp_path):
+    def loads(missing):
+        records = [ibs_sample(n + 1, data3=1 | (n < missing) << 7) for n in range(400)]
+        return write_recording(tmp_path / f"{missing}.data", records, RAW, b"ibs_op")
+
+    diff = hwpmu.diff(loads(10), loads(110))
+    (row,) = diff.instructions(by="misses")
+    assert (row.before, row.after, row.unit, row.within_noise) == (10e3, 110e3, "misses", False)
+    assert diff.instructions()[0].change == 0
 
 
 def test_two_runs_of_one_program_seldom_differ(tmp_path):

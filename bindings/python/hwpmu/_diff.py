@@ -101,6 +101,8 @@ class Diff(Shown):
     processes: Comparer
     threads: Comparer
     modules: Comparer
+    instructions: Comparer
+    fetches: Comparer
     objects: Comparer
     fields: Comparer
     accesses: Comparer

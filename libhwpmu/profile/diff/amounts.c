@@ -57,6 +57,26 @@ static bool scale_records(struct hwpmu_diff *diff)
 	return hwp_pair_note(&diff->pair, &note);
 }
 
+/* These rows don't tell how their latencies or their branch records scatter. */
+static int choose_for_instructions(struct hwpmu_diff *diff, struct hwpmu_error *err)
+{
+	const struct hwp_table *table = diff->tables;
+	bool has_records = summary_of(&diff->pair.sides[HWP_BEFORE])->branches ||
+			   summary_of(&diff->pair.sides[HWP_AFTER])->branches;
+
+	if (table->order == HWPMU_BY_DEFAULT || table->order == HWPMU_BY_COUNT)
+		diff->measure = HWP_MEASURE_OWN;
+	if (diff->measure != HWP_MEASURE_LATENCY &&
+	    (diff->measure != HWP_MEASURE_MISPREDICTIONS || !has_records))
+		return 0;
+	hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
+		      "tables of %s can't be compared in this order, whose noise they don't tell",
+		      table->kind->info.name);
+	hwp_remedy(err, "Compare them by misses, or compare the table of %s.",
+		   diff->measure == HWP_MEASURE_LATENCY ? "accesses" : "branches");
+	return -EOPNOTSUPP;
+}
+
 int hwp_diff_choose_measure(struct hwpmu_diff *diff, struct hwpmu_error *err)
 {
 	const struct hwp_table *tables = diff->tables;
@@ -70,6 +90,7 @@ int hwp_diff_choose_measure(struct hwpmu_diff *diff, struct hwpmu_error *err)
 		[HWPMU_BY_TLB_MISSES] = HWP_MEASURE_TLB_MISSES,
 		[HWPMU_BY_MISPREDICTIONS] = HWP_MEASURE_MISPREDICTIONS,
 		[HWPMU_BY_CYCLES] = HWP_MEASURE_CYCLES,
+		[HWPMU_BY_MISSES] = HWP_MEASURE_MISSES,
 	};
 
 	if ((size_t)tables->order >= HWP_LENGTH(measures))
@@ -78,12 +99,14 @@ int hwp_diff_choose_measure(struct hwpmu_diff *diff, struct hwpmu_error *err)
 				tables->kind->info.name);
 	if (tables->order != HWPMU_BY_DEFAULT)
 		diff->measure = tables->order == HWPMU_BY_COUNT ? count : measures[tables->order];
-	else if (type == HWPMU_ROWS_CODE)
+	else if (type == HWPMU_ROWS_CODE || type == HWPMU_ROWS_INSTRUCTION)
 		diff->measure = HWP_MEASURE_RANKED;
 	else if (has_cost(&tables[HWP_BEFORE]) && has_cost(&tables[HWP_AFTER]))
 		diff->measure = type == HWPMU_ROWS_DATA ? HWP_MEASURE_LATENCY : HWP_MEASURE_CYCLES;
 	else
 		diff->measure = count;
+	if (type == HWPMU_ROWS_INSTRUCTION)
+		return choose_for_instructions(diff, err);
 	if (type == HWPMU_ROWS_BRANCH && !scale_records(diff))
 		return hwp_fail_memory(err);
 	return diff->measure == HWP_MEASURE_TOTAL && tables->kind->counts_callers
@@ -103,7 +126,9 @@ const char *hwp_diff_unit(const struct hwpmu_diff *diff)
 	case HWP_MEASURE_RECORDS:
 		return "records";
 	case HWP_MEASURE_MISPREDICTIONS:
-		return "mispredicted records";
+		return diff->scales[HWP_BEFORE] ? "mispredicted records" : "mispredictions";
+	case HWP_MEASURE_MISSES:
+		return "misses";
 	case HWP_MEASURE_CYCLES:
 		return "recorded cycles";
 	default:
@@ -175,12 +200,27 @@ static struct hwp_amount branch_amount(const struct hwpmu_diff *diff, int index,
 	return amount_of((double)row->count * scale, scale * depth, row->count);
 }
 
+/* In every order but the default, the first rank is a number of samples. */
+static struct hwp_amount instruction_amount(const struct hwpmu_diff *diff,
+					    const struct hwp_side *side,
+					    const struct hwp_table_row *ranked)
+{
+	const struct hwpmu_instruction_row *row = &ranked->instruction;
+
+	if (diff->measure == HWP_MEASURE_OWN)
+		return events_of(side, row->events, row->samples);
+	return amount_of((double)ranked->ranks[0] * hwp_share(row->events, row->samples),
+			 grain_of(side, row->events, row->samples), ranked->ranks[0]);
+}
+
 struct hwp_amount hwp_diff_amount(const struct hwpmu_diff *diff, int index,
 				  const struct hwp_table_row *row)
 {
 	const struct hwp_side *side = &diff->pair.sides[index];
 	const struct hwpmu_code_row *code = &row->code;
 
+	if (diff->tables->kind->info.row_type == HWPMU_ROWS_INSTRUCTION)
+		return instruction_amount(diff, side, row);
 	switch (diff->measure) {
 	case HWP_MEASURE_RANKED:
 		return amount_of((double)row->ranks[0], grain_of(side, code->events, code->samples),

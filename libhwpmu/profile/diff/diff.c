@@ -16,6 +16,8 @@ static const struct {
 	{ &hwp_table_processes, HWP_BY_TASK },
 	{ &hwp_table_threads, HWP_BY_TASK },
 	{ &hwp_table_modules },
+	{ &hwp_table_instructions, HWP_BY_LINE | HWP_BY_ADDRESS },
+	{ &hwp_table_fetches },
 	{ &hwp_table_objects },
 	{ &hwp_table_fields },
 	{ &hwp_table_accesses, HWP_BY_LINE },
@@ -142,7 +144,7 @@ static int build_table(struct hwpmu_diff *diff, int index, struct hwpmu_error *e
 
 	table->view = &side->view;
 	rc = hwp_side_blame(side, hwp_table_build(table, err), err);
-	if (rc < 0 || !table->caveat ||
+	if (rc < 0 || !table->caveat || table->remark ||
 	    (table->kind->counts_callers && table->order != HWPMU_BY_TOTAL))
 		return rc;
 	hwp_text_printf(&note, "%s: %s", side->name, table->caveat);

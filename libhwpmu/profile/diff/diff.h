@@ -18,6 +18,7 @@ enum hwp_measure {
 	HWP_MEASURE_RECORDS,
 	HWP_MEASURE_MISPREDICTIONS,
 	HWP_MEASURE_CYCLES,
+	HWP_MEASURE_MISSES,
 };
 
 /* What tells the rows of a table apart, beside their symbol and module. */
@@ -48,7 +49,7 @@ struct hwpmu_diff {
 /* Chooses the measure for the tables' order. Fails if they have none that can be compared. */
 int hwp_diff_choose_measure(struct hwpmu_diff *diff, struct hwpmu_error *err);
 const char *hwp_diff_unit(const struct hwpmu_diff *diff);
-struct hwp_amount hwp_diff_amount(const struct hwpmu_diff *diff, int side,
+struct hwp_amount hwp_diff_amount(const struct hwpmu_diff *diff, int index,
 				  const struct hwp_table_row *row);
 
 /* Fills in `changes` and `total` with their names and amounts. False when out of memory. */

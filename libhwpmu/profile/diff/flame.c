@@ -62,11 +62,11 @@ static const char *write_key(const void *diff, unsigned index, struct hwp_text *
 		const char *words;
 		int hue;
 		double part;
-	} keys[] = { { "new", MORE_HUE, 1 },
+	} keys[] = { { "much more", MORE_HUE, 1 },
 		     { "more", MORE_HUE, 0.2 },
 		     { "within sampling noise" },
 		     { "less", LESS_HUE, 0.2 },
-		     { "gone", LESS_HUE, 1 } };
+		     { "much less", LESS_HUE, 1 } };
 
 	(void)diff;
 	if (index >= HWP_LENGTH(keys))

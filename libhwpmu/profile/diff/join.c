@@ -99,6 +99,8 @@ static struct hwpmu_diff_row names_of(struct hwpmu_diff *diff, int side,
 	}
 	if (is_of_code(diff)) {
 		row.code = from->code.code;
+	} else if (diff->tables->kind->info.row_type == HWPMU_ROWS_INSTRUCTION) {
+		row.code = from->instruction.code;
 	} else {
 		row.code = from->branch.from;
 		row.to = from->branch.to;

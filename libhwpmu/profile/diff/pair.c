@@ -33,6 +33,7 @@ static bool copy_report(struct hwp_side *side)
 	ok &= !!DETACH(&tally->stacks.values);
 	ok &= !!DETACH(&tally->task_stacks.values);
 	ok &= !!DETACH(&tally->accesses.values);
+	ok &= !!DETACH(&tally->outcomes.values);
 	for (uint32_t id = 0; ok && id < hwp_intern_count(strings); id++)
 		ok = hwp_report_intern(report, hwp_intern_key(strings, id), &copy);
 	side->is_same_build = hwp_calloc(report->modules.count + 1, sizeof(bool));
@@ -51,6 +52,7 @@ static void close_side(struct hwp_side *side)
 	hwp_free(report->tally.stacks.values.items);
 	hwp_free(report->tally.task_stacks.values.items);
 	hwp_free(report->tally.accesses.values.items);
+	hwp_free(report->tally.outcomes.values.items);
 	hwp_free(side->is_same_build);
 	hwp_report_release(side->original);
 }
@@ -146,6 +148,12 @@ static void leave_out_kernel(struct hwp_report *report)
 		if (is_in_kernel(report, key->site))
 			forget_sums(&tally->accesses, id);
 	}
+	for (uint32_t id = 0; id < hwp_intern_count(&tally->outcomes); id++) {
+		const struct hwp_outcome_key *key = hwp_intern_key(&tally->outcomes, id);
+
+		if (is_in_kernel(report, key->site))
+			forget_sums(&tally->outcomes, id);
+	}
 }
 
 /* Or else the kernel's part would pass for a change. Elapsed time is whole either way. */
@@ -210,13 +218,25 @@ static int check_samples(struct hwp_pair *pair, struct hwpmu_error *err)
 	return 0;
 }
 
-static bool pass_on_notes(struct hwp_pair *pair, const struct hwp_side *side)
+static bool has_note(const struct hwp_report *report, const char *note)
 {
+	for (size_t i = 0; i < report->notes.count; i++)
+		if (strcmp(hwp_report_string(report, report->notes.items[i]), note) == 0)
+			return true;
+	return false;
+}
+
+static bool pass_on_notes(struct hwp_pair *pair, int index)
+{
+	const struct hwp_side *side = &pair->sides[index];
+
 	for (size_t i = 0; i < side->report.notes.count; i++) {
+		const char *words = hwp_report_string(&side->report, side->report.notes.items[i]);
 		struct hwp_text note = { 0 };
 
-		hwp_text_printf(&note, "%s: %s", side->name,
-				hwp_report_string(&side->report, side->report.notes.items[i]));
+		if (!has_note(&pair->sides[!index].report, words))
+			hwp_text_printf(&note, "%s: ", side->name);
+		hwp_text_puts(&note, words);
 		if (!hwp_pair_note(pair, &note))
 			return false;
 	}
@@ -233,8 +253,8 @@ static bool match(struct hwp_pair *pair)
 		measure_rate(&sides[i]);
 	}
 	return agree_on_kernel(pair) && hwp_pair_match_modules(pair) &&
-	       hwp_pair_agree_on_names(pair) && pass_on_notes(pair, &sides[HWP_BEFORE]) &&
-	       pass_on_notes(pair, &sides[HWP_AFTER]);
+	       hwp_pair_agree_on_names(pair) && pass_on_notes(pair, HWP_BEFORE) &&
+	       pass_on_notes(pair, HWP_AFTER);
 }
 
 int hwp_pair_open(struct hwp_pair *pair, struct hwpmu_profile *before, struct hwpmu_profile *after,

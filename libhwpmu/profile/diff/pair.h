@@ -39,7 +39,7 @@ int hwp_pair_open(struct hwp_pair *pair, struct hwpmu_profile *before, struct hw
 		  enum hwp_detail detail, const char *region, struct hwpmu_error *err);
 void hwp_pair_close(struct hwp_pair *pair);
 
-/* Adds the note, and frees its text. False when out of memory. */
+/* Adds the note unless it is there, and frees its text. False when out of memory. */
 bool hwp_pair_note(struct hwp_pair *pair, struct hwp_text *note);
 
 /* Fails if only one profile has callers, since no total or stack would then match. */

@@ -103,7 +103,7 @@ static void print_rows(const struct hwpmu_diff *diff, struct hwp_text *out)
 						  { "noise", "noise ms" } };
 	const struct hwp_table_kind *kind = diff->tables->kind;
 	bool is_branches = kind->info.row_type == HWPMU_ROWS_BRANCH;
-	bool has_module = kind == &hwp_table_functions || (diff->identity & HWP_BY_LINE);
+	bool has_module = kind == &hwp_table_functions || kind == &hwp_table_fetches || (diff->identity & HWP_BY_LINE);
 	struct hwp_grid grid = { .widest_column = WIDEST_COLUMN };
 
 	for (size_t i = 0; i < HWP_LENGTH(figures); i++)

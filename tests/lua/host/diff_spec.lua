@@ -22,7 +22,7 @@ describe("a diff", function()
     h.contains(diff:export "svg", "within sampling noise")
     local path = h.scratch "diff.folded"
     assert.equal(diff, diff:save(path))
-    h.contains(h.read(path), "touch 1000 ")
+    assert.matches(";touch %d+ %d+\n", h.read(path))
     h.fails("empty", diff:branches())
     assert.is_true(hwpmu.diff(before, before):top()[1].within_noise)
     after:close()
