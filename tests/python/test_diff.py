@@ -28,6 +28,7 @@ APART char *pages(long count) {
 #ifdef LIBRARY
 void in_library(void) { size = getpagesize(); TOUCH(700); }
 #else
+char table[GROWING << 16];
 /* top */
 APART static void steady(long count) { TOUCH(count); }
 APART void parse(void) {
@@ -36,8 +37,9 @@ APART void parse(void) {
     TOUCH(GROWING);
     TOUCH(900);
 }
-int main(void) {
+int main(int argc, char **argv) {
     size = getpagesize();
+    for (long i = 0; argc > 1 && i < GROWING; i++) table[i << 16] = 1;
     steady(3000);
     parse();
     in_library();
@@ -114,6 +116,17 @@ def test_a_binary_without_names_on_one_side_is_compared_whole(builds, perf_recor
     assert (first.symbol, first.module) == ("[unknown]", "app")
     assert first.change == pytest.approx(2000, abs=10) and all(row.within_noise for row in others)
     assert "app is compared as a whole, since it has no names before" in top.notes
+
+
+def test_variables_match_across_builds(builds, perf_record, run, tmp_path):
+    for name in ("old", "new"):
+        words = ["-d", "-e", "page-faults:u", "-c", 1, builds / f"app-{name}", "table"]
+        perf_record(tmp_path / name, *words)
+    rows = {row.symbol: row for row in hwpmu.diff(tmp_path / "old", tmp_path / "new").objects()}
+    assert rows["table"].after > rows["table"].before > 0
+    assert not [name for name in rows if "app-old" in name]
+    words = ["diff", "old", "new", "--table", "cache-lines"]
+    assert "can't be compared" in run(*HWPMU, *words, cwd=tmp_path, status=1).stderr
 
 
 def frames_of(svg):

@@ -75,11 +75,20 @@ static const char *keep(struct hwpmu_diff *diff, char *name)
 
 static const char *task_name(struct hwpmu_diff *diff, int side, const char *name)
 {
-	struct hwp_task_name later;
+	const char *later = side == HWP_BEFORE ? hwp_pair_later_task(&diff->pair, name) : NULL;
 
-	if (side == HWP_AFTER || !hwp_pair_task_name(&diff->pair, name, &later))
-		return name;
-	return keep(diff, hwp_strdup(later.text));
+	return later ? keep(diff, hwp_strndup(later, HWP_TASK_NAME_SIZE - 1)) : name;
+}
+
+static const char *data_name(struct hwpmu_diff *diff, int side, const struct hwpmu_data_row *row)
+{
+	const char *later =
+		side == HWP_BEFORE ? hwp_pair_later_mapping(&diff->pair, row->object) : NULL;
+	const char *name = later ? later : row->object;
+	size_t length = *row->object_module ? hwp_stable_variable_length(name) : strlen(name);
+
+	return keep(diff,
+		    hwp_format("%.*s%s%s", (int)length, name, *row->field ? "." : "", row->field));
 }
 
 /* A text is NULL when out of memory. */
@@ -90,9 +99,7 @@ static struct hwpmu_diff_row names_of(struct hwpmu_diff *diff, int side,
 	const struct hwpmu_data_row *data = &from->data;
 
 	if (diff->tables->kind->info.row_type == HWPMU_ROWS_DATA) {
-		row.symbol =
-			keep(diff, hwp_format("%.*s%s%s", (int)hwp_stable_name_length(data->object),
-					      data->object, *data->field ? "." : "", data->field));
+		row.symbol = data_name(diff, side, data);
 		if (diff->identity & HWP_BY_LINE)
 			row.code = data->code;
 		return row;

@@ -357,7 +357,7 @@ bool hwp_pair_match_modules(struct hwp_pair *pair)
 	return ok;
 }
 
-bool hwp_pair_task_name(const struct hwp_pair *pair, const char *name, struct hwp_task_name *later)
+const char *hwp_pair_later_task(const struct hwp_pair *pair, const char *name)
 {
 	const struct hwp_side *side = &pair->sides[HWP_BEFORE];
 
@@ -366,11 +366,22 @@ bool hwp_pair_task_name(const struct hwp_pair *pair, const char *name, struct hw
 		uint32_t is = side->report.modules.items[id].name;
 
 		if (was != is && strncmp(hwp_report_string(&side->report, was), name,
-					 sizeof(later->text) - 1) == 0) {
-			hwp_copy_string(later->text, sizeof(later->text),
-					hwp_report_string(&side->report, is));
-			return true;
-		}
+					 HWP_TASK_NAME_SIZE - 1) == 0)
+			return hwp_report_string(&side->report, is);
 	}
-	return false;
+	return NULL;
+}
+
+const char *hwp_pair_later_mapping(const struct hwp_pair *pair, const char *label)
+{
+	const struct hwp_side *side = &pair->sides[HWP_BEFORE];
+
+	for (size_t id = 0; id < side->report.modules.count; id++) {
+		uint32_t was = side->original->modules.items[id].label;
+		uint32_t is = side->report.modules.items[id].label;
+
+		if (was != is && strcmp(hwp_report_string(&side->report, was), label) == 0)
+			return hwp_report_string(&side->report, is);
+	}
+	return NULL;
 }

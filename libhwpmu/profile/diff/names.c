@@ -77,9 +77,9 @@ static size_t without_version(const char *name, size_t length)
 										      : length;
 }
 
-size_t hwp_stable_name_length(const char *name)
+static size_t stable_length(const char *name, size_t length)
 {
-	size_t length = strlen(name), longer;
+	size_t longer;
 
 	do {
 		longer = length;
@@ -89,4 +89,22 @@ size_t hwp_stable_name_length(const char *name)
 		length = without_rust_hash(name, length);
 	} while (length < longer);
 	return length;
+}
+
+size_t hwp_stable_name_length(const char *name)
+{
+	return stable_length(name, strlen(name));
+}
+
+/* GCC numbers a function's static variables, and a report adds the address to namesakes. */
+size_t hwp_stable_variable_length(const char *name)
+{
+	const char *place = strstr(name, "@0x");
+	size_t length = strlen(name), bare;
+
+	while (place && place > name && strncmp(place, " (", 2) != 0)
+		place--;
+	length = stable_length(name, place && place > name ? (size_t)(place - name) : length);
+	bare = without_any(name, length, "0123456789");
+	return bare < length && ends_with(name, bare, ".") ? bare - 1 : length;
 }

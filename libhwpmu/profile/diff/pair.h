@@ -54,6 +54,7 @@ int hwp_check_same_source(const struct hwpmu_profile_summary *before,
 
 /* The length of a name without what compilers and linkers add to it in one build. */
 size_t hwp_stable_name_length(const char *name);
+size_t hwp_stable_variable_length(const char *name);
 
 /* Steps of opening. False when out of memory, as below. */
 bool hwp_pair_match_modules(struct hwp_pair *pair);
@@ -62,7 +63,8 @@ bool hwp_pair_agree_on_names(struct hwp_pair *pair);
 /* For tables that show lines. Call it before any of the reports' strings is kept. */
 bool hwp_pair_match_lines(struct hwp_pair *pair);
 
-/* What a process or thread of the earlier profile is called in the later, if after its program. */
-bool hwp_pair_task_name(const struct hwp_pair *pair, const char *name, struct hwp_task_name *later);
+/* The later name of what is called after a renamed binary; NULL for anything else. */
+const char *hwp_pair_later_task(const struct hwp_pair *pair, const char *name);
+const char *hwp_pair_later_mapping(const struct hwp_pair *pair, const char *label);
 
 #endif

@@ -82,7 +82,9 @@ static void add_row(struct hwp_grid *grid, const struct hwpmu_diff *diff,
 	add_amount(grid, row, row->before);
 	add_amount(grid, row, row->after);
 	add_amount(grid, row, row->margin);
-	if (is_data || !*row->code.module)
+	if (is_data)
+		add_place(grid, &(struct hwpmu_code_place){ .symbol = row->symbol });
+	else if (!*row->code.module)
 		hwp_grid_text(grid, "%s", row->symbol);
 	else
 		add_place(grid, &row->code);
@@ -103,7 +105,8 @@ static void print_rows(const struct hwpmu_diff *diff, struct hwp_text *out)
 						  { "noise", "noise ms" } };
 	const struct hwp_table_kind *kind = diff->tables->kind;
 	bool is_branches = kind->info.row_type == HWPMU_ROWS_BRANCH;
-	bool has_module = kind == &hwp_table_functions || kind == &hwp_table_fetches || (diff->identity & HWP_BY_LINE);
+	bool has_module = kind == &hwp_table_functions || kind == &hwp_table_fetches ||
+			  (diff->identity & HWP_BY_LINE);
 	struct hwp_grid grid = { .widest_column = WIDEST_COLUMN };
 
 	for (size_t i = 0; i < HWP_LENGTH(figures); i++)

@@ -187,6 +187,14 @@ TEST(names_lose_what_one_build_added)
 			names[i][1] ? names[i][1] : names[i][0]);
 }
 
+TEST(names_of_variables_lose_their_numbers_and_addresses)
+{
+	ck_assert_uint_eq(hwp_stable_variable_length("buffer.12"), strlen("buffer"));
+	ck_assert_uint_eq(hwp_stable_variable_length("sha256.lto_priv.0 (app@0x4040)"),
+			  strlen("sha256"));
+	ck_assert_uint_eq(hwp_stable_variable_length("f(int)::seen"), strlen("f(int)::seen"));
+}
+
 static int compare_sources(const char *before, const char *after)
 {
 	struct hwpmu_profile_summary summaries[2] = { 0 };

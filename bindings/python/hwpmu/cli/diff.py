@@ -13,7 +13,7 @@ from .failure import UsageError
 from .output import check_writable, saving, to_json
 from .progress import showing_progress
 from .report import read_recording
-from .result_flags import TABLES, add_results
+from .result_flags import TABLES, add_results, prefer_data
 from .results import Results
 from .values import not_empty
 
@@ -89,6 +89,8 @@ def diff(args: Namespace) -> int:
     _check(args)
     title = f"{args.before} compared with {args.after}"
     with _read(args, args.before) as before, _read(args, args.after) as after:
+        if before.summary().memory and after.summary().memory:
+            prefer_data(args)
         _Comparison(args, Diff(before, after), printable(title)).deliver(title)
     return 0
 

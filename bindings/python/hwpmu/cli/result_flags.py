@@ -71,7 +71,7 @@ def add_results(parser: Parser, exports: Mapping[str, str] = EXPORTS) -> None:
         help="what the stacks of flame graphs and folded exports weigh: %(choices)s",
     )
     group.add_argument("--title", metavar="TEXT", help="the flame graph's title")
-    if "bolt" in exports:
+    if any(FORMATS[name].format == c.HWPMU_FORMAT_BOLT for name in exports):
         group.add_argument(
             "--module",
             action=Once,
