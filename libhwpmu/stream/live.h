@@ -46,6 +46,9 @@ int hwp_live_open(struct hwpmu_context *ctx, const struct hwp_live_request *requ
  */
 void hwp_promise_to_announce_children(void);
 void hwp_announce_child(void);
+/* Switches the signals of all streams off, at once and for good. `why` must last. */
+void hwp_renounce_signals(const char *why);
+const char *hwp_why_signals_are_renounced(void);
 
 /* hwpmu_open_sampler(), with hwp_live_extra bits. */
 int hwp_open_sampler(struct hwpmu_context *ctx, const struct hwpmu_sampler_opts *opts,

@@ -2,10 +2,13 @@
 
 import asyncio
 import ctypes
+import errno
 import inspect
+import mmap
 import multiprocessing
 import os
 import random
+import select
 import signal
 import struct
 import subprocess
@@ -203,6 +206,95 @@ def resets():
     assert totals(p)["count"].total_samples > 0.8 * p.samples
 
 
+def raw_call(name):
+    numbers = {"rt_sigaction": (13, 134), "execve": (59, 221)}
+    return numbers[name][os.uname().machine == "aarch64"]
+
+
+def resets_through_old_pointers():
+    """It must run first in its process, since these are looked up before any profile."""
+    set_handler, set_action, syscall = LIBC.signal, LIBC.sigaction, LIBC.syscall
+    old, size = ctypes.create_string_buffer(b"x" * 32), ctypes.c_long(8)
+    with hwpmu.profile(**FAST) as p:
+        assert set_handler(signal.SIGTRAP, None) == signal.SIG_DFL
+        count(0.05)
+        assert set_action(signal.SIGTRAP, bytes(256), None) == 0
+        count(0.05)
+        for number in signal.SIGTRAP, signal.SIGUSR1:
+            assert syscall(raw_call("rt_sigaction"), number, bytes(32), old, size) == 0
+            assert old.raw[:8] == bytes(8)
+        count(0.05)
+        assert syscall(raw_call("rt_sigaction"), signal.SIGKILL, bytes(32), None, size) == -1
+        assert ctypes.get_errno() == errno.EINVAL
+    assert totals(p)["count"].total_samples > 0.8 * p.samples and is_exact(p), p.notes
+
+
+def executes_through_an_old_pointer():
+    syscall = LIBC.syscall
+    _running = hwpmu.profile(**FAST)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTRAP])
+    count(0.02)
+    words = [os.fsencode(sys.executable), b"-c", b"import signal; signal.pthread_sigmask(2, [])"]
+    syscall(raw_call("execve"), words[0], (ctypes.c_char_p * 4)(*words), None)
+    raise AssertionError("the exec failed")
+
+
+def masked_waits():
+    none, microsecond = bytes(128), struct.pack("ll", 0, 1000)
+    poller, events = LIBC.epoll_create1(0), ctypes.create_string_buffer(64)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTRAP])
+    with hwpmu.profile(**FAST):
+        for _ in range(20):
+            count(0.002)
+            assert LIBC.ppoll(None, 0, microsecond, none) == 0
+            assert LIBC.pselect(0, None, None, None, microsecond, none) == 0
+            assert LIBC.epoll_pwait(poller, events, 1, 1, none) == 0
+
+
+def read_traps(comes_first):
+    def open_signalfd():
+        return LIBC.signalfd(-1, struct.pack("Q120x", 1 << signal.SIGTRAP - 1), os.O_NONBLOCK)
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTRAP])
+    fd = comes_first and open_signalfd()
+    with hwpmu.profile(**FAST) as p:
+        count(0.02)
+        fd = fd or open_signalfd()
+        count(0.1)
+        assert not select.select([fd], [], [], 0)[0]
+        signal.raise_signal(signal.SIGTRAP)
+        assert struct.unpack("I124x", os.read(fd, 1024)) == (signal.SIGTRAP,)
+    assert any("signalfd" in note for note in p.notes), p.notes
+
+
+def earlier_signalfd():
+    read_traps(comes_first=True)
+
+
+def later_signalfd():
+    read_traps(comes_first=False)
+
+
+def work_on_alternate_stack(size):
+    """Beyond the stack lies a page that can't be touched."""
+    memory = mmap.mmap(-1, PAGE + size)
+    guard = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    assert LIBC.mprotect(ctypes.c_void_p(guard), PAGE, 0) == 0
+    with hwpmu.profile("cpu-clock") as p:
+        assert LIBC.sigaltstack(struct.pack("PiP", guard + PAGE, 0, size), None) == 0
+        count(0.2)
+        assert LIBC.sigaltstack(struct.pack("PiP", 0, 2, 0), None) == 0
+    assert totals(p)["count"].total_samples > 0.8 * p.samples
+    return p
+
+
+def small_alternate_stacks():
+    kernel_needs = LIBC.getauxval(51)
+    assert is_exact(work_on_alternate_stack(kernel_needs + 512))
+    least = 5120 if os.uname().machine == "aarch64" else 2048
+    assert is_exact(work_on_alternate_stack(least)) == (least >= kernel_needs + 512)
+
+
 def blocked_signal():
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTRAP])
     with hwpmu.profile("cpu-clock") as p:
@@ -311,7 +403,7 @@ def traced():
     assert not is_exact(p)
 
 
-def tasks():
+def tasks(run=asyncio.run):
     p = hwpmu.profile("cpu-clock", start=False)
 
     @p.region("mine")
@@ -331,10 +423,16 @@ def tasks():
 
     before = asyncio.Handle._run
     with p:
-        asyncio.run(both())
+        run(both())
     inside = {row.symbol: row.total_events for row in p.top(region="mine")}
     assert "compress" not in inside and abs(inside["count"] - 0.2e9) < 0.03e9, inside
-    assert asyncio.Handle._run is before
+    assert asyncio.Handle._run is before and sys.getprofile() is None
+
+
+def uvloop_tasks():
+    import uvloop
+
+    tasks(uvloop.run)
 
 
 def nap():

@@ -18,6 +18,7 @@ VERSIONS = [
     for version in ("3.10", "3.11", "3.12", "3.13", "3.14")
 ]
 LIBRARIES = ["-ldw", "-lelf", "-lzstd", "-lz", "-llzma", "-lcap"]
+ARM64_ROOT = "/usr/aarch64-linux-gnu"
 PATHS = "import sysconfig as s; print(s.get_path('include'), s.get_config_var('EXT_SUFFIX'))"
 
 pytestmark = pytest.mark.usefixtures("live")
@@ -81,10 +82,26 @@ def test_frames_are_right(python, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["recursion", "resets", "children", "executes", "exits", "system_calls"]
+    "name", [*("recursion", "resets", "children", "executes", "exits", "system_calls"), *("resets_through_old_pointers", "executes_through_an_old_pointer", "masked_waits"), *("earlier_signalfd", "later_signalfd", "small_alternate_stacks")]
 )
 def test_the_host_is_unharmed(python, name):
     assert not python("-m", "framed", name).stderr
+
+
+@pytest.mark.full
+def test_a_region_follows_its_task_on_uvloop(run):
+    assert not run(sys.executable, "-m", "framed", "uvloop_tasks", cwd=HERE).stderr
+
+
+@pytest.mark.full
+def test_the_guards_hold_on_arm64(source, run, tmp_path):
+    """No Python for that machine is at hand, so a C program drives them."""
+    folder = source / "bindings/python/native/frames/guard"
+    sources = [HERE / "guarded.c", *set(folder.glob("*.c")) - {folder / "spawning.c"}]
+    flags = ["-O2", "-D_GNU_SOURCE", f"-I{source}/include", f"-I{source}/libhwpmu", f"-I{folder}"]
+    run("aarch64-linux-gnu-gcc", *flags, "-Wl,-z,now", *sources, "-o", tmp_path / "guarded")
+    emulator = [] if os.uname().machine == "aarch64" else ["qemu-aarch64", "-L", ARM64_ROOT]
+    assert run(*emulator, tmp_path / "guarded").stdout == "4 signals taken\n"
 
 
 def test_an_ordinary_user_gets_the_same(python):

@@ -6,10 +6,12 @@ import functools
 import inspect
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import Context, ContextVar
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, TypeVar, cast
 
 from . import _native as c
@@ -54,6 +56,16 @@ of_task: ContextVar[tuple[Region, ...]] = ContextVar("hwpmu regions", default=()
 begun = Begun()
 
 
+def run_step(regions: tuple[Region, ...], step: Callable[..., Any], *arguments: object) -> None:
+    # A profile that is closed or full must not stop the program's loop.
+    with suppress(Error):
+        begun.move_to(regions)
+    try:
+        step(*arguments)
+    finally:
+        begun.move_to(())
+
+
 class StepHook:
     """asyncio has no hook for a task's steps, so its handles are wrapped while a region is open."""
 
@@ -78,13 +90,7 @@ class StepHook:
     @staticmethod
     def _wrap(run: Any) -> Any:
         def run_in_regions(handle: Any) -> None:
-            # A profile that is closed or full must not stop the program's loop.
-            with suppress(Error):
-                begun.move_to(handle._context.get(of_task, ()))
-            try:
-                run(handle)
-            finally:
-                begun.move_to(())
+            run_step(handle._context.get(of_task, ()), run, handle)
 
         run_in_regions.__wrapped__ = run  # type: ignore[attr-defined]
         return run_in_regions
@@ -93,18 +99,77 @@ class StepHook:
 step_hook = StepHook()
 
 
+class SoonHook:
+    """For other loops, such as uvloop's. Each step of a task goes through `call_soon`."""
+
+    LINGERS_FOR = 1.0  # seconds, so that a server's next request finds it in place
+
+    def __init__(self, loop: Any) -> None:
+        self.users = 0
+        self.unused_since = 0.0
+        self._loop = loop
+        self._call_soon = loop.call_soon
+        loop.call_soon = self
+
+    def __call__(self, callback: Any, *arguments: object, context: Context | None = None) -> Any:
+        is_idle = not self.users and time.monotonic() > self.unused_since + self.LINGERS_FOR
+        if is_idle and self._loop.call_soon is self:
+            self._loop.call_soon = self._call_soon
+        context = copy_context() if context is None else context
+        regions = context.get(of_task, ())
+        return self._call_soon(run_step, regions, callback, *arguments, context=context)
+
+
+def leave_regions_at_next_await(asyncio: Any, loop: Any) -> Callable[..., None] | None:
+    """Steps that were queued before the hook would else run inside this task's regions."""
+    task = asyncio.current_task(loop)
+    outermost = getattr(task and task.get_coro(), "cr_frame", None)
+    waiters = (getattr(each, "_fut_waiter", None) for each in asyncio.all_tasks(loop) - {task})
+    if not outermost or sys.getprofile() or all(each and not each.done() for each in waiters):
+        return None
+
+    def watch(frame: FrameType, event: str, _: object) -> None:
+        if frame is outermost and event == "return":
+            sys.setprofile(None)
+            begun.move_to(())
+
+    sys.setprofile(watch)
+    return watch
+
+
+@contextmanager
+def hooked(asyncio: Any, loop: Any) -> Iterator[None]:
+    if isinstance(loop, asyncio.BaseEventLoop):
+        step_hook.hold(asyncio.Handle)
+        try:
+            yield
+        finally:
+            step_hook.release(asyncio.Handle)
+        return
+    hook, watch = loop.call_soon, None
+    if not isinstance(hook, SoonHook):
+        hook, watch = SoonHook(loop), leave_regions_at_next_await(asyncio, loop)
+    hook.users += 1
+    try:
+        yield
+    finally:
+        hook.users -= 1
+        hook.unused_since = time.monotonic()
+        if watch and sys.getprofile() is watch:
+            sys.setprofile(None)
+
+
 @contextmanager
 def following_task(region: Region, asyncio: Any, loop: Any) -> Iterator[None]:
     begun.move_to((*of_task.get(), region))
     of_task.set((*of_task.get(), region))
-    step_hook.hold(asyncio.Handle)
-    # This step began unwrapped. One more keeps the loop's own wait out of the region.
-    loop.call_soon(int, context=Context())
     try:
-        yield
+        with hooked(asyncio, loop):
+            # This step began unwrapped. One more keeps the loop's own wait out of the region.
+            loop.call_soon(int, context=Context())
+            yield
     finally:
         region.is_open = False
-        step_hook.release(asyncio.Handle)
         of_task.set(tuple(each for each in of_task.get() if each.is_open))
         with suppress(Error):
             begun.move_to(of_task.get())
@@ -115,7 +180,7 @@ def labelled(handle: Handle, name: bytes) -> Iterator[None]:
     region = Region(handle, name)
     asyncio = sys.modules.get("asyncio")
     loop = asyncio and asyncio._get_running_loop()
-    if asyncio and isinstance(loop, asyncio.BaseEventLoop):
+    if hasattr(loop, "__dict__"):
         with following_task(region, asyncio, loop):
             yield
         return

@@ -100,9 +100,12 @@ void hwp_runtime_ask(struct hwp_asked_runtime *runtime, const struct hwpmu_sampl
 	/* Without the memory, the next sample brings the note again. */
 	if (answer.note && hwp_intern_count(&runtime->notes) < MOST_NOTES)
 		(void)hwp_intern_string(&runtime->notes, answer.note);
-	if (!answer.count ||
-	    (stillness == HWP_HAS_MOVED && (answer.flags & HWPMU_FRAMES_APPROXIMATE)))
+	if (!answer.count)
 		return;
+	if (stillness == HWP_HAS_MOVED && (answer.flags & HWPMU_FRAMES_APPROXIMATE)) {
+		runtime->late_answers++;
+		return;
+	}
 	pack_answer(runtime, &answer, extras);
 	if (is_approximate(runtime, sample, stillness, answer.flags & HWPMU_FRAMES_APPROXIMATE))
 		extras->frame_flags |= HWPMU_FRAMES_APPROXIMATE;
@@ -131,12 +134,29 @@ bool hwp_runtime_is_chasing(const struct hwp_asked_runtime *runtime, uint64_t no
 	return runtime->approximate_at && now < runtime->approximate_at + CHASING_NS;
 }
 
+static bool note_late_answers(const struct hwp_asked_runtime *runtime, struct hwp_report *report)
+{
+	uint64_t late = runtime->late_answers;
+	double percent = 100 * hwp_share(late, late + runtime->answers);
+	char *note;
+	bool ok;
+
+	if (percent < NOTEWORTHY_PERCENT)
+		return true;
+	note = hwp_format("%d%% of the stacks lack their %s frames, since the thread had gone on to "
+			  "stop or read the profile before they could be read; profile for longer",
+			  (int)(percent + 0.5), runtime->name);
+	ok = note && hwp_report_add_note(report, note);
+	hwp_free(note);
+	return ok;
+}
+
 bool hwp_runtime_add_notes(const struct hwp_asked_runtime *runtime, const char *why_late,
 			   struct hwp_report *report)
 {
 	double percent = 100 * hwp_share(runtime->approximate_answers, runtime->answers);
 	char *note;
-	bool ok = true;
+	bool ok = note_late_answers(runtime, report);
 
 	for (uint32_t id = 0; ok && id < hwp_intern_count(&runtime->notes); id++)
 		ok = hwp_report_add_note(report, hwp_intern_key(&runtime->notes, id));

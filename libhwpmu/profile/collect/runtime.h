@@ -15,6 +15,7 @@ struct hwp_asked_runtime {
 	uint64_t *packed;
 	struct hwp_intern notes;
 	uint64_t answers, approximate_answers; /* with frames, since the last reset */
+	uint64_t late_answers; /* those that came too late to be used */
 	uint64_t approximate_at;
 	uint32_t unanswered[64]; /* threads whose last signal had left no frames, by their ids */
 };

@@ -1,6 +1,7 @@
 /*
  * A child inherits each event in the state that it has at the fork. So the streams that raise
  * signals must go back to their plain events before it, or they would miss the child's start.
+ * They do so too before the program does something that would make a signal harmful.
  */
 #include <time.h>
 
@@ -12,6 +13,7 @@
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hwp_live *listeners;
 static atomic_int promised_by;
+static _Atomic(const char *) why_renounced;
 
 void hwp_promise_to_announce_children(void)
 {
@@ -61,7 +63,7 @@ static bool lock_in_time(pthread_mutex_t *lock)
 	return pthread_mutex_timedlock(lock, &deadline) == 0;
 }
 
-void hwp_announce_child(void)
+static void review_all(void)
 {
 	if (!hwp_children_are_announced() || !lock_in_time(&list_lock))
 		return;
@@ -74,4 +76,20 @@ void hwp_announce_child(void)
 		pthread_mutex_unlock(&live->stream->lock);
 	}
 	pthread_mutex_unlock(&list_lock);
+}
+
+void hwp_announce_child(void)
+{
+	review_all();
+}
+
+void hwp_renounce_signals(const char *why)
+{
+	atomic_store(&why_renounced, why);
+	review_all();
+}
+
+const char *hwp_why_signals_are_renounced(void)
+{
+	return atomic_load(&why_renounced);
 }

@@ -73,7 +73,7 @@ static int begin(struct hwp_live *live, struct hwpmu_error *err)
 	bool waits_for_exec = live->target.flags & HWPMU_TARGET_ON_EXEC;
 	int rc = 0;
 
-	if (live->events->signaller && (live->target.flags & HWPMU_TARGET_CHILDREN))
+	if (live->events->signaller && hwp_children_are_announced())
 		hwp_live_listen_for_children(live);
 	live->stream->starts_at_exec = waits_for_exec;
 	if (waits_for_exec && !live->why_whole_cpus) {

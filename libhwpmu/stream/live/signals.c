@@ -148,6 +148,8 @@ static const char *why_not_now(const struct hwp_live *live, uint64_t now)
 {
 	const struct hwp_signals *signals = &live->signals;
 
+	if (hwp_why_signals_are_renounced())
+		return hwp_why_signals_are_renounced();
 	if (signals->harm)
 		return signals->harm;
 	if (children_inherit(live) &&

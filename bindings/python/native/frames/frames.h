@@ -12,6 +12,7 @@
 #include <hwpmu/runtime.h>
 
 #include "core/map.h"
+#include "guard/guard.h"
 #include "os/peek.h"
 
 /* From Linux 5.14, and older headers lack them. */
@@ -136,32 +137,7 @@ uint64_t ticks_attend(int tid, uint64_t now, bool is_tick);
 void ticks_want(void);
 /* A forked child has none of its parent's timers. */
 void ticks_forget(void);
-
-/* disposition.c */
-
-typedef void (*trap_handler)(const ucontext_t *context, bool is_tick);
-
-/* Gives our signals to the handler for good, or says why it can't, as trap_begin() does. */
-const char *disposition_claim(trap_handler handler);
-
-/* spawning.c: from now on. If that can't be done, profiles with children raise no signals. */
-void spawning_announce(void);
-
-/* redirect.c */
-
-struct redirection {
-	const char *name;
-	void *replacement;
-	void **original;
-};
-
-/* To PREFIX_NAME, with the original in the file's `real.NAME`. */
-#define REDIRECTION(prefix, name)                                \
-	{                                                        \
-#name, (void *)prefix##name, (void **)&real.name \
-	}
-
-/* Sends every binary's calls of these functions of the C library to others, also later ones'. */
-bool redirect_calls(const struct redirection *all, size_t count);
+/* For good, and at once. */
+void ticks_stop(void);
 
 #endif

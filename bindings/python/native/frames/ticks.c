@@ -21,13 +21,13 @@
 /* Only its own thread uses it, until that has ended. */
 struct ticker {
 	atomic_int tid;
-	int timer;
+	atomic_int timer; /* its id plus 1, since 0 may be the program's */
 	uint64_t kernel_ns;
 };
 
 static struct ticker tickers[MOST_THREADS];
 static _Atomic uint64_t wanted_until;
-static atomic_bool is_tidying;
+static atomic_bool is_tidying, is_stopped;
 static uint64_t tidied_at;
 
 static uint64_t read_clock(clockid_t clock)
@@ -48,8 +48,10 @@ static uint64_t read_kernel_time(void)
 
 static void release(struct ticker *ticker)
 {
-	if (ticker->timer >= 0)
-		syscall(SYS_timer_delete, ticker->timer);
+	int timer = atomic_exchange(&ticker->timer, 0) - 1;
+
+	if (timer >= 0)
+		syscall(SYS_timer_delete, timer);
 	atomic_store(&ticker->tid, 0);
 }
 
@@ -61,18 +63,19 @@ static void start(struct ticker *ticker, int tid)
 				  .sigev_notify = SIGEV_THREAD_ID,
 				  ._sigev_un._tid = tid };
 	const struct itimerspec each_tick = { { 0, 100000 }, { 0, 100000 } };
+	int timer;
 
 	ticker->kernel_ns = read_kernel_time();
-	if (syscall(SYS_timer_create, ALL_TICKS, &event, &ticker->timer) < 0)
-		ticker->timer = -1;
-	else
-		syscall(SYS_timer_settime, ticker->timer, 0, &each_tick, NULL);
+	if (syscall(SYS_timer_create, ALL_TICKS, &event, &timer) < 0)
+		return;
+	atomic_store(&ticker->timer, timer + 1);
+	syscall(SYS_timer_settime, timer, 0, &each_tick, NULL);
 }
 
 uint64_t ticks_attend(int tid, uint64_t now, bool is_tick)
 {
 	struct ticker *ticker = &tickers[tid % MOST_THREADS];
-	bool is_wanted = now < atomic_load(&wanted_until);
+	bool is_wanted = now < atomic_load(&wanted_until) && !atomic_load(&is_stopped);
 	uint64_t before = ticker->kernel_ns, after;
 	int owner = 0;
 
@@ -112,7 +115,22 @@ void ticks_want(void)
 
 void ticks_forget(void)
 {
-	for (size_t i = 0; i < MOST_THREADS; i++)
+	for (size_t i = 0; i < MOST_THREADS; i++) {
+		atomic_store(&tickers[i].timer, 0);
 		atomic_store(&tickers[i].tid, 0);
+	}
 	atomic_store(&is_tidying, false);
+}
+
+void ticks_stop(void)
+{
+	const struct itimerspec never = { 0 };
+
+	atomic_store(&is_stopped, true);
+	for (struct ticker *ticker = tickers; ticker < tickers + MOST_THREADS; ticker++) {
+		int timer = atomic_load(&ticker->timer) - 1;
+
+		if (timer >= 0)
+			syscall(SYS_timer_settime, timer, 0, &never, NULL);
+	}
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "frames.h"
+#include "stream/live.h"
 
 #define ENTRIES 8192
 #define LANE_FRAMES (64 * MOST_FRAMES)
@@ -158,13 +159,21 @@ static bool prepare_lanes(void)
 	return true;
 }
 
+static void renounce(const char *why)
+{
+	hwp_renounce_signals(why);
+	ticks_stop();
+}
+
 const char *trap_begin(void)
 {
+	static const struct trap_user user = { on_sample, renounce };
+
 	if (atomic_load(&has_ended))
 		return "the interpreter is ending";
 	if (!prepare_lanes())
 		return "the kernel is too old, or memory is short";
-	return disposition_claim(on_sample);
+	return disposition_claim(&user);
 }
 
 void trap_end(void)

@@ -1,9 +1,10 @@
 /* Telling the running profiles of a new process before it is made. See stream/live/announce.c. */
 #include <errno.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 
-#include "frames.h"
+#include "guard.h"
 #include "stream/live.h"
 
 typedef int spawner(pid_t *, const char *, const posix_spawn_file_actions_t *,

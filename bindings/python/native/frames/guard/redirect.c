@@ -5,10 +5,12 @@
  */
 #include <dlfcn.h>
 #include <link.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "frames.h"
+#include "guard.h"
 
 struct work {
 	const struct redirection *all;
@@ -29,12 +31,21 @@ static int protection_at(const struct dl_phdr_info *binary, uintptr_t address)
 	return PROT_READ;
 }
 
+/* The kernel adds 0 to it. Emulators only pretend to follow madvise(), which could tell too. */
+static bool can_write(uintptr_t *slot)
+{
+	int unused = 0;
+
+	return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, NULL, slot,
+		       FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
+
 static bool store(const struct dl_phdr_info *binary, uintptr_t *slot, uintptr_t value)
 {
 	size_t size = (size_t)sysconf(_SC_PAGESIZE);
 	char *page = (char *)slot - (uintptr_t)slot % size;
 	int protection = protection_at(binary, (uintptr_t)slot);
-	bool is_writable = madvise(page, size, MADV_POPULATE_WRITE) == 0;
+	bool is_writable = can_write(slot);
 
 	if (!is_writable && mprotect(page, size, protection | PROT_WRITE) < 0)
 		return false;
@@ -47,7 +58,7 @@ static void redirect_slot(struct work *work, const struct dl_phdr_info *binary, 
 			  uintptr_t bias)
 {
 	for (size_t i = 0; i < work->count; i++)
-		if (*slot + bias == (uintptr_t)*work->all[i].original)
+		if (*work->all[i].original && *slot + bias == (uintptr_t)*work->all[i].original)
 			work->has_failed |=
 				!store(binary, slot, (uintptr_t)work->all[i].replacement - bias);
 }
@@ -117,7 +128,7 @@ static bool find_originals(struct work *work)
 	for (size_t i = 0; ok && i < work->count; i++) {
 		void *original = dlsym(library, work->all[i].name);
 
-		ok = original && original == dlsym(RTLD_DEFAULT, work->all[i].name);
+		ok = original == dlsym(RTLD_DEFAULT, work->all[i].name);
 		if (ok)
 			*work->all[i].original = original;
 	}
@@ -142,6 +153,6 @@ bool redirect_calls(const struct redirection *all, size_t count)
 	dl_iterate_phdr(redirect_exports, &work);
 	dl_iterate_phdr(redirect_imports, &work);
 	for (size_t i = 0; i < count; i++)
-		work.has_failed |= dlsym(RTLD_DEFAULT, all[i].name) != all[i].replacement;
+		work.has_failed |= *all[i].original && dlsym(RTLD_DEFAULT, all[i].name) != all[i].replacement;
 	return !work.has_failed;
 }
