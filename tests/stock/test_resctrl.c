@@ -2,9 +2,13 @@
  * Cache monitoring on Linux's resctrl. CPU 0 and CPU 1 each have a cache of their own.
  *
  * Machines: zen5 icelake
+ * Programs: lslocks
  */
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -461,5 +465,83 @@ STOCK_TEST(a_refused_group_opens_once_its_remedy_is_applied)
 		open_group(OPTS(.target.id = worker.pid, .flags = HWPMU_CQM_TAKE));
 
 	have_load(worker, 0, 70);
+	ASSERT_LINES(read_group(group)->total_bytes, EXACT, 70);
+}
+
+STOCK_TEST(lslocks_shows_who_holds_the_lock_and_a_later_try_works)
+{
+	int lock;
+
+	mount_afresh();
+	open_monitor((struct hwpmu_cqm_monitor_opts){ .lock_timeout_ms = 50 });
+	lock = open(RESCTRL, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	ck_assert_int_eq(flock(lock, LOCK_EX), 0);
+	ASSERT_FAILS(try_group(OPTS()), HWPMU_REASON_BUSY, "held the lock");
+	ASSERT_CONTAINS(err.remedy, "try again; lslocks");
+	ASSERT_CONTAINS(stock_shell("lslocks -rno PID,PATH"), test_format("%d " RESCTRL, getpid()));
+	close(lock);
+	ASSERT_OK(try_group(OPTS()));
+}
+
+STOCK_TEST(a_cgroup_that_a_namespace_hides_opens_in_the_hosts)
+{
+	struct worker worker = start_worker();
+	pid_t outer;
+
+	mount_afresh();
+	put_in_cgroup("hidden", worker.pid);
+	outer = fork();
+	if (outer == 0) {
+		ck_assert_int_eq(unshare(CLONE_NEWPID | CLONE_NEWNS), 0);
+		if (fork() == 0) {
+			ck_assert_int_eq(mount("proc", "/proc", "proc", 0, NULL), 0);
+			open_monitor((struct hwpmu_cqm_monitor_opts){ 0 });
+			ASSERT_FAILS(try_group(OPTS(.target.cgroup = "hidden")), HWPMU_REASON_DENIED,
+				     "another PID namespace");
+			ASSERT_CONTAINS(err.remedy, "run in the host's PID namespace");
+			_exit(EXIT_SUCCESS);
+		}
+		test_wait_for_success(-1);
+		_exit(EXIT_SUCCESS);
+	}
+	test_wait_for_success(outer);
+	wait_for_limbo();
+	open_monitor((struct hwpmu_cqm_monitor_opts){ 0 });
+	struct hwpmu_cqm *group = open_group(OPTS(.target.cgroup = "hidden"));
+
+	have_load(worker, 0, 70);
+	ASSERT_LINES(read_group(group)->total_bytes, EXACT, 70);
+}
+
+/* For groups that overlap, and for more groups than there are ids. */
+STOCK_TEST_EACH(rotation_admits_what_was_refused_without_it, 2)
+{
+	struct worker first = start_worker(), second = start_worker();
+	const struct hwpmu_cqm_opts *other =
+		_i ? OPTS(.target.id = second.pid) : OPTS(.target.scope = HWPMU_SCOPE_MACHINE);
+
+	mount_afresh();
+	open_monitor((struct hwpmu_cqm_monitor_opts){ .max_ids = _i });
+	open_group(OPTS(.target.id = first.pid));
+	ck_assert_int_lt(try_group(other), 0);
+	ASSERT_CONTAINS(err.remedy, "turn rotation on");
+	hwpmu_cqm_monitor_close(monitor);
+	open_monitor((struct hwpmu_cqm_monitor_opts){ .max_ids = _i, .flags = HWPMU_CQM_ROTATE });
+	open_group(OPTS(.target.id = first.pid));
+	ASSERT_OK(try_group(other));
+}
+
+STOCK_TEST(children_are_followed_in_a_cgroup_as_told)
+{
+	struct worker child;
+
+	put_in_cgroup("command", getpid());
+	child = start_worker();
+	start();
+	ck_assert_int_lt(try_group(OPTS(.target.flags = HWPMU_TARGET_CHILDREN)), 0);
+	ASSERT_CONTAINS(err.remedy, "in a cgroup, and monitor that");
+	struct hwpmu_cqm *group = open_group(OPTS(.target.cgroup = "command"));
+
+	have_load(child, 0, 70);
 	ASSERT_LINES(read_group(group)->total_bytes, EXACT, 70);
 }
