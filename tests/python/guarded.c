@@ -41,7 +41,8 @@ int main(void)
 	long (*volatile old_syscall)(long, ...) = syscall;
 	static const struct trap_user user = { on_signal, renounce };
 	const long no_action[4] = { 0 };
-	char *memory = mmap(NULL, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *memory =
+		mmap(NULL, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	assert(!disposition_claim(&user));
 	take_tick();

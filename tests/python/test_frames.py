@@ -82,7 +82,12 @@ def test_frames_are_right(python, name):
 
 
 @pytest.mark.parametrize(
-    "name", [*("recursion", "resets", "children", "executes", "exits", "system_calls"), *("resets_through_old_pointers", "executes_through_an_old_pointer", "masked_waits"), *("earlier_signalfd", "later_signalfd", "small_alternate_stacks")]
+    "name",
+    [
+        *("recursion", "resets", "children", "executes", "exits", "system_calls"),
+        *("resets_through_old_pointers", "executes_through_an_old_pointer", "masked_waits"),
+        *("earlier_signalfd", "later_signalfd", "small_alternate_stacks"),
+    ],
 )
 def test_the_host_is_unharmed(python, name):
     assert not python("-m", "framed", name).stderr

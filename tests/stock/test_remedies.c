@@ -69,7 +69,7 @@ STOCK_TEST(the_named_chain_depth_is_enough)
 {
 	const struct hwpmu_sampler_opts deep = { .event = "cpu-clock",
 						 .fields = HWPMU_FIELD_CALLCHAIN,
-						 .max_stack = 200 };
+						 .max_callchain = 200 };
 
 	ASSERT_FAILS(sample(deep), HWPMU_REASON_LIMIT, "chain depth");
 	stock_apply_remedy(err.remedy, "sysctl");

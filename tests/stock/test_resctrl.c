@@ -496,8 +496,8 @@ STOCK_TEST(a_cgroup_that_a_namespace_hides_opens_in_the_hosts)
 		if (fork() == 0) {
 			ck_assert_int_eq(mount("proc", "/proc", "proc", 0, NULL), 0);
 			open_monitor((struct hwpmu_cqm_monitor_opts){ 0 });
-			ASSERT_FAILS(try_group(OPTS(.target.cgroup = "hidden")), HWPMU_REASON_DENIED,
-				     "another PID namespace");
+			ASSERT_FAILS(try_group(OPTS(.target.cgroup = "hidden")),
+				     HWPMU_REASON_DENIED, "another PID namespace");
 			ASSERT_CONTAINS(err.remedy, "run in the host's PID namespace");
 			_exit(EXIT_SUCCESS);
 		}
@@ -522,9 +522,11 @@ STOCK_TEST_EACH(rotation_admits_what_was_refused_without_it, 2)
 
 	mount_afresh();
 	open_monitor((struct hwpmu_cqm_monitor_opts){ .max_ids = _i });
-	open_group(OPTS(.target.id = first.pid));
+	struct hwpmu_cqm *group = open_group(OPTS(.target.id = first.pid));
+
 	ck_assert_int_lt(try_group(other), 0);
 	ASSERT_CONTAINS(err.remedy, "turn rotation on");
+	hwpmu_cqm_close(group);
 	hwpmu_cqm_monitor_close(monitor);
 	open_monitor((struct hwpmu_cqm_monitor_opts){ .max_ids = _i, .flags = HWPMU_CQM_ROTATE });
 	open_group(OPTS(.target.id = first.pid));

@@ -143,9 +143,10 @@ static bool note_late_answers(const struct hwp_asked_runtime *runtime, struct hw
 
 	if (percent < NOTEWORTHY_PERCENT)
 		return true;
-	note = hwp_format("%d%% of the stacks lack their %s frames, since the thread had gone on to "
-			  "stop or read the profile before they could be read; profile for longer",
-			  (int)(percent + 0.5), runtime->name);
+	note = hwp_format(
+		"%d%% of the stacks lack their %s frames, since the thread had gone on to "
+		"stop or read the profile before they could be read; profile for longer",
+		(int)(percent + 0.5), runtime->name);
 	ok = note && hwp_report_add_note(report, note);
 	hwp_free(note);
 	return ok;

@@ -396,7 +396,8 @@ static bool add_notes_on_threads(struct hwp_session *session, struct hwp_report 
 	ok = hwp_runtime_add_notes(&session->runtime, session->why_frames_are_late, report) &&
 	     hwp_waits_add_notes(&session->waits, report);
 	if (ok && reset) {
-		session->runtime.answers = session->runtime.approximate_answers = session->runtime.late_answers = 0;
+		session->runtime.answers = session->runtime.approximate_answers =
+			session->runtime.late_answers = 0;
 		hwp_waits_reset(&session->waits);
 	}
 	if (session->is_running)

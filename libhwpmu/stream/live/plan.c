@@ -178,8 +178,12 @@ static void plan_signallers(struct hwp_live *live, struct tasks tasks, uint64_t 
 }
 
 static int refuse_descriptors(const struct hwp_live *live, uint64_t needed, uint64_t threads,
-			      bool by_option, struct hwpmu_error *err)
+			      uint64_t unused, struct hwpmu_error *err)
 {
+	uint64_t asked = live->opts.max_descriptors;
+	bool by_option = asked && asked == live->descriptor_budget;
+	/* A higher limit also leaves the host more to spare. */
+	uint64_t with_spare = needed + (asked ? 0 : HWP_MIN(needed, SPARE_DESCRIPTORS));
 	bool of_threads =
 		live->attach == HWPMU_ATTACH_INHERITED || live->attach == HWPMU_ATTACH_PER_THREAD;
 
@@ -194,7 +198,7 @@ static int refuse_descriptors(const struct hwp_live *live, uint64_t needed, uint
 		      live->descriptor_budget);
 	hwp_remedy(err, "raise %s by %" PRIu64 ", or sample less",
 		   by_option ? "max_descriptors" : "the limit on open files (ulimit -n)",
-		   needed - live->descriptor_budget);
+		   with_spare - (by_option ? asked : unused));
 	return -EMFILE;
 }
 
@@ -228,8 +232,7 @@ static int choose_way(struct hwp_live *live, struct hwpmu_error *err)
 		return rc;
 	needed = cost_of(live, live->attach, tasks).descriptors;
 	if (needed > live->descriptor_budget)
-		return refuse_descriptors(live, needed, tasks.threads,
-					  asked == live->descriptor_budget, err);
+		return refuse_descriptors(live, needed, tasks.threads, unused, err);
 	plan_companions_and_rings(live, tasks, comfortable);
 	plan_standby(live, tasks, comfortable);
 	plan_signallers(live, tasks, comfortable);

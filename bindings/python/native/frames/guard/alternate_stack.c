@@ -26,11 +26,11 @@ call_on_stack(siginfo_t *info, ucontext_t *context, void (*function)(siginfo_t *
 	      void *top);
 
 #if defined(__x86_64__)
-#define SWITCH_AND_CALL                                                          \
+#define SWITCH_AND_CALL                                                             \
 	"push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16; mov %rsp, %rbp;" \
 	".cfi_def_cfa_register %rbp; mov %rcx, %rsp; call *%rdx; leave; .cfi_def_cfa %rsp, 8; ret"
 #elif defined(__aarch64__)
-#define SWITCH_AND_CALL                                                                     \
+#define SWITCH_AND_CALL                                                                       \
 	"stp x29, x30, [sp, #-16]!; mov x29, sp; .cfi_def_cfa x29, 16; .cfi_offset x29, -16;" \
 	".cfi_offset x30, -8; mov sp, x3; blr x2; mov sp, x29; ldp x29, x30, [sp], #16;"      \
 	".cfi_def_cfa sp, 0; .cfi_restore x29; .cfi_restore x30; ret"

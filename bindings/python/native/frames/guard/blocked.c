@@ -23,8 +23,9 @@ static struct {
 	void *sigwaitinfo, *sigwait;
 	int (*sigsuspend)(const sigset_t *);
 	int (*ppoll)(struct pollfd *, nfds_t, const struct timespec *, const sigset_t *);
+	/* NOLINTNEXTLINE(bugprone-reserved-identifier): it is the C library's name. */
 	int (*__ppoll_chk)(struct pollfd *, nfds_t, const struct timespec *, const sigset_t *,
-			   size_t); // NOLINT(bugprone-reserved-identifier): the C library's name
+			   size_t);
 	int (*pselect)(int, fd_set *, fd_set *, fd_set *, const struct timespec *,
 		       const sigset_t *);
 	int (*epoll_pwait)(int, struct epoll_event *, int, int, const sigset_t *);
@@ -213,8 +214,8 @@ bool blocked_guard(void)
 {
 	static const struct redirection all[] = {
 		SHARED(sigtimedwait), SHARED(sigwaitinfo), SHARED(sigwait), SHARED(sigsuspend),
-		SHARED(ppoll), SHARED(__ppoll_chk), SHARED(pselect), SHARED(epoll_pwait),
-		SHARED(epoll_pwait2), SHARED(signalfd), SHARED(fexecve), SHARED(execveat),
+		SHARED(ppoll),	      SHARED(__ppoll_chk), SHARED(pselect), SHARED(epoll_pwait),
+		SHARED(epoll_pwait2), SHARED(signalfd),	   SHARED(fexecve), SHARED(execveat),
 	};
 
 	if (!redirect_calls(all, HWP_LENGTH(all)))

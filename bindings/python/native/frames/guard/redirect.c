@@ -153,6 +153,7 @@ bool redirect_calls(const struct redirection *all, size_t count)
 	dl_iterate_phdr(redirect_exports, &work);
 	dl_iterate_phdr(redirect_imports, &work);
 	for (size_t i = 0; i < count; i++)
-		work.has_failed |= *all[i].original && dlsym(RTLD_DEFAULT, all[i].name) != all[i].replacement;
+		work.has_failed |=
+			*all[i].original && dlsym(RTLD_DEFAULT, all[i].name) != all[i].replacement;
 	return !work.has_failed;
 }
