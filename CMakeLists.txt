@@ -1,15 +1,11 @@
 cmake_minimum_required(VERSION 3.18)
 
-file(STRINGS include/hwpmu/base.h version_line REGEX "define HWPMU_VERSION ")
-string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
-project(hwpmu VERSION ${version} LANGUAGES C
-  DESCRIPTION "Performance-monitoring hardware from inside your own process")
-
 option(HWPMU_WITH_ELFUTILS "Name addresses and unwind stacks with elfutils" ON)
 option(HWPMU_WITH_LZMA "Read MiniDebugInfo with liblzma; needs elfutils" ON)
 option(HWPMU_WITH_ZSTD "Read compressed recordings and debug data with libzstd" ON)
 option(HWPMU_WITH_ZLIB "Write gzipped pprof files with zlib" ON)
 option(HWPMU_WITH_LIBCAP "Read capabilities with libcap, and not by a bare system call" ON)
+option(HWPMU_WITH_LIBPFM "Take vendors' event names from libpfm4, which is loaded when needed" ON)
 option(HWPMU_BUILD_EXAMPLES "Build the examples" ON)
 option(HWPMU_BUILD_PYTHON "Build the Python package; needs SWIG and Python's headers" OFF)
 option(HWPMU_BUILD_LUA "Build the Lua modules; needs SWIG and Lua's headers" OFF)
@@ -19,7 +15,15 @@ option(HWPMU_BUILD_FUZZ "Build the fuzz targets too; needs clang and its libFuzz
 option(HWPMU_BUILD_MODULE "Build the kernel modules; needs kernel headers" OFF)
 option(HWPMU_WERROR "Treat warnings as errors" OFF)
 option(HWPMU_COVERAGE "Count the lines of the library that run, for gcov" OFF)
+set(HWPMU_LIBPFM_FILE libpfm.so.4 CACHE STRING "The name or path by which libpfm4 is loaded")
 set(HWPMU_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Missing.cmake)
+
+file(STRINGS include/hwpmu/base.h version_line REGEX "define HWPMU_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(hwpmu VERSION ${version} LANGUAGES C
+  DESCRIPTION "Performance-monitoring hardware from inside your own process")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The kind of build" FORCE)

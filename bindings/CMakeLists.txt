@@ -1,8 +1,3 @@
-find_package(SWIG 4.1 QUIET)
-if(NOT SWIG_FOUND)
-  message(FATAL_ERROR "The bindings need SWIG 4.1 or later: install swig (Debian's name).")
-endif()
-
 file(GLOB shared_interface CONFIGURE_DEPENDS *.i ${PROJECT_SOURCE_DIR}/include/hwpmu/*.h)
 
 # hwpmu_swig(OUTPUT wrap.c INTERFACE language.i FLAGS -language... [DEPENDS file...])

@@ -13,6 +13,11 @@ target_link_libraries(hwpmu_objects PRIVATE hwpmu_internal)
 target_compile_options(hwpmu_objects PRIVATE -fno-semantic-interposition -fno-plt)
 set_target_properties(hwpmu_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+if(HWPMU_WITH_LIBPFM)
+  target_include_directories(hwpmu_objects SYSTEM PRIVATE ${HWPMU_LIBPFM_INCLUDE_DIR})
+  set_source_files_properties(event/libpfm.c PROPERTIES
+    COMPILE_DEFINITIONS HWP_LIBPFM_FILE="${HWPMU_LIBPFM_FILE}")
+endif()
 
 add_library(hwpmu SHARED $<TARGET_OBJECTS:hwpmu_objects>)
 add_library(hwpmu_static STATIC $<TARGET_OBJECTS:hwpmu_objects>)

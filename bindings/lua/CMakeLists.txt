@@ -46,12 +46,6 @@ if(HWPMU_LUA_INCLUDE_DIR)
   return()
 endif()
 
-pkg_search_module(HWPMU_LUA54 QUIET lua5.4 lua-5.4 lua54 lua>=5.4)
-pkg_search_module(HWPMU_LUAJIT QUIET luajit)
-if(NOT HWPMU_LUA54_FOUND AND NOT HWPMU_LUAJIT_FOUND)
-  message(FATAL_ERROR "The Lua modules need Lua's headers: "
-    "install liblua5.4-dev or libluajit-5.1-dev (Debian's names).")
-endif()
 if(HWPMU_LUA54_FOUND)
   hwpmu_lua_module(lua5.4 "${HWPMU_LUA54_INCLUDE_DIRS}"
     ${CMAKE_INSTALL_LIBDIR}/lua/5.4 ${CMAKE_INSTALL_DATADIR}/lua/5.4)

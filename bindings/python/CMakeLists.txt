@@ -1,10 +1,3 @@
-find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
-if(NOT Python_FOUND)
-  message(FATAL_ERROR
-    "The Python package needs Python 3.10 or later with its headers: install python3-dev "
-    "(Debian's name).")
-endif()
-
 hwpmu_swig(OUTPUT native_wrap.c INTERFACE native.i FLAGS -python -builtin
   DEPENDS waits.i presenting.i ${PROJECT_SOURCE_DIR}/libhwpmu/profile/export/flame.h)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)

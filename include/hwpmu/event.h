@@ -28,15 +28,18 @@ struct hwpmu_pmu_info {
 	const char *caps; /**< What it can do: "branches=16,max_precise=3". */
 	uint32_t type; /**< The kernel's number for it. */
 	uint32_t flags; /**< #hwpmu_pmu_flag bits. */
+	const char *feature; /**< The doctor's name for its unit, such as "iommu"; or empty. */
 };
 
 /** An event that has a name. */
 struct hwpmu_named_event {
 	const char *name; /**< As it is written in an event list: "cycles", "power/energy-pkg/". */
-	const char *pmu; /**< Empty for a generic hardware or cache event. */
+	/** Empty for a generic hardware or cache event. A vendor's may have a prefix of PMUs. */
+	const char *pmu;
 	const char *terms; /**< Its definition, in which "?" is a parameter; empty if generic. */
 	const char *unit; /**< Empty for a plain count. */
 	double scale; /**< From a count to the unit. */
+	const char *description; /**< What it counts; empty if that is not known. */
 };
 
 /** One event on one PMU, as the kernel is asked for it. */
@@ -72,7 +75,8 @@ HWPMU_API int hwpmu_pmu_iter(struct hwpmu_context *ctx, hwpmu_pmu_info_fn fn, vo
 
 /**
  * Calls `fn` for each named event. Generic hardware and cache events are given where there is a
- * core PMU, which may not have them all. Tracepoints are not given.
+ * core PMU, which may not have them all. A vendor's name, such as "mem_load_retired.l3_miss", comes
+ * from libpfm4, once for each kind of PMU that has it. Tracepoints are not given.
  * @param ctx A context, or NULL.
  * @param pmu A PMU, or the prefix of its numbered instances; NULL for all, and the generic events.
  * @param fn,user The callback.
@@ -81,6 +85,20 @@ HWPMU_API int hwpmu_pmu_iter(struct hwpmu_context *ctx, hwpmu_pmu_info_fn fn, vo
  */
 HWPMU_API int hwpmu_event_iter(struct hwpmu_context *ctx, const char *pmu, hwpmu_named_event_fn fn,
 			       void *user, struct hwpmu_error *err);
+
+/**
+ * Calls `fn` for each event or tracepoint that has all the words in its name, description, PMU or
+ * PMU's feature. It gives vendors' names even where there is no core PMU. The context's log gets a
+ * warning for each kind of event that is missing, with the remedy.
+ * @param ctx A context, or NULL.
+ * @param words With spaces between them, in any letter case, and perhaps with the shell's
+ *	wildcards; "-" and "_" match each other. NULL or empty finds all.
+ * @param fn,user The callback.
+ * @param[out] err Optional.
+ * @return How many it gave, -E2BIG for too many words, or the error of reading sysfs.
+ */
+HWPMU_API int hwpmu_event_search(struct hwpmu_context *ctx, const char *words,
+				 hwpmu_named_event_fn fn, void *user, struct hwpmu_error *err);
 
 /**
  * Encodes a list of events in perf's syntax, and calls `fn` for each one on each of its PMUs.

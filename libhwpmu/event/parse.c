@@ -1,4 +1,5 @@
 /* Lists and groups of events. */
+#include <stdio.h>
 #include <string.h>
 
 #include "core/parse.h"
@@ -59,7 +60,8 @@ static bool starts_modifiers(char *head, char *colon)
 	if (hwp_modifiers_valid(letters) || colon != strchr(head, ':'))
 		return true;
 	hwp_copy_string(name, HWP_MIN(sizeof(name), (size_t)(colon - head) + 1), head);
-	return hwp_generic_find(hwp_trim(name), &unused);
+	/* A dot is in a vendor's name, and in no tracepoint's system. */
+	return strchr(name, '.') || hwp_generic_find(hwp_trim(name), &unused);
 }
 
 static int split_event(char *text, struct pieces *out, struct hwpmu_error *err)
@@ -93,15 +95,12 @@ static void drop_offline_instances(struct hwp_events *list, size_t first)
 				(--list->count - i) * sizeof(*list->items));
 }
 
-static int add_instances(struct parser *parser, char *text, const char *name)
+static int add_instances(struct parser *parser, const struct pieces *pieces, const char *name)
 {
 	struct hwp_events *out = parser->out;
 	size_t first = out->count;
-	struct pieces pieces;
-	int rc = split_event(text, &pieces, parser->err);
+	int rc = hwp_event_resolve(parser->ctx, pieces->head, pieces->terms, out, parser->err);
 
-	if (rc == 0)
-		rc = hwp_event_resolve(parser->ctx, pieces.head, pieces.terms, out, parser->err);
 	if (rc == 0)
 		drop_offline_instances(out, first);
 	for (size_t i = first; rc == 0 && i < out->count; i++) {
@@ -111,11 +110,49 @@ static int add_instances(struct parser *parser, char *text, const char *name)
 		event->has_instances = out->count - first > 1;
 		if (!event->name[0])
 			hwp_copy_string(event->name, sizeof(event->name), name);
-		if (*pieces.modifiers)
-			rc = hwp_modifiers_apply(pieces.modifiers, event, parser->err);
+		if (*pieces->modifiers)
+			rc = hwp_modifiers_apply(pieces->modifiers, event, parser->err);
 	}
 	parser->item++;
 	return rc;
+}
+
+/* Each is an item of its own, as if the list had named them one by one. */
+HWP_NOINLINE static int add_matching_tracepoints(struct parser *parser, struct pieces pieces,
+						 const char *name)
+{
+	const char *suffix = name + strlen(pieces.head);
+	struct hwp_names found = { 0 };
+	int rc = hwp_tracepoints_match(parser->ctx, pieces.head, &found, parser->err);
+
+	if (rc == 0 && !found.count) {
+		rc = hwp_fail(parser->err, -ENOENT, HWPMU_REASON_NOT_FOUND,
+			      "no tracepoint matches '%s'", pieces.head);
+		hwp_remedy(parser->err,
+			   "a pattern is SYSTEM:NAME, as in sched:* or *:sys_enter_open*");
+	}
+	for (size_t i = 0; rc == 0 && i < found.count; i++) {
+		char own_name[sizeof(parser->out->items->name)];
+
+		pieces.head = found.items[i];
+		snprintf(own_name, sizeof(own_name), "%s%s", pieces.head, suffix);
+		rc = add_instances(parser, &pieces, own_name);
+	}
+	hwp_names_free(&found);
+	return rc;
+}
+
+static int add_event(struct parser *parser, char *text, const char *name)
+{
+	struct pieces pieces;
+	int rc = split_event(text, &pieces, parser->err);
+
+	if (rc < 0)
+		return rc;
+	if (pieces.head[hwp_length_before(pieces.head, "*?[")] && strchr(pieces.head, ':') &&
+	    !hwp_breakpoint_text(pieces.head))
+		return add_matching_tracepoints(parser, pieces, name);
+	return add_instances(parser, &pieces, name);
 }
 
 static int parse_event(struct parser *parser)
@@ -130,7 +167,7 @@ static int parse_event(struct parser *parser)
 				      stop ? "'" : "");
 	*end = '\0';
 	if (hwp_copy_string(name, sizeof(name), hwp_trim(start)))
-		rc = add_instances(parser, start, name);
+		rc = add_event(parser, start, name);
 	else
 		rc = hwp_fail_limit(parser->err, "it is longer than %zu bytes", sizeof(name) - 1);
 	if (rc < 0) {

@@ -4,6 +4,7 @@
 
 #include "core/parse.h"
 #include "event/syntax.h"
+#include "event/vendor.h"
 
 #define TEXT_SIZE 2048
 
@@ -97,7 +98,7 @@ static struct hwp_pmu unopened(const struct hwpmu_context *ctx, const char *name
 	return pmu;
 }
 
-static int refuse_name(const struct hwpmu_context *ctx, const struct hwp_names *pmus,
+static int refuse_name(const struct hwp_vendor *vendor, const struct hwp_names *pmus,
 		       const char *name, bool may_be_pmu, struct hwpmu_error *err)
 {
 	struct hwp_suggest suggest = { .wanted = name };
@@ -106,13 +107,14 @@ static int refuse_name(const struct hwpmu_context *ctx, const struct hwp_names *
 		      may_be_pmu ? "PMU or event" : "event", name);
 	hwp_generic_each(offer, &suggest);
 	for (size_t i = 0; i < pmus->count; i++) {
-		struct hwp_pmu pmu = unopened(ctx, pmus->items[i]);
+		struct hwp_pmu pmu = unopened(vendor->ctx, pmus->items[i]);
 
 		if (may_be_pmu)
 			hwp_suggest_offer(&suggest, pmu.name);
 		hwp_pmu_offer(&pmu, "events", &suggest);
 	}
-	if (!hwp_suggest_remedy(&suggest, err))
+	if (may_be_pmu && !strchr(name, '.') ? !hwp_suggest_remedy(&suggest, err)
+					     : !hwp_vendor_explain(vendor, NULL, &suggest, err))
 		hwp_remedy(err,
 			   HWP_TERM_EVENT_LIST " lists the events; give any other by its fields, "
 					       "as in cpu/event=0x3c,umask=1/");
@@ -134,6 +136,87 @@ static int check_alike(const char *alias, const struct hwp_event *a, const struc
 	return -EINVAL;
 }
 
+struct vendors_name {
+	const struct hwpmu_context *ctx;
+	const char *terms;
+	struct hwp_events *out;
+	struct hwpmu_error *err;
+};
+
+static int add_vendors_event_on(const char *name, const struct hwp_vendor_event *found,
+				const struct vendors_name *wanted)
+{
+	struct hwp_event event;
+	struct hwp_pmu pmu;
+	int rc = hwp_pmu_open(wanted->ctx, name, &pmu, wanted->err);
+
+	if (rc < 0)
+		return rc;
+	hwp_pmu_event(&pmu, "", &event);
+	hwp_vendor_event_store(found, &event.attr);
+	if (wanted->terms)
+		rc = hwp_terms_apply_after_event(&pmu, wanted->terms, &event, wanted->err);
+	return rc < 0 ? rc : push(wanted->out, &event, wanted->err);
+}
+
+static int add_vendors_event(const struct hwp_vendor_event *found, void *user)
+{
+	const struct vendors_name *wanted = user;
+	struct hwp_names pmus;
+	int rc;
+
+	if (!*found->pmu) {
+		struct hwp_event event = { .attr.type = HWP_TYPE_RAW, .scale = 1 };
+
+		hwp_vendor_event_store(found, &event.attr);
+		rc = push_with_terms(wanted->out, &event, wanted->terms, wanted->err);
+		/* Both tables of a hybrid CPU may have it. */
+		return rc < 0 ? rc : 1;
+	}
+	rc = hwp_pmu_instances(wanted->ctx, found->pmu, &pmus, wanted->err);
+	for (size_t i = 0; rc == 0 && i < pmus.count; i++)
+		rc = add_vendors_event_on(pmus.items[i], found, wanted);
+	hwp_names_free(&pmus);
+	return rc;
+}
+
+/* It refuses an unknown name only if it is given the PMUs, among whose events to suggest. */
+HWP_NOINLINE static int add_by_vendors_name(const char *name, struct vendors_name wanted,
+					    const struct hwp_names *pmus)
+{
+	size_t first = wanted.out->count;
+	struct hwp_vendor vendor;
+	int rc = hwp_vendor_open(wanted.ctx, &vendor, wanted.err);
+
+	if (rc == 0)
+		rc = hwp_vendor_find(&vendor, name, add_vendors_event, &wanted, wanted.err);
+	if (rc == 0 && pmus && wanted.out->count == first) {
+		hwp_copy_string(wanted.out->missing_pmu, sizeof(wanted.out->missing_pmu),
+				wanted.terms ? name : "");
+		rc = refuse_name(&vendor, pmus, name, wanted.terms != NULL, wanted.err);
+	}
+	hwp_vendor_close(&vendor);
+	return HWP_MIN(rc, 0);
+}
+
+/* libpfm4 and PAPI write EVENT:VARIANT, which looks like a tracepoint. */
+HWP_NOINLINE static int add_with_colon(const struct hwpmu_context *ctx, const char *head,
+				       const char *terms, struct hwp_events *out,
+				       struct hwpmu_error *err)
+{
+	struct hwp_event event = { .scale = 1 };
+	struct hwpmu_error as_tracepoint;
+	size_t first = out->count;
+	int rc = hwp_tracepoint_encode(ctx, head, &event, &as_tracepoint);
+
+	if (rc == 0)
+		return push_with_terms(out, &event, terms, err);
+	if (rc != -ENOENT && rc != -EACCES)
+		return hwp_error_copy(err, &as_tracepoint);
+	rc = add_by_vendors_name(head, (struct vendors_name){ ctx, terms, out, err }, NULL);
+	return rc == 0 && out->count == first ? hwp_error_copy(err, &as_tracepoint) : rc;
+}
+
 static int add_alias(const struct hwpmu_context *ctx, const char *alias, const char *terms,
 		     struct hwp_events *out, struct hwpmu_error *err)
 {
@@ -151,10 +234,9 @@ static int add_alias(const struct hwpmu_context *ctx, const char *alias, const c
 		if (rc > 0)
 			rc = add_on_pmu(ctx, pmu.name, text, out, err);
 	}
-	if (rc == 0 && out->count == first) {
-		hwp_copy_string(out->missing_pmu, sizeof(out->missing_pmu), terms ? alias : "");
-		rc = refuse_name(ctx, &pmus, alias, terms != NULL, err);
-	}
+	if (rc == 0 && out->count == first)
+		rc = add_by_vendors_name(alias, (struct vendors_name){ ctx, terms, out, err },
+					 &pmus);
 	for (size_t i = first + 1; rc == 0 && i < out->count; i++)
 		rc = check_alike(alias, &out->items[first], &out->items[i], err);
 	hwp_names_free(&pmus);
@@ -185,11 +267,10 @@ int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const c
 
 	if (hwp_generic_find(head, &event.attr))
 		return add_generic(ctx, &event, terms, out, err);
-	if (address)
-		rc = hwp_breakpoint_encode(address, &event, err);
-	else if (strchr(head, ':'))
-		rc = hwp_tracepoint_encode(ctx, head, &event, err);
-	else
+	if (!address && strchr(head, ':'))
+		return add_with_colon(ctx, head, terms, out, err);
+	if (!address)
 		return add_from_sysfs(ctx, head, terms, out, err);
+	rc = hwp_breakpoint_encode(address, &event, err);
 	return rc < 0 ? rc : push_with_terms(out, &event, terms, err);
 }

@@ -10,6 +10,8 @@ void hwp_field_store(const struct hwp_field *field, uint64_t value, struct hwp_a
 bool hwp_generic_find(const char *name, struct hwp_attr *attr);
 /* Gives each generic name in its usual spelling, until `fn` returns non-zero; returns that. */
 int hwp_generic_each(int (*fn)(const char *name, void *user), void *user);
+/* What a generic event counts. */
+const char *hwp_generic_description(const struct hwp_attr *attr);
 /* Sets the unit of the kernel's clocks. */
 void hwp_generic_unit(struct hwp_event *event);
 
@@ -19,6 +21,10 @@ int hwp_alias_details(const struct hwp_pmu *pmu, const char *alias, struct hwp_e
 
 /* Applies the terms that need no PMU: name, period, freq and the config words. */
 int hwp_terms_apply_common(const char *text, struct hwp_event *event, struct hwpmu_error *err);
+
+/* Applies fields and common terms to an event that is named already. */
+int hwp_terms_apply_after_event(const struct hwp_pmu *pmu, const char *text,
+				struct hwp_event *event, struct hwpmu_error *err);
 
 bool hwp_modifiers_valid(const char *letters);
 /* A group's letters add to those of its members. */
@@ -31,6 +37,10 @@ const char *hwp_breakpoint_text(const char *text);
 int hwp_breakpoint_encode(const char *text, struct hwp_event *event, struct hwpmu_error *err);
 int hwp_tracepoint_encode(const struct hwpmu_context *ctx, const char *text,
 			  struct hwp_event *event, struct hwpmu_error *err);
+
+/* Appends SYSTEM:NAME of each tracepoint that matches a pattern such as "sched:*", perhaps none. */
+int hwp_tracepoints_match(const struct hwpmu_context *ctx, const char *pattern,
+			  struct hwp_names *out, struct hwpmu_error *err);
 
 /* Appends an event for each PMU that `head` stands for. `terms` is NULL without slashes. */
 int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const char *terms,

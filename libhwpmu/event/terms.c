@@ -4,6 +4,7 @@
 
 #include "core/parse.h"
 #include "event/syntax.h"
+#include "event/vendor.h"
 
 #define MAX_TERMS 64
 #define TERMS_SIZE 1024
@@ -175,6 +176,17 @@ static int apply_term(const struct hwp_pmu *pmu, const struct term *term, struct
 	return hwp_pmu_set(pmu, term->name, number, &event->attr, err);
 }
 
+int hwp_terms_apply_after_event(const struct hwp_pmu *pmu, const char *text,
+				struct hwp_event *event, struct hwpmu_error *err)
+{
+	struct terms terms;
+	int rc = split_terms(text, &terms, err);
+
+	for (size_t i = 0; rc == 0 && i < terms.count; i++)
+		rc = apply_term(pmu, &terms.items[i], event, err);
+	return rc < 0 ? rc : check_rate(&terms, err);
+}
+
 static int read_detail(const struct hwp_pmu *pmu, const char *alias, const char *suffix, char *line,
 		       size_t size, struct hwpmu_error *err)
 {
@@ -260,7 +272,8 @@ static int apply_generic(const struct hwp_pmu *pmu, const char *name, struct hwp
 	return rc;
 }
 
-static int refuse_event(const struct hwp_pmu *pmu, const char *name, struct hwpmu_error *err)
+static int refuse_event(const struct hwp_pmu *pmu, const struct hwp_vendor *vendor,
+			const char *name, struct hwpmu_error *err)
 {
 	struct hwp_suggest suggest = { .wanted = name };
 
@@ -268,9 +281,33 @@ static int refuse_event(const struct hwp_pmu *pmu, const char *name, struct hwpm
 		      pmu->name, name);
 	hwp_pmu_offer(pmu, "events", &suggest);
 	hwp_pmu_offer(pmu, "format", &suggest);
-	if (!hwp_suggest_remedy(&suggest, err))
+	if (!hwp_vendor_explain(vendor, pmu->name, &suggest, err))
 		hwp_remedy(err, "its events are in " HWP_PMU_FOLDER "/%s/events", pmu->name);
 	return -ENOENT;
+}
+
+static int store_if_on_its_pmu(const struct hwp_vendor_event *found, void *user)
+{
+	struct hwp_event *event = user;
+
+	if (!hwp_vendor_event_is_on(found, event->pmu))
+		return 0;
+	hwp_vendor_event_store(found, &event->attr);
+	return 1;
+}
+
+HWP_NOINLINE static int apply_vendors_name(const struct hwp_pmu *pmu, const char *name,
+					   struct hwp_event *event, struct hwpmu_error *err)
+{
+	struct hwp_vendor vendor;
+	int rc = hwp_vendor_open(pmu->ctx, &vendor, err);
+
+	if (rc == 0)
+		rc = hwp_vendor_find(&vendor, name, store_if_on_its_pmu, event, err);
+	if (rc == 0)
+		rc = refuse_event(pmu, &vendor, name, err);
+	hwp_vendor_close(&vendor);
+	return rc;
 }
 
 static int apply_event(const struct hwp_pmu *pmu, char *name, const struct terms *given,
@@ -284,7 +321,7 @@ static int apply_event(const struct hwp_pmu *pmu, char *name, const struct terms
 	if (rc == 0)
 		rc = apply_generic(pmu, name, event, err);
 	if (rc == 0)
-		return refuse_event(pmu, name, err);
+		rc = apply_vendors_name(pmu, name, event, err);
 	return rc < 0 ? rc : 0;
 }
 

@@ -41,6 +41,13 @@ programs_of_tests() {
 	done
 }
 
+libraries_of_tests() {
+	local name
+	for name in "${tests[@]}"; do
+		header_words "$name" Libraries
+	done
+}
+
 add_programs() {
 	local name targets=() paths=() workloads=() has_python=false
 	for name in "${tests[@]%%:*}"; do
@@ -64,6 +71,9 @@ add_programs() {
 		[[ $name == /* ]] || name=$programs_dir/$name
 		"$strip" --strip-debug -o "$root/opt/${name##*/}" "$name"
 		add_libraries "$name"
+	done
+	for name in $(libraries_of_tests); do
+		add_binary "${library_folders[0]}/$name" "$root/lib/$name"
 	done
 	for name in "${workloads[@]}"; do
 		add_file "$programs_dir/tests/stock/programs/$name"

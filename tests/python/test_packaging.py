@@ -62,8 +62,11 @@ def test_from_the_checkout_with_names_for_python_functions(install, source, run)
     assert not run(sys.executable, "-m", "framed", "page_faults", env=environment).stderr
 
 
-@pytest.mark.parametrize(("package", "debian_name"), [("SWIG", "swig"), ("Python", "python3-dev")])
-def test_a_missing_dependency_is_named(source, run, tmp_path, package, debian_name):
-    options = ["-DHWPMU_BUILD_PYTHON=ON", f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON"]
-    result = run("cmake", "-S", source, "-B", tmp_path, *options, status=1)
-    assert f"install {debian_name} " in " ".join(result.stderr.split())
+def test_all_missing_packages_are_named_in_one_line(source, run, tmp_path):
+    options = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("SWIG", "Python")]
+    options += ["-DHWPMU_BUILD_PYTHON=ON", "-DHWPMU_WITH_LIBCAP=OFF"]
+    no_modules = {**os.environ, "PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": ""}
+    result = run("cmake", "-S", source, "-B", tmp_path, *options, env=no_modules, status=1)
+    packages = "libdw-dev liblzma-dev libzstd-dev zlib1g-dev swig python3-dev"
+    assert f" sudo apt-get install {packages}\n" in result.stderr
+    assert "-DHWPMU_WITH_ZSTD=OFF" in result.stderr

@@ -11,8 +11,6 @@ if(CMAKE_CROSSCOMPILING)
   add_library(hwpmu_check STATIC ../cross/check.c)
   target_include_directories(hwpmu_check PUBLIC ../cross)
   add_library(PkgConfig::CHECK ALIAS hwpmu_check)
-else()
-  hwpmu_require(CHECK check "configure with -DHWPMU_BUILD_TESTS=OFF" check)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)

@@ -46,7 +46,7 @@ function calls.doctor(context, ...)
 end
 
 local PMU_FLAGS = names.set("HWPMU_PMU_", "shared simulated")
-local pmu_fields = convert.fields "name type cpus?"
+local pmu_fields = convert.fields "name type cpus? feature?"
 
 local function pmu(struct)
   local record = PMU_FLAGS:spread(pmu_fields(struct), struct.flags)
@@ -59,12 +59,18 @@ function calls.pmus(context)
   return context:_walk(pmu, native.hwpmu_pmu_iter)
 end
 
-local event = convert.fields "name pmu terms unit scale"
+local event = convert.fields "name pmu terms unit scale description"
 
 function calls.events(context, ...)
   local given = options.of_call("events", "pmu", ...)
   options.fill("events", {}, { pmu = options.own "string" }, given)
   return context:_walk(event, native.hwpmu_event_iter, given.pmu)
+end
+
+function calls.find_events(context, ...)
+  local given = options.of_call("find_events", "words", ...)
+  options.fill("find_events", {}, { words = options.own "string" }, given)
+  return context:_walk(event, native.hwpmu_event_search, given.words)
 end
 
 local encoding_fields =

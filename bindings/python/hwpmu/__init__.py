@@ -52,7 +52,7 @@ else:
         "_diff": "Change Changes Diff diff",
         "_display": "load_ipython_extension",
         "_error": "Error",
-        "_events": "Encoding Event Finding Pmu doctor encode events pmus",
+        "_events": "Encoding Event Finding Pmu doctor encode events find_events pmus",
         "_hv24x7": (
             "Catalog CatalogEvent CatalogField CatalogFormula CatalogGroup CatalogHeader "
             "CatalogSchema catalog_24x7 counters_24x7"

@@ -9,7 +9,17 @@ from ._inputs import encode as to_bytes
 from ._struct import Struct, computed, flag, pairs, renamed, through, unless, walk
 from ._table import Rows
 
-__all__ = ["Encoding", "Event", "Finding", "Pmu", "doctor", "encode", "events", "pmus"]
+__all__ = [
+    "Encoding",
+    "Event",
+    "Finding",
+    "Pmu",
+    "doctor",
+    "encode",
+    "events",
+    "find_events",
+    "pmus",
+]
 
 
 class Finding(Struct):
@@ -34,6 +44,7 @@ class Pmu(Struct):
     simulated: bool = flag(c.HWPMU_PMU_SIMULATED)
     caps: dict[str, str] = through("caps", lambda text: pairs(text, ","))
     fields: dict[str, str] = through("fields", lambda text: pairs(text, None))
+    feature: str | None = unless("feature", "")
 
 
 class Event(Struct):
@@ -44,6 +55,7 @@ class Event(Struct):
     terms: str
     unit: str
     scale: float
+    description: str
 
 
 class Encoding(Struct):
@@ -88,6 +100,10 @@ class EventCalls(Calls):
         name = None if pmu is None else to_bytes(pmu)
         return Rows(walk(Event._of, self._call, c.hwpmu_event_iter, name), Event)
 
+    def find_events(self, words: str = "") -> Rows[Event]:
+        """The events and tracepoints that have all these words in their names or descriptions."""
+        return Rows(walk(Event._of, self._call, c.hwpmu_event_search, to_bytes(words)), Event)
+
     def encode(self, *events: Names) -> Rows[Encoding]:
         """What events in perf's syntax mean to the kernel, on each of their PMUs."""
         text = to_bytes(joined(events) or "")
@@ -98,4 +114,5 @@ _default = EventCalls()
 doctor = _default.doctor
 pmus = _default.pmus
 events = _default.events
+find_events = _default.find_events
 encode = _default.encode

@@ -59,6 +59,13 @@ describe("the module", function()
     assert.is_true(used.hwpmu_open_sampler)
   end)
 
+  it("finds events by words in their descriptions", function()
+    local found = assert(hwpmu.Context(h.tree {}):find_events "FAULTS waited")
+    assert.equal(1, #found)
+    assert.equal("major-faults", found[1].name)
+    h.contains(found[1].description, "disk")
+  end)
+
   it("names Lua's calls and options in its errors, and not C's", function()
     h.contains(h.fails("not_found", hwpmu.encode "no-such-event").remedy, "hwpmu.events() lists")
     local stream = assert(hwpmu.open_sampler())

@@ -75,3 +75,20 @@ TEST(profiles_need_elfutils_and_pprof_needs_zlib)
 	hwpmu_profile_close(profile);
 	hwpmu_stream_close(opts.stream);
 }
+
+static int ignore_encoding(const struct hwpmu_encoding *encoding, void *user)
+{
+	(void)encoding;
+	(void)user;
+	return 0;
+}
+
+TEST(vendors_names_need_libpfm)
+{
+	int rc = hwpmu_event_encode(NULL, "no_vendor.has_this", ignore_encoding, NULL, &err);
+
+	if (HWP_HAVE_LIBPFM)
+		ASSERT_FAILS(rc, HWPMU_REASON_NOT_FOUND, "no_vendor.has_this");
+	else
+		expect(rc, false, "HWPMU_WITH_LIBPFM");
+}

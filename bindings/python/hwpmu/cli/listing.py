@@ -1,51 +1,101 @@
 """`hwpmu list`."""
 
+import re
+import sys
+import textwrap
 from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from .._events import Event, Pmu
 from .._presenting import aligned, printable
 from .arguments import Parser, Verb, add_root
-from .output import show, tell, to_json
+from .output import show, tell, terminal_columns, to_json
 from .root import open_context
 
 
 def _add_flags(parser: Parser) -> None:
     parser.add_argument(
-        "text", nargs="?", default="", metavar="TEXT", help="only names that contain this"
+        "words",
+        nargs="*",
+        metavar="WORD",
+        help="only what has all these in its name or description",
     )
-    parser.add_argument("--pmus", action="store_true", help="list PMUs, and not events")
+    parser.add_argument("--pmus", action="store_true", help="list PMUs only")
     add_root(parser)
 
 
+def _folded(text: str) -> str:
+    return text.lower().replace("-", "_")
+
+
+def _has_all(words: Iterable[str], *texts: str | None) -> bool:
+    """By the rules of the library's search of events."""
+    return all(
+        any(fnmatchcase(_folded(text), f"*{_folded(word)}*") for text in texts if text)
+        for word in words
+    )
+
+
 def list_names(args: Namespace) -> int:
-    text = args.text.strip().lower()
-    with open_context(args) as context:
-        pmus = context.pmus()
-        events = [] if args.pmus else context.events()
-    if args.pmus:
-        found = [pmu for pmu in pmus if text in pmu.name.lower()]
-        kind, table = "pmus", _pmu_table(found)
-        document: dict[str, object] = {kind: found}
-    else:
-        simulated = {pmu.name for pmu in pmus if pmu.simulated}
-        chosen = [e for e in events if text in e.name.lower() or text in e.pmu.lower()]
-        kind, table = "events", _event_table(chosen, simulated)
-        document = {kind: [{**vars(e), "simulated": e.pmu in simulated} for e in chosen]}
+    words = " ".join(args.words).split()
+    notes: list[str] = []
+    with open_context(args, log=lambda _, note: notes.append(note)) as context:
+        all_pmus = context.pmus()
+        events = [] if args.pmus else list(context.find_events(" ".join(words)))
+    pmus = [pmu for pmu in all_pmus if _has_all(words, pmu.name, pmu.feature)]
+    simulated = {pmu.name for pmu in all_pmus if pmu.simulated}
+    # What has the words only in its description is less likely to be what was meant.
+    events.sort(key=lambda event: not _has_all(words, event.name))
+
     if args.json:
-        show(to_json(document))
-    elif document[kind]:
-        show(table)
-    else:
-        tell(f"hwpmu: no {kind} match '{printable(args.text)}'")
+        rows = [{**vars(event), "simulated": event.pmu in simulated} for event in events]
+        others = {} if args.pmus else {"events": rows, "notes": notes}
+        show(to_json({**others, "pmus": pmus}))
+        return 0
+    tables = [*_event_tables(events, simulated), *([_pmu_table(pmus)] if pmus else [])]
+    show("\n\n".join(table.rstrip("\n") for table in tables))
+    if not tables:
+        tell(f"hwpmu: no {'pmus' if args.pmus else 'events'} match '{printable(' '.join(words))}'")
+    for note in notes:
+        tell(f"hwpmu: note: {printable(note)}")
     return 0
 
 
-def _event_table(events: list[Event], simulated: set[str]) -> str:
-    def row(event: Event) -> list[str]:
-        pmu = f"{event.pmu} (simulated)" if event.pmu in simulated else event.pmu
-        return [event.name, pmu or "-", event.unit or "-", event.terms or "-"]
+def _event_tables(events: list[Event], simulated: set[str]) -> Iterable[str]:
+    def pmu_of(event: Event) -> str:
+        return f"{event.pmu} (simulated)" if event.pmu in simulated else event.pmu or "-"
 
-    return aligned([["event", "PMU", "unit", "terms"], *map(row, events)])
+    described = [[e.name, pmu_of(e), e.description] for e in events if e.description]
+    tracepoints = [[e.name] for e in events if e.pmu == "tracepoint"]
+    defined = [
+        [e.name, pmu_of(e), e.unit or "-", e.terms or "-"]
+        for e in events
+        if not e.description and e.pmu != "tracepoint"
+    ]
+    if described:
+        yield _with_prose([["event", "PMU", "description"], *described])
+    if defined:
+        yield aligned([["event", "PMU", "unit", "terms"], *defined])
+    if tracepoints:
+        yield aligned([["tracepoint"], *tracepoints])
+
+
+def _with_prose(rows: Sequence[Sequence[str]]) -> str:
+    """The last column is prose: on the row's line for grep, and wrapped below it on a terminal."""
+    heads = aligned([[*row[:-1], "|"] for row in rows]).splitlines()
+    prose = [printable(re.sub(r"\s+", " ", row[-1])) for row in rows]
+    pairs = [(head.removesuffix("|"), text) for head, text in zip(heads, prose, strict=True)]
+    width = terminal_columns() if sys.stdout and sys.stdout.isatty() else sys.maxsize
+    if all(len(head + text) <= width for head, text in pairs):
+        return "\n".join(head + text for head, text in pairs)
+    below = textwrap.TextWrapper(max(width, 20), "    ", "    ")
+    return "\n".join(
+        f"{row[0]}  [{row[1]}]\n".replace("  [-]", "") + below.fill(text)
+        for row, text in zip(
+            ([printable(cell) for cell in r] for r in rows[1:]), prose[1:], strict=True
+        )
+    )
 
 
 def _pmu_table(pmus: list[Pmu]) -> str:
@@ -57,4 +107,4 @@ def _pmu_table(pmus: list[Pmu]) -> str:
     return aligned([["PMU", "type", "CPUs", "counts for", "terms"], *map(row, pmus)], right={1})
 
 
-VERB = Verb("list", "list events or PMUs", _add_flags, list_names)
+VERB = Verb("list", "find events, metrics, tracepoints and PMUs", _add_flags, list_names)
