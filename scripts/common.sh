@@ -61,6 +61,24 @@ need_python_tools() {
 	export PATH=$venv/bin:$PATH
 }
 
+# need_conda FOLDER PACKAGE...: an environment with these packages of conda-forge.
+need_conda() {
+	[[ ! -d $1/conda-meta || -e $1.partial ]] || return 0
+	echo "Installing into $1, from conda-forge: ${*:2}"
+	rm -rf "$1"
+	mkdir -p "${1%/*}"
+	touch "$1.partial"
+	micromamba create -qy -p "$1" --override-channels -c conda-forge "${@:2}" >/dev/null &&
+		rm "$1.partial"
+}
+
+# shellcheck disable=SC2034 # read by the scripts that include this one
+python_versions=(3.10 3.11 3.12 3.13 3.14)
+
+need_conda_python() {
+	need_conda "$HWPMU_CACHE_DIR/python$1" "python=$1" pip
+}
+
 # configure_in FOLDER [CMAKE_OPTION...]
 configure_in() {
 	local folder=$1 generator=()
