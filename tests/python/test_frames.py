@@ -158,3 +158,15 @@ def test_a_ranking_of_lines_shows_their_text():
     with hwpmu.profile("cpu-clock") as p:
         framed.compress(0.1)
     assert "zlib.compress(NOISE)" in p.lines(1)._repr_html_()
+
+
+def test_stripped_binaries_share_one_note(run, tmp_path):
+    import hwpmu
+
+    (tmp_path / "spin.c").write_text("int main(void) { for (volatile int i = 0; i < 1e8;) i++; }")
+    for name in "first", "second":
+        run("cc", "-s", "-o", name, "spin.c", cwd=tmp_path)
+    with hwpmu.profile("cpu-clock") as p:
+        run("sh", "-c", "./first; ./second", cwd=tmp_path)
+    (note,) = (note for note in p.notes if "stripped" in note)
+    assert {"first", "second"} <= set(note.rpartition(": ")[2].split(", "))

@@ -283,8 +283,8 @@ static bool note_idleness(const struct hwp_account *account, struct hwp_report *
 	    time >= duration / IDLE_BELOW_SHARE || count_detached(account))
 		return true;
 	hwp_text_printf(&note,
-			"the target was mostly idle: it ran for %" PRIu64 " ms of %" PRIu64
-			" ms; the option `wall` (--wall) shows where it waits",
+			"the target was mostly idle, or waiting for a CPU: it ran for %" PRIu64
+			" ms of %" PRIu64 " ms; the option `wall` (--wall) shows where it waits",
 			time / MILLISECOND, duration / MILLISECOND);
 	return add_note(report, &note);
 }

@@ -4,6 +4,7 @@
 #include <hwpmu/runtime.h>
 
 #include "profile/collect/collector.h"
+#include "symbol/resolve/resolver.h"
 
 struct namer {
 	struct hwpmu_symbols *symbols;
@@ -252,20 +253,42 @@ static bool find_alike_sites(struct hwp_report *report)
 	return ok;
 }
 
+static bool add_joined_note(const struct hwpmu_symbols *symbols, struct hwp_report *report)
+{
+	struct hwp_text note = { 0 };
+	bool ok;
+
+	hwp_text_puts(&note, "each of these is stripped, so only its exports have names; install "
+			     "its debug file, or put that in the search path");
+	for (size_t i = 0; i < symbols->stripped.count; i++)
+		hwp_text_printf(&note, "%s %s", i ? "," : ":", symbols->stripped.items[i].name);
+	ok = !note.failed && hwp_report_add_note(report, note.data);
+	hwp_text_free(&note);
+	return ok;
+}
+
+static bool add_notes(const struct hwpmu_symbols *symbols, struct hwp_report *report)
+{
+	size_t joined = symbols->stripped.count > 1 ? symbols->stripped.count : 0, next = 0;
+
+	for (size_t i = 0; i < symbols->notes.count; i++)
+		if (next < joined && symbols->stripped.items[next].note == i)
+			next++;
+		else if (!hwp_report_add_note(report, symbols->notes.items[i]))
+			return false;
+	return !joined || add_joined_note(symbols, report);
+}
+
 int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *report,
 		       enum hwp_detail detail, struct hwpmu_error *err)
 {
 	struct namer namer = { collector->symbols, report, detail };
 	int rc = name_sites(&namer, collector, err);
-	const char *note;
 
 	hwp_map_free(&namer.module_ids);
 	hwp_intern_clear(&namer.binaries);
 	if (rc == 0 &&
 	    (!find_alike_sites(report) || !hwp_regions_name(&collector->regions, report)))
 		return hwp_fail_memory(err);
-	for (size_t i = 0; rc == 0 && (note = hwpmu_symbols_note(collector->symbols, i)); i++)
-		if (!hwp_report_add_note(report, note))
-			return hwp_fail_memory(err);
-	return rc;
+	return rc < 0 || add_notes(collector->symbols, report) ? rc : hwp_fail_memory(err);
 }

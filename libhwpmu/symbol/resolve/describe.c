@@ -123,6 +123,22 @@ static int add_source_frames(struct hwpmu_symbols *symbols, struct hwp_module *m
 	return rc;
 }
 
+static int note_stripped(struct hwpmu_symbols *symbols, const struct hwp_module *module)
+{
+	struct hwp_stripped stripped = { symbols->notes.count };
+	int rc = hwp_symbols_note(symbols,
+				  "%s is stripped, so only its %s have names; install its "
+				  "debug file, or put that in the search path",
+				  module->info.path,
+				  module->binary->go_table.count ? "Go functions and exports"
+								 : "exports");
+
+	if (rc < 0 || symbols->notes.count == stripped.note || module->binary->go_table.count)
+		return rc;
+	stripped.name = hwp_pool_intern(&symbols->pool, module->info.name);
+	return stripped.name && HWP_PUSH(&symbols->stripped, stripped) ? 0 : -ENOMEM;
+}
+
 static int explain_no_name(struct hwpmu_symbols *symbols, const struct hwp_module *module)
 {
 	const struct hwp_binary *binary = module->binary;
@@ -137,11 +153,7 @@ static int explain_no_name(struct hwpmu_symbols *symbols, const struct hwp_modul
 	/* Its table could not be read, and that has a note. */
 	if (binary->file.has_symtab || binary->debug_file.has_symtab)
 		return 0;
-	return hwp_symbols_note(symbols,
-				"%s is stripped, so only its %s have names; install its "
-				"debug file, or put that in the search path",
-				module->info.path,
-				binary->go_table.count ? "Go functions and exports" : "exports");
+	return note_stripped(symbols, module);
 }
 
 static int describe_binary(struct hwpmu_symbols *symbols, struct hwp_module *module, bool lines,

@@ -89,6 +89,11 @@ struct hwp_kernel {
 	uint64_t landmark_address;
 };
 
+struct hwp_stripped {
+	size_t note;
+	const char *name;
+};
+
 struct hwpmu_symbols {
 	struct hwp_observer observer;
 	struct hwpmu_stream *stream; /* NULL once that is closed */
@@ -121,6 +126,8 @@ struct hwpmu_symbols {
 	struct hwp_unwinder unwinder;
 	struct hwp_demangler demangler;
 	HWP_ARRAY(const char *) notes;
+	/* The notes that only say that a binary is stripped, so that a report can join them. */
+	HWP_ARRAY(struct hwp_stripped) stripped;
 
 	uint64_t locations[HWP_MAX_STACK_DEPTH];
 	uint64_t stack_pointers[HWP_MAX_STACK_DEPTH]; /* of those that were unwound */

@@ -305,6 +305,7 @@ void hwpmu_symbols_close(struct hwpmu_symbols *symbols)
 	hwp_pool_free(&symbols->of_locations);
 	hwp_pool_free(&symbols->pool);
 	HWP_ARRAY_FREE(&symbols->notes);
+	HWP_ARRAY_FREE(&symbols->stripped);
 	HWP_ARRAY_FREE(&symbols->frames);
 	hwp_names_free(&symbols->folders);
 	hwp_free(symbols->kallsyms);
