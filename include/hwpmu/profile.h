@@ -76,6 +76,11 @@ struct hwpmu_profile_opts {
 	/** Gives an interpreter's frames for live samples. It is copied. */
 	const struct hwpmu_runtime *runtime;
 	const void *reserved; /**< NULL. */
+	/**
+	 * A perf.data file to write as well, with the stacks and their names. It is complete after
+	 * each stop. Only its owner may read it, and a file that is there gets the suffix ".old".
+	 */
+	const char *record;
 };
 
 /** Bits of hwpmu_profile_summary::flags. */
@@ -399,7 +404,7 @@ HWPMU_API int hwpmu_profile_open(struct hwpmu_context *ctx, const struct hwpmu_p
 
 /**
  * Stops sampling and takes in the last samples. It does nothing if the profile is not running.
- * @return 0, or the error that ended the draining; what came before that is kept.
+ * @return 0, or the error that ended the draining or the recording; what came before that is kept.
  */
 HWPMU_API int hwpmu_profile_stop(struct hwpmu_profile *profile, struct hwpmu_error *err);
 

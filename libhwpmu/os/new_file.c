@@ -77,7 +77,8 @@ static int open_draft(struct hwp_new_file *file)
 	bool has_old = file->old.fd >= 0;
 	char *name = hwp_format("%.*s.hwpmu-%d-%" PRIx64 ".tmp", hwp_folder_length(file->name),
 				file->name, hwp_sys_gettid(), hwp_sys_now());
-	int fd = name ? hwp_sys_open(name, O_RDWR | O_CREAT | O_EXCL, has_old ? 0600 : 0666)
+	int fd = name ? hwp_sys_open(name, O_RDWR | O_CREAT | O_EXCL,
+				     has_old || file->is_private ? 0600 : 0666)
 		      : -ENOMEM;
 
 	if (fd < 0) {
@@ -108,12 +109,14 @@ static int open_found(struct hwp_new_file *file, const char *path, const struct 
 	}
 }
 
-static int open_path(struct hwp_new_file *file, const char *path, struct hwpmu_error *err)
+static int open_path(struct hwp_new_file *file, const char *path, bool is_private,
+		     struct hwpmu_error *err)
 {
 	struct hwp_destination to;
 	int rc = find_destination(path, &to, err);
 
 	*file = NO_FILE;
+	file->is_private = is_private;
 	if (rc < 0)
 		return rc;
 	rc = open_found(file, path, &to);
@@ -133,9 +136,10 @@ static int open_nameless_draft(void)
 	return fd < 0 ? hwp_sys_memfd("hwpmu-draft") : fd;
 }
 
-int hwp_new_file_open(struct hwp_new_file *file, const char *path, struct hwpmu_error *err)
+int hwp_new_file_open(struct hwp_new_file *file, const char *path, bool is_private,
+		      struct hwpmu_error *err)
 {
-	int rc = open_path(file, path, err);
+	int rc = open_path(file, path, is_private, err);
 
 	if (rc < 0 || file->out.fd >= 0)
 		return rc;
@@ -269,6 +273,45 @@ static int put_in_place(struct hwp_new_file *file, const void *bytes, struct hwp
 	return overwrite(file, &content, err);
 }
 
+static int rename_both(const struct hwp_new_file *file)
+{
+	char *aside = hwp_format("%s.old", file->name);
+	struct stat status;
+	int rc = aside ? hwp_sys_stat(file->name, &status) : -ENOMEM;
+	bool keeps_old = rc == 0 && status.st_size;
+
+	if (keeps_old)
+		rc = S_ISREG(status.st_mode) ? hwp_sys_rename(file->name, aside) : -EISDIR;
+	if (rc == 0 || rc == -ENOENT) {
+		rc = hwp_sys_rename(file->draft_name, file->name);
+		if (rc < 0 && keeps_old)
+			hwp_sys_rename(aside, file->name);
+	}
+	hwp_free(aside);
+	return rc;
+}
+
+int hwp_new_file_show(struct hwp_new_file *file, bool is_complete, struct hwpmu_error *err)
+{
+	struct hwp_content content = { NULL, hwp_held_fd(&file->out), file->size };
+	int rc;
+
+	if (!file->name || file->is_shown)
+		return 0;
+	rc = file->draft_name ? rename_both(file) : -EBUSY;
+	if (rc == 0) {
+		file->is_shown = true;
+		hwp_free(file->draft_name);
+		file->draft_name = NULL;
+		hwp_held_close(&file->old);
+		return 0;
+	}
+	if (file->old.fd < 0 || (rc != -EBUSY && rc != -EXDEV && !is_folders_refusal(rc)))
+		return hwp_new_file_fail(file, rc, err);
+	remove_draft(file);
+	return is_complete ? overwrite(file, &content, err) : 0;
+}
+
 int hwp_new_file_commit(struct hwp_new_file *file, struct hwpmu_error *err)
 {
 	int rc = file->name ? put_in_place(file, NULL, err) : 0;
@@ -312,7 +355,7 @@ static void abandon(void *file)
 int hwp_save(const char *path, const void *bytes, size_t size, struct hwpmu_error *err)
 {
 	struct hwp_new_file file;
-	volatile int rc = open_path(&file, path, err);
+	volatile int rc = open_path(&file, path, false, err);
 
 	if (rc < 0)
 		return rc;

@@ -15,10 +15,13 @@ struct hwp_new_file {
 	char *draft_name; /* NULL if the draft lies elsewhere, without a name */
 	uint64_t size;
 	bool may_wait; /* for a reader */
+	bool is_private; /* only its owner may read it */
+	bool is_shown; /* the draft has its name already */
 };
 
 /* A wait for a FIFO's reader is a cancellation point. After success, call commit or abandon. */
-int hwp_new_file_open(struct hwp_new_file *file, const char *path, struct hwpmu_error *err);
+int hwp_new_file_open(struct hwp_new_file *file, const char *path, bool is_private,
+		      struct hwpmu_error *err);
 
 static inline bool hwp_new_file_can_seek(const struct hwp_new_file *file)
 {
@@ -33,6 +36,12 @@ int hwp_new_file_append(struct hwp_new_file *file, const void *bytes, size_t siz
 int hwp_new_file_write_at(struct hwp_new_file *file, const void *bytes, size_t size,
 			  uint64_t offset);
 int hwp_new_file_fail(const struct hwp_new_file *file, int code, struct hwpmu_error *err);
+
+/*
+ * In place of a commit: gives the draft its name while it still grows, and adds ".old" to that of
+ * the file that was there. One that has to stay is overwritten, but only with a complete draft.
+ */
+int hwp_new_file_show(struct hwp_new_file *file, bool is_complete, struct hwpmu_error *err);
 
 int hwp_new_file_commit(struct hwp_new_file *file, struct hwpmu_error *err);
 void hwp_new_file_abandon(struct hwp_new_file *file);

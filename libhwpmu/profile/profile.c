@@ -100,6 +100,9 @@ static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile
 	if (opts->stream && sampling_option(opts))
 		return hwp_fail_input(err, "%s can't be set for a stream that is open already",
 				      sampling_option(opts));
+	if (opts->record && opts->stream &&
+	    hwpmu_stream_describe(opts->stream)->attach == HWPMU_ATTACH_NONE)
+		return hwp_fail_input(err, "only a live profile can be recorded");
 	if (opts->stream && unwinds && !hwp_source_copies_stacks(opts->stream))
 		return hwp_fail_input(err, "unwinding needs a stream with " HWP_TERM_STACKS
 					   ", or with " HWP_TERM_FIELD_USER_REGS

@@ -31,6 +31,7 @@ void hwp_description_free(struct hwp_description *description)
 	hwp_map_free(&description->pmu_by_name);
 	hwp_map_free(&description->pmu_by_type);
 	hwp_text_free(&description->tracing_data);
+	hwp_text_free(&description->annex);
 }
 
 int hwp_describe_text(struct hwp_description *description, const char *text, size_t max_length,

@@ -35,6 +35,7 @@ struct hwp_description {
 	struct hwpmu_machine machine;
 	uint32_t cpus_possible, cpus_online;
 	struct hwp_text tracing_data; /* the formats of tracepoints, kept only to be saved again */
+	struct hwp_text annex; /* what a profile's recorder has added, as far as it is read */
 	HWP_ARRAY(char *) texts;
 	size_t text_bytes;
 	bool simulated;

@@ -221,6 +221,11 @@ uint64_t hwp_stream_unsampled_events(const struct hwpmu_stream *stream, size_t o
 	return stream->description.origins.items[origin]->unsampled_events;
 }
 
+const struct hwp_text *hwp_stream_annex(const struct hwpmu_stream *stream)
+{
+	return &stream->description.annex;
+}
+
 int hwp_stream_childless_process(const struct hwpmu_stream *stream)
 {
 	return stream->childless_process;

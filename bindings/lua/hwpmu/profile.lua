@@ -136,6 +136,7 @@ local OPTIONS = options.merge(target.OPTIONS, {
   stack_bytes = options.plain,
   search_path = options.joined ":",
   kallsyms = options.plain,
+  record = options.plain,
   start = options.unless "HWPMU_PROFILE_STOPPED",
   user_only = options.flag "HWPMU_PROFILE_USER_ONLY",
   flat = options.flag "HWPMU_PROFILE_FLAT",

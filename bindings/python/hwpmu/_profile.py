@@ -322,6 +322,7 @@ class ProfileCalls(RegistryCalls):
         frame_pointers: bool = False,
         search_path: Path | Iterable[Path] | None = None,
         kallsyms: Path | None = None,
+        record: Path | None = None,
         ring_bytes: int | None = None,
         stack_bytes: int | None = None,
         **target: Unpack[Target],
@@ -337,6 +338,7 @@ class ProfileCalls(RegistryCalls):
         `python=True` says that another process is known to run Python, so that it is read sooner.
         Stacks are unwound where that is possible: `unwind` fails where it is not, and
         `frame_pointers` follows those alone, which costs less.
+        `record` also writes a perf.data file with all names, which is complete after each stop.
         For another machine's recording, `kallsyms` is a copy of its /proc/kallsyms.
         """
         registry = self.objects(objects) if isinstance(objects, Mapping) else objects
@@ -361,6 +363,7 @@ class ProfileCalls(RegistryCalls):
             "stack_bytes": stack_bytes,
             "search_path": search_path_of(search_path),
             "kallsyms": path_of(kallsyms),
+            "record": path_of(record),
             "target": target_of(target),
         }
 

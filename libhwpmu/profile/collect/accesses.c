@@ -74,7 +74,7 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 {
 	struct hwp_tally *tally = &collector->tally;
 	HWPMU_OPTS(hwpmu_memory_access, access);
-	struct hwp_data_place place;
+	struct hwp_data_place *place = &collector->accessed;
 	uint32_t id;
 	int rc;
 
@@ -87,15 +87,18 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 	*latency += access.latency;
 	if (!access.address)
 		return 0;
-	rc = hwp_collector_place_data(collector, sample, access.address, &place, err);
+	rc = collector->has_accessed
+		     ? 0
+		     : hwp_collector_place_data(collector, sample, access.address, place, err);
 	if (rc < 0)
 		return rc;
-	id = find_access(collector, &place);
+	collector->has_accessed = true;
+	id = find_access(collector, place);
 	if (id == HWP_NO_ID || (access.latency && !count_latency(tally, id, access.latency)))
 		return hwp_fail_memory(err);
 	count_access(hwp_intern_value(&tally->accesses, id), &access, period);
 	tally->summary.data_samples++;
-	if (access.flags && !hwp_collector_add_touch(collector, sample, &access, &place))
+	if (access.flags && !hwp_collector_add_touch(collector, sample, &access, place))
 		return hwp_fail_memory(err);
 	return 0;
 }

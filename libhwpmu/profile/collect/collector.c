@@ -105,14 +105,6 @@ static int locate_stack(struct hwp_collector *collector, const struct hwpmu_samp
 	return collector->is_flat ? HWP_MIN(rc, 1) : rc;
 }
 
-static uint64_t period_of(const struct hwpmu_sample *sample)
-{
-	uint64_t period =
-		sample->fields & HWPMU_FIELD_PERIOD ? sample->period : sample->origin->period;
-
-	return HWP_MAX(period, 1);
-}
-
 static uint32_t region_of(struct hwp_collector *collector, const struct hwpmu_sample *sample)
 {
 	if (~sample->fields & (HWPMU_FIELD_TID | HWPMU_FIELD_TIME))
@@ -169,22 +161,24 @@ static bool add_time_in_queue(struct hwp_collector *collector, const struct hwpm
 	return true;
 }
 
-int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-		      const struct hwp_sample_extras *extras, struct hwpmu_error *err)
+bool hwp_collector_begin_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample)
 {
 	const struct hwp_source *source = &collector->source;
-	struct hwp_stack_sums one = { .samples = 1, .events = period_of(sample) };
-	int depth, rc = 0;
+	bool is_left_out = sample->origin->index >= source->roles.count ||
+			   source->roles.items[sample->origin->index] == HWP_EVENT_LEFT_OUT;
 
-	if (sample->origin->index >= source->roles.count ||
-	    source->roles.items[sample->origin->index] == HWP_EVENT_LEFT_OUT) {
-		collector->tally.summary.other_samples++;
-		return 0;
-	}
-	collector->stack.region = region_of(collector, sample);
-	depth = locate_stack(collector, sample, extras, err);
-	if (depth < 0)
-		return depth;
+	collector->depth = 0;
+	collector->has_accessed = false;
+	collector->tally.summary.other_samples += is_left_out;
+	return !is_left_out;
+}
+
+int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			const struct hwp_sample_extras *extras, struct hwpmu_error *err)
+{
+	struct hwp_stack_sums one = { .samples = 1, .events = hwp_period_of(sample) };
+	int rc = 0;
+
 	collector->stack.traits =
 		extras->state | (collector->is_cut ? HWP_TRAIT_CUT : 0) |
 		(extras->frame_flags & HWPMU_FRAMES_APPROXIMATE ? HWP_TRAIT_APPROXIMATE : 0);
@@ -192,16 +186,31 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
 	if ((sample->fields & HWPMU_FIELD_RAW) && !hwp_collector_add_registers(collector, sample))
 		return hwp_fail_memory(err);
-	if (!add_to_stack(collector, sample, (size_t)depth, &one))
+	if (!add_to_stack(collector, sample, collector->depth, &one))
 		return hwp_fail_memory(err);
 	count_sample(collector, sample, one.events);
 	collector->tally.placed_events += extras->was_unsampled ? one.events : 0;
 	if (extras->queued_ns &&
-	    !add_time_in_queue(collector, sample, (size_t)depth, extras->queued_ns))
+	    !add_time_in_queue(collector, sample, collector->depth, extras->queued_ns))
 		return hwp_fail_memory(err);
 	if (rc == 0 && (sample->fields & HWPMU_FIELD_BRANCHES))
 		rc = hwp_collector_add_branches(collector, sample, err);
 	return rc;
+}
+
+int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+		      const struct hwp_sample_extras *extras, struct hwpmu_error *err)
+{
+	int depth;
+
+	if (!hwp_collector_begin_sample(collector, sample))
+		return 0;
+	collector->stack.region = region_of(collector, sample);
+	depth = locate_stack(collector, sample, extras, err);
+	if (depth < 0)
+		return depth;
+	collector->depth = (uint32_t)depth;
+	return hwp_collector_count(collector, sample, extras, err);
 }
 
 int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,

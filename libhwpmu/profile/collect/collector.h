@@ -40,8 +40,11 @@ struct hwp_collector {
 	struct hwp_sharing sharing;
 	uint64_t first_time, last_time;
 	struct hwp_stack_key stack; /* of the present sample */
+	uint32_t depth; /* of that stack; 0 if the sample was left out */
 	bool is_cut;
 	uint32_t accessing_site; /* that its memory access is charged to */
+	struct hwp_data_place accessed; /* what that touched */
+	bool has_accessed; /* a recording's sample comes with that */
 };
 
 void hwp_collector_init(struct hwp_collector *collector);
@@ -52,6 +55,19 @@ void hwp_collector_reset(struct hwp_collector *collector, uint64_t time);
 
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 		      const struct hwp_sample_extras *extras, struct hwpmu_error *err);
+
+/* Its halves, for a caller that fills in the stack itself. False if the sample is left out. */
+bool hwp_collector_begin_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample);
+int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			const struct hwp_sample_extras *extras, struct hwpmu_error *err);
+
+static inline uint64_t hwp_period_of(const struct hwpmu_sample *sample)
+{
+	uint64_t period =
+		sample->fields & HWPMU_FIELD_PERIOD ? sample->period : sample->origin->period;
+
+	return HWP_MAX(period, 1);
+}
 
 /* Sees each record of the stream, after the resolver has. */
 int hwp_collector_record(struct hwp_collector *collector, const struct hwpmu_record *record,

@@ -1,12 +1,11 @@
 /* The way of a stream's samples and records to a session's collector. */
 #include "profile/collect/session_state.h"
+#include "profile/record/playback.h"
 #include "symbol/resolve/relay.h"
 
 /* How often a running profile lets its resolver forget, with a registry and without one. */
 #define MARK_INTERVAL_NS UINT64_C(50000000)
 #define RARE_MARK_INTERVAL_NS UINT64_C(10000000000)
-/* A kind of record that only the backlog has: all samples from before its time lie ahead of it. */
-#define RECORD_MARK UINT32_MAX
 
 int hwp_session_choose_event(struct hwp_session *session, struct hwpmu_error *err)
 {
@@ -16,10 +15,9 @@ int hwp_session_choose_event(struct hwp_session *session, struct hwpmu_error *er
 				 err);
 }
 
-static int take_sample(void *user, const struct hwpmu_sample *sample,
-		       const struct hwp_sample_extras *extras, struct hwpmu_error *err)
+static int collect(struct hwp_session *session, const struct hwpmu_sample *sample,
+		   const struct hwp_sample_extras *extras, struct hwpmu_error *err)
 {
-	struct hwp_session *session = user;
 	struct hwpmu_sample without_copy;
 
 	/* A wait has no chain of frame pointers to go by. */
@@ -30,17 +28,40 @@ static int take_sample(void *user, const struct hwpmu_sample *sample,
 	return hwp_collector_add(&session->collector, &without_copy, extras, err);
 }
 
+static int take_sample(void *user, const struct hwpmu_sample *sample,
+		       const struct hwp_sample_extras *extras, struct hwpmu_error *err)
+{
+	struct hwp_session *session = user;
+	int rc = collect(session, sample, extras, err);
+
+	if (rc >= 0 && session->recorder)
+		hwp_recorder_add_sample(session->recorder, sample, extras);
+	return rc;
+}
+
+static bool is_playback(const struct hwp_session *session)
+{
+	return hwp_stream_annex(session->stream)->length;
+}
+
 static int take_record(void *user, const struct hwpmu_record *record, struct hwpmu_error *err)
 {
 	struct hwp_session *session = user;
 	int rc;
 
-	if (session->resolver && record->kind == RECORD_MARK) {
+	if (session->resolver && record->kind == HWP_RECORD_MARK) {
 		hwp_symbols_advance(session->collector.symbols, record->time, true);
 		return 0;
 	}
+	if (session->recorder && record->kind == HWP_RECORD_CHECKPOINT) {
+		hwp_recorder_checkpoint(session->recorder);
+		return 0;
+	}
+	if (session->recorder)
+		hwp_recorder_add_record(session->recorder, record);
 	rc = session->resolver ? session->resolver->record(session->resolver, record, err) : 0;
-	if (rc == 0 && session->resolver && !hwp_account_record(&session->account, record))
+	if (rc == 0 && (session->resolver || is_playback(session)) &&
+	    !hwp_account_record(&session->account, record))
 		rc = hwp_fail_memory(err);
 	return rc < 0 ? rc : hwp_collector_record(&session->collector, record, err);
 }
@@ -56,8 +77,12 @@ int hwp_session_take_recorded(const struct hwpmu_sample *sample, void *user)
 	static const struct hwp_sample_extras none;
 	struct hwp_session *session = user;
 
-	return session->failure.code || hwp_session_choose_event(session, &session->failure) < 0 ||
-	       take_sample(session, sample, &none, &session->failure) < 0;
+	if (session->failure.code || hwp_session_choose_event(session, &session->failure) < 0)
+		return 1;
+	if ((sample->fields & HWPMU_FIELD_AUX) && is_playback(session))
+		return hwp_playback_add(&session->annex, session->stream, sample,
+					&session->failure) < 0;
+	return collect(session, sample, &none, &session->failure) < 0;
 }
 
 static enum hwp_stillness stillness_of(struct hwp_session *session,
@@ -107,7 +132,7 @@ static void mark_if_due(struct hwp_session *session)
 	session->marked_at[0] = now;
 	if (delivered > IN_FLIGHT_NS)
 		hwp_backlog_add_record(&session->backlog,
-				       &(struct hwpmu_record){ .kind = RECORD_MARK,
+				       &(struct hwpmu_record){ .kind = HWP_RECORD_MARK,
 							       .time = delivered - IN_FLIGHT_NS,
 							       .name = "" });
 }
@@ -151,6 +176,8 @@ static void on_delivered(struct hwp_observer *observer)
 	take_kernel_time(session);
 	hwp_stream_limit_wait(session->stream, look_at_threads(session));
 	mark_if_due(session);
+	if (session->recorder)
+		hwp_session_checkpoint_if_due(session);
 	hwp_backlog_announce(&session->backlog);
 }
 
@@ -164,6 +191,7 @@ void hwp_session_connect(struct hwp_session *session)
 	session->observer = (struct hwp_observer){ .record = on_record,
 						   .delivered = on_delivered,
 						   .background_ended = on_background_ended };
+	session->annex.collector = &session->collector;
 	hwp_backlog_init(&session->backlog, (struct hwp_backlog_sink){ take_sample, take_record,
 								       session, discount_worker });
 }

@@ -12,8 +12,8 @@ struct known_key {
 	uint64_t offset;
 };
 
-static uint32_t add_object(struct hwp_tally *tally, const char *name, const char *module,
-			   uint64_t address)
+uint32_t hwp_tally_add_object(struct hwp_tally *tally, const char *name, const char *module,
+			      uint64_t address)
 {
 	struct hwp_object_key key = { .name = hwp_intern_string(&tally->data_names, name),
 				      .address = address };
@@ -36,7 +36,7 @@ static uint32_t add_name(struct hwp_tally *tally, struct hwp_text *text)
 static bool take_match(struct hwp_tally *tally, const struct hwpmu_object_match *match,
 		       struct hwp_data_place *out)
 {
-	out->object = add_object(tally, match->name, NULL, 0);
+	out->object = hwp_tally_add_object(tally, match->name, NULL, 0);
 	out->field = hwp_intern_string(&tally->data_names, match->field);
 	out->offset = hwp_objects_match_is_array(match) ? match->element + 1 : 0;
 	return out->object != HWP_NO_ID && out->field != HWP_NO_ID;
@@ -51,7 +51,7 @@ static HWP_NOINLINE bool learn_place(struct hwp_collector *collector, const stru
 
 	hwp_type_print_field(datum->type, datum->offset, &field);
 	out->field = add_name(tally, &field);
-	out->object = add_object(tally, datum->name, datum->module, datum->address);
+	out->object = hwp_tally_add_object(tally, datum->name, datum->module, datum->address);
 	if (out->field == HWP_NO_ID || out->object == HWP_NO_ID)
 		return false;
 	if (hwp_intern_count(&collector->known_places) == MAX_KNOWN_PLACES)
@@ -98,19 +98,28 @@ int hwp_collector_place_data(struct hwp_collector *collector, const struct hwpmu
 	return ok ? 0 : hwp_fail_memory(err);
 }
 
-uint32_t hwp_data_place_path(struct hwp_tally *tally, const struct hwp_data_place *place)
+void hwp_data_place_print_path(const struct hwp_tally *tally, const struct hwp_data_place *place,
+			       struct hwp_text *path)
 {
 	const char *field =
 		place->field == HWP_NO_ID ? "" : hwp_intern_key(&tally->data_names, place->field);
-	struct hwp_text path = { 0 };
 
 	if (place->type) {
-		hwp_type_print_path(place->type, place->offset, &path);
-		return add_name(tally, &path);
+		hwp_type_print_path(place->type, place->offset, path);
+		return;
 	}
 	if (place->offset)
-		hwp_text_printf(&path, "[%" PRIu64 "]", place->offset - 1);
+		hwp_text_printf(path, "[%" PRIu64 "]", place->offset - 1);
 	if (*field)
-		hwp_text_printf(&path, ".%s", field);
+		hwp_text_printf(path, ".%s", field);
+}
+
+uint32_t hwp_data_place_path(struct hwp_tally *tally, const struct hwp_data_place *place)
+{
+	struct hwp_text path = { 0 };
+
+	if (place->recorded_path)
+		return place->recorded_path - 1;
+	hwp_data_place_print_path(tally, place, &path);
 	return add_name(tally, &path);
 }

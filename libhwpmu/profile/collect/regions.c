@@ -87,7 +87,8 @@ static int find_region(struct hwp_regions *regions, uint32_t parent, const char 
 
 	if (id != HWP_NO_ID)
 		return (int)id + 1;
-	if (hwp_intern_count(&regions->paths) == MAX_REGIONS) {
+	/* A recording has those from between all the resets of its profile. */
+	if (hwp_intern_count(&regions->paths) == MAX_REGIONS && regions->threads.count) {
 		hwp_error_set(err, -E2BIG, HWPMU_REASON_LIMIT,
 			      "no room for the region \"%s\": a profile holds %d", name,
 			      MAX_REGIONS);
@@ -308,6 +309,42 @@ uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t pid, uint32_t tid,
 		region = thread->moves.items[count - 1].region;
 	pthread_mutex_unlock(&regions->lock);
 	return region;
+}
+
+static const struct path_key *key_of(const struct hwp_regions *regions, uint32_t region)
+{
+	return hwp_intern_key(&regions->paths, region - 1);
+}
+
+void hwp_regions_walk(struct hwp_regions *regions, uint32_t region,
+		      void (*fn)(const char *name, void *user), void *user)
+{
+	uint32_t names[MAX_DEPTH];
+	size_t depth = 0;
+
+	if (region == HWP_REGION_NONE)
+		return;
+	pthread_mutex_lock(&regions->lock);
+	for (; region != HWP_REGION_NONE; region = key_of(regions, region)->parent)
+		names[depth++] = key_of(regions, region)->name;
+	while (depth--)
+		fn(hwp_intern_key(&regions->names, names[depth]), user);
+	pthread_mutex_unlock(&regions->lock);
+}
+
+int hwp_regions_descend(struct hwp_regions *regions, uint32_t *region, const char *name)
+{
+	size_t depth = 0;
+	int rc;
+
+	for (uint32_t at = *region; at != HWP_REGION_NONE; at = key_of(regions, at)->parent)
+		depth++;
+	if (depth == MAX_DEPTH || !*name || strnlen(name, MAX_NAME + 1) > MAX_NAME)
+		return -EBADMSG;
+	rc = find_region(regions, *region, name, NULL);
+	if (rc > 0)
+		*region = (uint32_t)rc;
+	return HWP_MIN(rc, 0);
 }
 
 static bool name_region(struct hwp_report *report, uint32_t parent, const char *name)

@@ -45,6 +45,12 @@ void hwp_regions_reset(struct hwp_regions *regions, uint64_t time);
 
 uint32_t hwp_regions_at(struct hwp_regions *regions, uint32_t pid, uint32_t tid, uint64_t time);
 
+/* Calls `fn` with the name of each region on the way to this one, outermost first. */
+void hwp_regions_walk(struct hwp_regions *regions, uint32_t region,
+		      void (*fn)(const char *name, void *user), void *user);
+/* The reverse, for a recording: moves on to an inner region. Gives 0, -EBADMSG or -ENOMEM. */
+int hwp_regions_descend(struct hwp_regions *regions, uint32_t *region, const char *name);
+
 /* Fills in the report's regions; false when out of memory. */
 bool hwp_regions_name(struct hwp_regions *regions, struct hwp_report *report);
 

@@ -1,5 +1,6 @@
 #include "profile/collect/session.h"
 
+#include "core/context.h"
 #include "os/clock.h"
 #include "os/perf.h"
 #include "profile/collect/session_state.h"
@@ -18,6 +19,14 @@ static int read_stream_totals(struct hwp_session *session, struct hwpmu_error *e
 	return rc;
 }
 
+static void finish_recording_or_warn(struct hwp_session *session)
+{
+	struct hwpmu_error why;
+
+	if (hwp_session_finish_recording(session, &why) < 0)
+		hwp_log(session->collector.symbols->ctx, HWPMU_LOG_WARNING, "%s", why.message);
+}
+
 static void on_closing(struct hwp_observer *observer)
 {
 	struct hwp_session *session = (struct hwp_session *)observer;
@@ -28,6 +37,7 @@ static void on_closing(struct hwp_observer *observer)
 		session->is_running = false;
 		if (read_stream_totals(session, NULL) < 0)
 			session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+		finish_recording_or_warn(session);
 	}
 	if (session->resolver)
 		session->resolver->closing(session->resolver);
@@ -55,6 +65,8 @@ static int read_recording(struct hwp_session *session, struct hwpmu_error *err)
 	rc = hwp_session_choose_event(session, err);
 	if (rc == 0)
 		rc = read_stream_totals(session, err);
+	if (rc == 0)
+		rc = hwp_session_end_playback(session, err);
 	hwp_stream_unobserve(stream, &session->observer);
 	session->stream = NULL;
 	return rc;
@@ -88,6 +100,7 @@ static int start_threads(struct hwp_session *session, struct hwpmu_error *err)
 	hwp_account_start(&session->account, session->stream);
 	session->started_at = hwp_sys_now();
 	hwp_waits_start(&session->waits);
+	hwp_session_resume_recording(session);
 	rc = start_stream(session, err);
 	if (rc < 0) {
 		session->waits.is_running = false;
@@ -126,7 +139,7 @@ static void stop_waits(struct hwp_session *session)
 	hwp_stream_unlock(session->stream);
 }
 
-static int stop(struct hwp_session *session, struct hwpmu_error *err)
+static int stop(struct hwp_session *session, bool is_closing, struct hwpmu_error *err)
 {
 	struct hwpmu_error why;
 	int stopped, rc;
@@ -153,6 +166,9 @@ static int stop(struct hwp_session *session, struct hwpmu_error *err)
 		read_stream_totals(session, NULL);
 	if (rc < 0)
 		session->flags |= HWPMU_SUMMARY_LOST_AT_LEAST;
+	if (rc == 0 && !is_closing)
+		return hwp_session_finish_recording(session, err);
+	finish_recording_or_warn(session);
 	return rc;
 }
 
@@ -215,6 +231,9 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 		rc = hwp_fail_memory(err);
 	if (rc == 0 && (opts->flags & HWPMU_PROFILE_WALL))
 		rc = open_waits(session, opts, err);
+	if (rc == 0 && opts->record)
+		rc = hwp_recorder_open(stream, &session->collector, session->flags, opts->record,
+				       &session->recorder, err);
 	if (rc < 0)
 		return rc;
 	if (!(opts->flags & HWPMU_PROFILE_STOPPED))
@@ -281,7 +300,7 @@ void hwp_session_close(struct hwp_session *session)
 		return;
 	is_inherited = !hwp_owner_is_caller(&session->owner);
 	if (!is_inherited)
-		stop(session, NULL);
+		stop(session, true, NULL);
 	if (session->stream && session->owns_stream)
 		hwpmu_stream_close(session->stream);
 	else if (session->stream)
@@ -289,6 +308,8 @@ void hwp_session_close(struct hwp_session *session)
 	hwp_owner_release(&session->owner);
 	if (is_inherited && may_be_torn(session))
 		return;
+	hwp_recorder_close(session->recorder, is_inherited);
+	hwp_annex_free(&session->annex);
 	hwp_collector_free(&session->collector);
 	hwp_account_free(&session->account);
 	hwp_runtime_free(&session->runtime);
@@ -319,7 +340,7 @@ int hwp_session_stop(struct hwp_session *session, struct hwpmu_error *err)
 	int rc;
 
 	pthread_mutex_lock(&session->control);
-	rc = stop(session, err);
+	rc = stop(session, false, err);
 	pthread_mutex_unlock(&session->control);
 	return rc;
 }
@@ -430,6 +451,8 @@ int hwp_session_report(struct hwp_session *session, enum hwp_detail detail, bool
 	if (rc == 0 && !add_notes_on_threads(session, report, reset))
 		rc = hwp_fail_memory(err);
 	if (rc == 0 && reset) {
+		if (session->recorder)
+			hwp_recorder_settle(session->recorder);
 		hwp_collector_reset(&session->collector, now);
 		hwp_account_reset(&session->account);
 		session->collector.tally.began_ns = session->is_running ? hwp_time_of_day() : 0;

@@ -6,10 +6,16 @@
 #include "profile/collect/account.h"
 #include "profile/collect/collector.h"
 #include "profile/collect/waits.h"
+#include "profile/record/annex.h"
+#include "profile/record/recorder.h"
 #include "stream/observe.h"
 
 /* A sample gets its time a little before it can be read from its ring. */
 #define IN_FLIGHT_NS UINT64_C(100000000)
+
+/* Kinds of record that only the backlog has. All samples from before a mark's time precede it. */
+#define HWP_RECORD_MARK UINT32_MAX
+#define HWP_RECORD_CHECKPOINT (UINT32_MAX - 1)
 
 struct hwp_session {
 	struct hwp_observer observer; /* first, so that its callbacks find the session */
@@ -34,6 +40,10 @@ struct hwp_session {
 	struct hwp_waits waits;
 	_Atomic uint32_t caller; /* the thread that is stopping or reading the profile, or 0 */
 	const char *why_frames_are_late; /* or NULL */
+	struct hwp_recorder *recorder; /* or NULL */
+	struct hwp_account interim; /* for it; the stream's lock guards this and the next two */
+	uint64_t checkpoint_at, checkpoints;
+	struct hwp_annex annex; /* of the recording that is being read */
 	struct hwp_collector collector;
 };
 
@@ -45,5 +55,16 @@ int hwp_session_choose_event(struct hwp_session *session, struct hwpmu_error *er
 /* The stream's callbacks, whose `user` is the session. */
 int hwp_session_take_recorded(const struct hwpmu_sample *sample, void *user);
 int hwp_session_take_live(const struct hwpmu_sample *sample, void *user);
+
+/* recording.c */
+
+/* For a session with a recorder: when it starts, and after each delivery. */
+void hwp_session_resume_recording(struct hwp_session *session);
+void hwp_session_checkpoint_if_due(struct hwp_session *session);
+/* Completes the file of a session that has just stopped, if it has one. */
+int hwp_session_finish_recording(struct hwp_session *session, struct hwpmu_error *err);
+
+/* Takes over the totals and notes of a profile's recording that has been read. */
+int hwp_session_end_playback(struct hwp_session *session, struct hwpmu_error *err);
 
 #endif

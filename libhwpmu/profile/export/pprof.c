@@ -7,48 +7,9 @@
 #include <limits.h>
 #include <zlib.h>
 
+#include "core/protobuf.h"
+#include "profile/pprof_fields.h"
 #include "text/print.h"
-
-/* Field numbers, by message. */
-enum {
-	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE = 2,
-	PROFILE_MAPPING = 3,
-	PROFILE_LOCATION = 4,
-	PROFILE_FUNCTION = 5,
-	PROFILE_STRING = 6,
-	PROFILE_TIME = 9,
-	PROFILE_DURATION = 10,
-	PROFILE_PERIOD_TYPE = 11,
-	PROFILE_PERIOD = 12,
-	PROFILE_COMMENT = 13,
-	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-	VALUE_TYPE = 1,
-	VALUE_UNIT = 2,
-	SAMPLE_LOCATIONS = 1,
-	SAMPLE_VALUES = 2,
-	SAMPLE_LABEL = 3,
-	LABEL_KEY = 1,
-	LABEL_STRING = 2,
-	LABEL_NUMBER = 3,
-	MAPPING_ID = 1,
-	MAPPING_LIMIT = 3,
-	MAPPING_FILE = 5,
-	MAPPING_BUILD_ID = 6,
-	MAPPING_HAS_FUNCTIONS = 7,
-	MAPPING_HAS_FILES = 8,
-	MAPPING_HAS_LINES = 9,
-	MAPPING_HAS_INLINES = 10,
-	LOCATION_ID = 1,
-	LOCATION_MAPPING = 2,
-	LOCATION_ADDRESS = 3,
-	LOCATION_LINE = 4,
-	LINE_FUNCTION = 1,
-	LINE_NUMBER = 2,
-	FUNCTION_ID = 1,
-	FUNCTION_NAME = 2,
-	FUNCTION_FILE = 4,
-};
 
 enum label {
 	LABEL_REGION,
@@ -91,38 +52,11 @@ struct writer {
 	uint32_t first_task_name; /* each task has two: of its process, and of its thread */
 };
 
-static void put_varint(struct hwp_text *out, uint64_t value)
-{
-	uint8_t bytes[10];
-	size_t length = 0;
-
-	for (; value >= 0x80; value >>= 7)
-		bytes[length++] = (uint8_t)(value | 0x80);
-	bytes[length++] = (uint8_t)value;
-	hwp_text_add(out, bytes, length);
-}
-
-static void put_number(struct hwp_text *out, unsigned field, uint64_t value)
-{
-	put_varint(out, field << 3);
-	put_varint(out, value);
-}
-
-/* Empties `content` for its next use. */
-static void put_bytes(struct hwp_text *out, unsigned field, struct hwp_text *content)
-{
-	put_varint(out, field << 3 | 2);
-	put_varint(out, content->length);
-	hwp_text_add(out, content->data, content->length);
-	out->failed |= content->failed;
-	content->length = 0;
-}
-
 /* Appends to the string table, and returns the index. It uses `part`. */
 static uint32_t put_string(struct writer *writer, const char *string)
 {
 	hwp_print_name(&writer->part, string, HWP_SYNTAX_PLAIN);
-	put_bytes(&writer->profile, PROFILE_STRING, &writer->part);
+	hwp_put_bytes(&writer->profile, PROFILE_STRING, &writer->part);
 	return writer->string_count++;
 }
 
@@ -132,9 +66,9 @@ static uint32_t put_value_type(struct writer *writer, unsigned field, const char
 {
 	uint32_t name = put_string(writer, type);
 
-	put_number(&writer->message, VALUE_TYPE, name);
-	put_number(&writer->message, VALUE_UNIT, put_string(writer, unit));
-	put_bytes(&writer->profile, field, &writer->message);
+	hwp_put_number(&writer->message, VALUE_TYPE, name);
+	hwp_put_number(&writer->message, VALUE_UNIT, put_string(writer, unit));
+	hwp_put_bytes(&writer->profile, field, &writer->message);
 	return name;
 }
 
@@ -153,19 +87,19 @@ static void put_description(struct writer *writer, uint32_t weight)
 		types[HWPMU_WEIGHT_LATENCY] =
 			put_value_type(writer, PROFILE_SAMPLE_TYPE, "latency", "cycles");
 	types[HWPMU_WEIGHT_DEFAULT] = types[HWPMU_WEIGHT_EVENTS];
-	put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, types[weight]);
+	hwp_put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, types[weight]);
 	put_value_type(writer, PROFILE_PERIOD_TYPE, summary->source, summary->unit);
 	if (sums->samples)
-		put_number(profile, PROFILE_PERIOD, sums->events / sums->samples);
+		hwp_put_number(profile, PROFILE_PERIOD, sums->events / sums->samples);
 	if (writer->report->tally.began_ns)
-		put_number(profile, PROFILE_TIME, writer->report->tally.began_ns);
-	put_number(profile, PROFILE_DURATION, summary->duration_ns);
+		hwp_put_number(profile, PROFILE_TIME, writer->report->tally.began_ns);
+	hwp_put_number(profile, PROFILE_DURATION, summary->duration_ns);
 
 	hwp_view_print(writer->view, &writer->part, HWP_SYNTAX_PLAIN);
-	put_bytes(profile, PROFILE_STRING, &writer->part);
-	put_number(profile, PROFILE_COMMENT, writer->string_count++);
+	hwp_put_bytes(profile, PROFILE_STRING, &writer->part);
+	hwp_put_number(profile, PROFILE_COMMENT, writer->string_count++);
 	for (size_t i = 0; i < writer->report->notes.count; i++)
-		put_number(profile, PROFILE_COMMENT, writer->report->notes.items[i]);
+		hwp_put_number(profile, PROFILE_COMMENT, writer->report->notes.items[i]);
 }
 
 /* The location of a frame that stands for no code, by the id of its name. */
@@ -177,9 +111,9 @@ static uint64_t placeholder_id(const struct writer *writer, uint32_t name)
 /* `field` is LABEL_STRING or LABEL_NUMBER. */
 static void put_label(struct writer *writer, enum label label, unsigned field, uint32_t value)
 {
-	put_number(&writer->part, LABEL_KEY, writer->first_label_key + label);
-	put_number(&writer->part, field, value);
-	put_bytes(&writer->message, SAMPLE_LABEL, &writer->part);
+	hwp_put_number(&writer->part, LABEL_KEY, writer->first_label_key + label);
+	hwp_put_number(&writer->part, field, value);
+	hwp_put_bytes(&writer->message, SAMPLE_LABEL, &writer->part);
 }
 
 static void put_task_labels(struct writer *writer, uint32_t id)
@@ -198,11 +132,11 @@ static void put_task_labels(struct writer *writer, uint32_t id)
 
 static void put_values(struct writer *writer, const struct hwp_stack_sums *sums)
 {
-	put_varint(&writer->part, sums->samples);
-	put_varint(&writer->part, sums->events);
+	hwp_put_varint(&writer->part, sums->samples);
+	hwp_put_varint(&writer->part, sums->events);
 	if (writer->view->sums.latency)
-		put_varint(&writer->part, sums->latency);
-	put_bytes(&writer->message, SAMPLE_VALUES, &writer->part);
+		hwp_put_varint(&writer->part, sums->latency);
+	hwp_put_bytes(&writer->message, SAMPLE_VALUES, &writer->part);
 }
 
 static void put_sample(struct writer *writer, uint32_t id)
@@ -214,10 +148,10 @@ static void put_sample(struct writer *writer, uint32_t id)
 	if (!writer->view->includes[stack.region])
 		return;
 	for (size_t i = 0; i < stack.depth; i++)
-		put_varint(&writer->part, stack.sites[i] + 1);
+		hwp_put_varint(&writer->part, stack.sites[i] + 1);
 	if (stack.is_cut)
-		put_varint(&writer->part, placeholder_id(writer, HWP_STRING_CUT_STACK));
-	put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+		hwp_put_varint(&writer->part, placeholder_id(writer, HWP_STRING_CUT_STACK));
+	hwp_put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->part);
 	put_values(writer, hwp_intern_value(&report->tally.task_stacks, id));
 	if (stack.region != HWP_REGION_NONE)
 		put_label(writer, LABEL_REGION, LABEL_STRING,
@@ -228,15 +162,15 @@ static void put_sample(struct writer *writer, uint32_t id)
 		put_label(writer, LABEL_STATE, LABEL_STRING,
 			  writer->first_state_name + stack.state);
 	put_task_labels(writer, key->task);
-	put_bytes(&writer->profile, PROFILE_SAMPLE, &writer->message);
+	hwp_put_bytes(&writer->profile, PROFILE_SAMPLE, &writer->message);
 }
 
 static void put_unsampled(struct writer *writer)
 {
-	put_varint(&writer->part, placeholder_id(writer, HWP_STRING_NOT_SAMPLED));
-	put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+	hwp_put_varint(&writer->part, placeholder_id(writer, HWP_STRING_NOT_SAMPLED));
+	hwp_put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->part);
 	put_values(writer, &writer->view->unsampled);
-	put_bytes(&writer->profile, PROFILE_SAMPLE, &writer->message);
+	hwp_put_bytes(&writer->profile, PROFILE_SAMPLE, &writer->message);
 }
 
 /*
@@ -247,13 +181,13 @@ static void put_mapping(struct writer *writer, uint32_t id)
 {
 	const struct hwp_report_module *module = &writer->report->modules.items[id];
 
-	put_number(&writer->message, MAPPING_ID, id + 1);
-	put_number(&writer->message, MAPPING_LIMIT, UINT64_MAX);
-	put_number(&writer->message, MAPPING_FILE, module->path);
-	put_number(&writer->message, MAPPING_BUILD_ID, module->build_id);
+	hwp_put_number(&writer->message, MAPPING_ID, id + 1);
+	hwp_put_number(&writer->message, MAPPING_LIMIT, UINT64_MAX);
+	hwp_put_number(&writer->message, MAPPING_FILE, module->path);
+	hwp_put_number(&writer->message, MAPPING_BUILD_ID, module->build_id);
 	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
-		put_number(&writer->message, field, true);
-	put_bytes(&writer->profile, PROFILE_MAPPING, &writer->message);
+		hwp_put_number(&writer->message, field, true);
+	hwp_put_bytes(&writer->profile, PROFILE_MAPPING, &writer->message);
 }
 
 /* pprof takes the first mapping for the program, so libraries come after the others. */
@@ -277,25 +211,25 @@ static void put_line(struct writer *writer, struct function_key key, uint32_t li
 	uint32_t function = hwp_intern_add(&writer->functions, &key, sizeof(key));
 
 	writer->profile.failed |= function == HWP_NO_ID;
-	put_number(&writer->part, LINE_FUNCTION, function + 1);
-	put_number(&writer->part, LINE_NUMBER, line);
-	put_bytes(&writer->message, LOCATION_LINE, &writer->part);
+	hwp_put_number(&writer->part, LINE_FUNCTION, function + 1);
+	hwp_put_number(&writer->part, LINE_NUMBER, line);
+	hwp_put_bytes(&writer->message, LOCATION_LINE, &writer->part);
 }
 
 static void put_placeholder(struct writer *writer, uint32_t name)
 {
-	put_number(&writer->message, LOCATION_ID, placeholder_id(writer, name));
+	hwp_put_number(&writer->message, LOCATION_ID, placeholder_id(writer, name));
 	put_line(writer, (struct function_key){ name, HWP_STRING_EMPTY }, 0);
-	put_bytes(&writer->profile, PROFILE_LOCATION, &writer->message);
+	hwp_put_bytes(&writer->profile, PROFILE_LOCATION, &writer->message);
 }
 
 static void put_location(struct writer *writer, uint32_t id)
 {
 	const struct hwp_report_site *site = &writer->report->sites.items[id];
 
-	put_number(&writer->message, LOCATION_ID, id + 1);
-	put_number(&writer->message, LOCATION_MAPPING, site->module + 1);
-	put_number(&writer->message, LOCATION_ADDRESS, site->address);
+	hwp_put_number(&writer->message, LOCATION_ID, id + 1);
+	hwp_put_number(&writer->message, LOCATION_MAPPING, site->module + 1);
+	hwp_put_number(&writer->message, LOCATION_ADDRESS, site->address);
 	for (uint32_t i = 0; i < site->frame_count; i++) {
 		const struct hwp_report_frame *frame = hwp_report_frame(writer->report, id, i);
 		struct function_key key = { frame->function, frame->file };
@@ -304,17 +238,17 @@ static void put_location(struct writer *writer, uint32_t id)
 			key.name = hwp_report_module_of(writer->report, id)->label;
 		put_line(writer, key, frame->line);
 	}
-	put_bytes(&writer->profile, PROFILE_LOCATION, &writer->message);
+	hwp_put_bytes(&writer->profile, PROFILE_LOCATION, &writer->message);
 }
 
 static void put_function(struct writer *writer, uint32_t id)
 {
 	const struct function_key *key = hwp_intern_key(&writer->functions, id);
 
-	put_number(&writer->message, FUNCTION_ID, id + 1);
-	put_number(&writer->message, FUNCTION_NAME, key->name);
-	put_number(&writer->message, FUNCTION_FILE, key->file);
-	put_bytes(&writer->profile, PROFILE_FUNCTION, &writer->message);
+	hwp_put_number(&writer->message, FUNCTION_ID, id + 1);
+	hwp_put_number(&writer->message, FUNCTION_NAME, key->name);
+	hwp_put_number(&writer->message, FUNCTION_FILE, key->file);
+	hwp_put_bytes(&writer->profile, PROFILE_FUNCTION, &writer->message);
 }
 
 static void put_strings(struct writer *writer)

@@ -6,6 +6,8 @@
 #include "stream/replay/swap.h"
 
 #define MAX_CAPS_BYTES 4096
+#define EVENT_TYPE_NAME_BYTES 64
+#define MAX_ANNEX_BYTES (512 << 20)
 
 int hwp_read_attr(struct hwp_description *description, struct hwp_record_cursor attr,
 		  struct hwp_origin **out, struct hwpmu_error *err)
@@ -32,6 +34,27 @@ int hwp_read_ids(struct hwp_description *description, struct hwp_origin *origin,
 
 	while (rc == 0 && ids.left >= sizeof(uint64_t))
 		rc = hwp_describe_id(description, origin, hwp_take_u64(&ids), err);
+	return rc;
+}
+
+int hwp_read_event_types(struct hwp_description *description, struct hwp_record_cursor types,
+			 struct hwpmu_error *err)
+{
+	int rc = 0;
+
+	for (int left = HWP_MAX_ORIGINS; rc == 0 && left && !types.overrun; left--) {
+		uint64_t config = hwp_take_u64(&types);
+		const char *name = (const char *)hwp_take_bytes(&types, EVENT_TYPE_NAME_BYTES);
+
+		for (size_t i = 0; rc == 0 && name && *name && i < description->origins.count;
+		     i++) {
+			struct hwpmu_origin *origin = &description->origins.items[i]->info;
+
+			if (origin->type == HWP_TYPE_TRACEPOINT && origin->config == config)
+				rc = hwp_describe_text(description, name, EVENT_TYPE_NAME_BYTES,
+						       &origin->name, err);
+		}
+	}
 	return rc;
 }
 
@@ -149,6 +172,7 @@ static int read_build_ids(struct hwp_description *description, struct hwp_record
 		struct hwp_record_cursor header = *body;
 		const uint8_t *bytes;
 		uint16_t misc, size;
+		size_t lacking;
 
 		hwp_take_u32(&header);
 		misc = hwp_take_u16(&header);
@@ -158,10 +182,13 @@ static int read_build_ids(struct hwp_description *description, struct hwp_record
 		if (!bytes)
 			break;
 		memcpy(&entry, bytes, sizeof(entry));
+		/* Before 2.6.35 there was no pid, so the path starts where the id's size now is. */
+		lacking = entry.size == '/' || entry.size == '[' ? sizeof(entry.pid) : 0;
 		rc = hwp_describe_build_id(
-			description, (const char *)bytes + sizeof(entry), size - sizeof(entry),
-			entry.id, misc & HWP_MISC_BUILD_ID_SIZE ? entry.size : sizeof(entry.id),
-			err);
+			description, (const char *)bytes + sizeof(entry) - lacking,
+			size - sizeof(entry) + lacking,
+			bytes + offsetof(struct hwp_build_id_record, id) - lacking,
+			misc & HWP_MISC_BUILD_ID_SIZE ? entry.size : sizeof(entry.id), err);
 	}
 	return rc;
 }
@@ -259,12 +286,30 @@ static int read_attr_record(struct hwp_description *description, struct hwp_reco
 	return rc < 0 ? rc : hwp_read_ids(description, origin, *body, err);
 }
 
+static int read_annex(struct hwp_text *annex, struct hwp_record_cursor *body,
+		      struct hwpmu_error *err)
+{
+	uint64_t size = hwp_take_u64(body);
+	const uint8_t *bytes = hwp_take_bytes(body, size);
+
+	if (!bytes)
+		return hwp_fail_data(err, "a piece of its names overruns its record");
+	if (annex->length + size > MAX_ANNEX_BYTES)
+		return hwp_fail_limit(err,
+				      "the names that it brings along pass the limit of %d MiB",
+				      MAX_ANNEX_BYTES >> 20);
+	hwp_text_add(annex, bytes, (size_t)size);
+	return annex->failed ? hwp_fail_memory(err) : 0;
+}
+
 static int read_event_update(struct hwp_description *description, struct hwp_record_cursor *body,
 			     struct hwpmu_error *err)
 {
 	uint64_t kind = hwp_take_u64(body);
 	struct hwp_origin *origin = hwp_origin_by_id(description, hwp_take_u64(body));
 
+	if (kind == HWP_EVENT_UPDATE_ANNEX)
+		return read_annex(&description->annex, body, err);
 	if (body->overrun || kind != HWP_EVENT_UPDATE_NAME || !origin)
 		return 0;
 	return hwp_describe_text(description, (const char *)body->at, body->left,

@@ -7,12 +7,18 @@
 
 /* The kind of HWP_TOOL_EVENT_UPDATE that has an id and a name. */
 #define HWP_EVENT_UPDATE_NAME 2
+/* Ours, which perf skips. It has an id, a size, and that many bytes of the annex. It spells
+ * "hwpmu". */
+#define HWP_EVENT_UPDATE_ANNEX UINT64_C(0x756d707768)
 
 /* Adds the event whose attribute, of any size, fills the cursor. */
 int hwp_read_attr(struct hwp_description *description, struct hwp_record_cursor attr,
 		  struct hwp_origin **out, struct hwpmu_error *err);
 int hwp_read_ids(struct hwp_description *description, struct hwp_origin *origin,
 		 struct hwp_record_cursor ids, struct hwpmu_error *err);
+
+int hwp_read_event_types(struct hwp_description *description, struct hwp_record_cursor types,
+			 struct hwpmu_error *err);
 
 bool hwp_is_feature_wanted(uint64_t feature);
 

@@ -6,6 +6,8 @@
 #include "stream/perf_data.h"
 #include "stream/replay/features.h"
 
+/* That of perf before 2012. */
+#define OLD_MAGIC "PERFFILE"
 #define MAX_ATTR_ENTRY_BYTES 4096
 #define HEADER_SIZE_WITHOUT_FEATURES offsetof(struct hwp_file_header, features)
 
@@ -32,7 +34,6 @@ static int fail_magic(const uint8_t *bytes, size_t size, struct hwpmu_error *err
 		{ "DTiJ", "a jitdump" },
 		{ "\x1f\x8b", "gzipped; unpack it first" },
 		{ "\x28\xb5\x2f\xfd", "packed by zstd as a whole; unpack it first" },
-		{ "PERFFILE", "in the format of perf before 2012" },
 	};
 
 	if (!size)
@@ -54,6 +55,13 @@ static int read_magic(struct reader *reader, struct hwpmu_error *err)
 
 	if (rc < 0)
 		return rc;
+	if (!cursor.overrun && memcmp(window->bytes, OLD_MAGIC, sizeof(magic)) == 0) {
+		/* It reads the same in either byte order, but the header's size is always small. */
+		struct hwp_record_cursor size = cursor;
+
+		magic = hwp_take_u64(&size) > UINT32_MAX ? __builtin_bswap64(HWP_FILE_MAGIC)
+							 : HWP_FILE_MAGIC;
+	}
 	if (magic != HWP_FILE_MAGIC && magic != __builtin_bswap64(HWP_FILE_MAGIC))
 		return fail_magic(window->bytes, hwp_window_size(window), err);
 	cursor.swapped = reader->form->swapped = magic != HWP_FILE_MAGIC;
@@ -108,12 +116,7 @@ static int read_file_header(struct reader *reader, struct hwpmu_error *err)
 	    header->data.size > INT64_MAX - header->data.offset)
 		return hwp_fail_data(err, "its data can't be %" PRIu64 " bytes at offset %" PRIu64,
 				     header->data.size, header->data.offset);
-	if (header->features[0] & HWP_BIT(HWP_FEATURE_DIRECTORY)) {
-		hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
-			      "it is the index of a recording made with --threads");
-		hwp_remedy(err, "merge it: perf inject -i FOLDER -o FILE");
-		return -EOPNOTSUPP;
-	}
+	reader->form->has_parts = header->features[0] & HWP_BIT(HWP_FEATURE_DIRECTORY);
 	return 0;
 }
 
@@ -214,6 +217,21 @@ static int read_events(const struct reader *reader, struct hwpmu_error *err)
 	return rc;
 }
 
+/* Before the feature for names, perf kept those of tracepoints here. */
+static int read_event_types(const struct reader *reader, struct hwpmu_error *err)
+{
+	struct hwp_record_cursor types;
+	int rc;
+
+	if (!reader->header.event_types.size || !is_readable(reader, reader->header.event_types))
+		return 0;
+	rc = load(reader, reader->header.event_types, "list of tracepoints", &types, err);
+	if (rc == 0)
+		rc = hwp_read_event_types(reader->description, types, err);
+	hwp_free(types.at);
+	return rc;
+}
+
 static int read_feature(const struct reader *reader, unsigned feature, struct hwp_section entry,
 			struct hwpmu_error *err)
 {
@@ -292,10 +310,14 @@ static int read_file_form(struct reader *reader, struct hwpmu_error *err)
 	if (rc == 0)
 		rc = read_events(reader, err);
 	if (rc == 0)
+		rc = read_event_types(reader, err);
+	if (rc == 0)
 		rc = check_finished(reader, err);
 	if (rc < 0)
 		return rc;
 	hwp_input_skip(input, data->offset - input->position);
+	if (reader->form->unfinished && reader->form->has_parts)
+		input->limit = input->file_size;
 	if (reader->form->unfinished)
 		return 0;
 	input->limit = data->offset + data->size;

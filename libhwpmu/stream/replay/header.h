@@ -11,6 +11,7 @@ struct hwp_file_form {
 	bool is_pipe; /* the form, whatever the descriptor is */
 	bool swapped;
 	bool unfinished; /* its writer never filled in the header */
+	bool has_parts; /* more records lie in files beside it */
 	bool features_cut;
 	bool features_unread; /* a file that comes through a pipe */
 };

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/alloc.h"
+#include "core/search.h"
 #include "os/interruption.h"
 #include "os/sys.h"
 
@@ -13,6 +13,12 @@ void hwp_window_compact(struct hwp_read_window *window)
 	memmove(window->bytes, window->bytes + window->start, hwp_window_size(window));
 	window->end -= window->start;
 	window->start = 0;
+}
+
+static uint64_t time_of_writing(const struct stat *status)
+{
+	return (uint64_t)HWP_MAX(status->st_mtim.tv_sec, 0) * 1000000000 +
+	       (uint64_t)status->st_mtim.tv_nsec;
 }
 
 int hwp_input_open(struct hwp_input *input, struct hwp_held descriptor, struct hwpmu_error *err)
@@ -34,8 +40,7 @@ int hwp_input_open(struct hwp_input *input, struct hwp_held descriptor, struct h
 			return hwp_fail_system(err, (int)base, "can't read it");
 		input->base = (uint64_t)base;
 		input->file_size = (uint64_t)HWP_MAX(status.st_size - base, 0);
-		input->written_at = (uint64_t)HWP_MAX(status.st_mtim.tv_sec, 0) * 1000000000 +
-				    (uint64_t)status.st_mtim.tv_nsec;
+		input->written_at = time_of_writing(&status);
 	}
 	input->window.bytes = hwp_malloc(HWP_WINDOW_BYTES);
 	return input->window.bytes ? 0 : hwp_fail_memory(err);
@@ -45,6 +50,53 @@ void hwp_input_close(struct hwp_input *input)
 {
 	hwp_held_close(&input->descriptor);
 	hwp_free(input->window.bytes);
+	for (size_t i = 0; i < input->parts.count; i++)
+		hwp_held_close(&input->parts.items[i].descriptor);
+	HWP_ARRAY_FREE(&input->parts);
+}
+
+int hwp_input_add_part(struct hwp_input *input, struct hwp_held descriptor)
+{
+	size_t count = input->parts.count;
+	uint64_t last_end = count ? input->parts.items[count - 1].end : input->file_size;
+	/* The gap keeps a run of records from being read again across two files. */
+	struct hwp_input_part part = { descriptor, (last_end | 7) + 9 };
+	struct stat status;
+	int rc = descriptor.fd < 0 ? descriptor.fd : hwp_sys_fstat(descriptor.fd, &status);
+
+	if (rc == 0 && !S_ISREG(status.st_mode))
+		rc = S_ISDIR(status.st_mode) ? -EISDIR : -ESPIPE;
+	if (rc == 0) {
+		part.end = part.start + (uint64_t)status.st_size;
+		input->written_at = HWP_MAX(input->written_at, time_of_writing(&status));
+		rc = part.end > INT64_MAX / 2	     ? -EFBIG
+		     : HWP_PUSH(&input->parts, part) ? 0
+						     : -ENOMEM;
+	}
+	if (rc < 0)
+		hwp_held_close(&descriptor);
+	return rc;
+}
+
+bool hwp_input_next_part(struct hwp_input *input)
+{
+	if (input->parts_begun == input->parts.count)
+		return false;
+	input->position = input->parts.items[input->parts_begun].start;
+	input->limit = input->parts.items[input->parts_begun++].end;
+	input->window.start = input->window.end = 0;
+	return true;
+}
+
+static ssize_t read_file(const struct hwp_input *input, void *to, size_t size, uint64_t offset)
+{
+	size_t count = HWP_COUNT_UP_TO(&input->parts, start, offset);
+	const struct hwp_input_part *part = count ? &input->parts.items[count - 1] : NULL;
+
+	if (part)
+		return hwp_sys_pread(hwp_held_fd(&part->descriptor), to, size,
+				     offset - part->start);
+	return hwp_sys_pread(hwp_held_fd(&input->descriptor), to, size, input->base + offset);
 }
 
 /* Gives -EAGAIN in place of waiting. The descriptor's own mode is the caller's, so we poll. */
@@ -105,10 +157,8 @@ static ssize_t read_more(struct hwp_input *input, bool may_wait)
 
 	if (!size || (input->is_file && offset > INT64_MAX - input->base - size))
 		return 0;
-	got = input->is_file
-		      ? hwp_sys_pread(hwp_held_fd(&input->descriptor), window->bytes + window->end,
-				      size, input->base + offset)
-		      : read_pipe(input, window->bytes + window->end, size, may_wait);
+	got = input->is_file ? read_file(input, window->bytes + window->end, size, offset)
+			     : read_pipe(input, window->bytes + window->end, size, may_wait);
 	if (got > 0 && input->to_skip)
 		input->to_skip -= (uint64_t)got;
 	else if (got > 0)
@@ -162,8 +212,7 @@ int hwp_input_read_at(const struct hwp_input *input, void *to, size_t size, uint
 		      struct hwpmu_error *err)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t got = hwp_sys_pread(hwp_held_fd(&input->descriptor), (uint8_t *)to + done,
-					    size - done, input->base + offset + done);
+		ssize_t got = read_file(input, (uint8_t *)to + done, size - done, offset + done);
 
 		if (got < 0)
 			return fail_read(input, (int)got, offset, err);

@@ -2,6 +2,7 @@
 #ifndef HWP_STREAM_REPLAY_INPUT_H
 #define HWP_STREAM_REPLAY_INPUT_H
 
+#include "core/array.h"
 #include "os/held.h"
 
 /* Twice the largest record, and small enough to stay in the cache. */
@@ -20,6 +21,12 @@ static inline size_t hwp_window_size(const struct hwp_read_window *window)
 /* Moves what is left to the front, which also aligns it. */
 void hwp_window_compact(struct hwp_read_window *window);
 
+/* A further file of records. Its offsets go on from those of the one before. */
+struct hwp_input_part {
+	struct hwp_held descriptor;
+	uint64_t start, end;
+};
+
 struct hwp_input {
 	struct hwp_held descriptor;
 	bool is_file;
@@ -30,6 +37,8 @@ struct hwp_input {
 	uint64_t limit; /* reading stops here */
 	uint64_t to_skip; /* bytes before `position` that a pipe has yet to give */
 	struct hwp_read_window window;
+	HWP_ARRAY(struct hwp_input_part) parts;
+	size_t parts_begun;
 };
 
 enum hwp_fill {
@@ -41,6 +50,11 @@ enum hwp_fill {
 /* It takes over the descriptor, even on failure. */
 int hwp_input_open(struct hwp_input *input, struct hwp_held descriptor, struct hwpmu_error *err);
 void hwp_input_close(struct hwp_input *input);
+
+/* Likewise, or passes on the errno that stands in for the descriptor. Gives a bare errno. */
+int hwp_input_add_part(struct hwp_input *input, struct hwp_held descriptor);
+/* Drops what is left, and goes on to the next part; false if there is none. */
+bool hwp_input_next_part(struct hwp_input *input);
 
 /*
  * Reads until the window has `size` bytes. Gives an hwp_fill, or a negative errno. A wait is a

@@ -50,16 +50,33 @@ static int choose_order(struct hwpmu_stream *stream, const struct hwpmu_replay_o
 	return -EOPNOTSUPP;
 }
 
-static struct hwp_held open_input(const struct hwpmu_replay_opts *opts)
+static struct hwp_held open_input(const char *path, int fd)
 {
 	struct stat status;
 	bool is_file;
 
-	if (!opts->path)
-		return hwp_hold_duplicate(hwp_sys_dup(opts->fd));
-	is_file = hwp_sys_stat(opts->path, &status) == 0 && S_ISREG(status.st_mode);
+	if (!path)
+		return hwp_hold_duplicate(hwp_sys_dup(fd));
+	is_file = hwp_sys_stat(path, &status) == 0 && S_ISREG(status.st_mode);
 	/* The wait for a FIFO's writer is then the wait for its first byte. */
-	return hwp_hold_file(hwp_sys_open(opts->path, O_RDONLY | (is_file ? 0 : O_NONBLOCK), 0));
+	return hwp_hold_file(hwp_sys_open(path, O_RDONLY | (is_file ? 0 : O_NONBLOCK), 0));
+}
+
+/* With --threads or --kcore, perf writes a folder that has the file `data`. */
+static int look_into_folder(struct hwpmu_stream *stream, const char **path, struct hwpmu_error *err)
+{
+	char *inner = hwp_format("%s/data", *path);
+	struct stat status;
+	int rc = inner ? hwp_sys_stat(inner, &status) : -ENOMEM;
+
+	if (rc == 0)
+		rc = hwp_describe_text(&stream->description, inner, strlen(inner), path, err);
+	else if (rc == -ENOENT || rc == -ENOTDIR || rc == -ENAMETOOLONG)
+		rc = 0;
+	else
+		rc = hwp_fail_system(err, rc, "can't open %s", *path);
+	hwp_free(inner);
+	return rc;
 }
 
 static int open_recording(struct hwpmu_stream *stream, const struct hwpmu_replay_opts *opts,
@@ -67,17 +84,20 @@ static int open_recording(struct hwpmu_stream *stream, const struct hwpmu_replay
 {
 	char descriptor[32];
 	const char *label = opts->path ? opts->path : descriptor;
+	const char *path = opts->path;
 	struct hwp_held input;
 	int rc;
 
 	snprintf(descriptor, sizeof(descriptor), "descriptor %d", opts->fd);
 	rc = hwp_describe_text(&stream->description, label, strlen(label), &stream->label, err);
+	if (rc == 0 && path)
+		rc = look_into_folder(stream, &path, err);
 	if (rc < 0)
 		return rc;
-	input = open_input(opts);
+	input = open_input(path, opts->fd);
 	if (input.fd < 0)
 		return hwp_fail_system(err, input.fd, "can't open %s", label);
-	rc = hwp_replay_source_open(stream, input, err);
+	rc = hwp_replay_source_open(stream, input, path, err);
 	if (rc == 0)
 		rc = choose_order(stream, opts, err);
 	if (rc < 0)

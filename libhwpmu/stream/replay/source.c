@@ -3,15 +3,18 @@
 #include <inttypes.h>
 
 #include "stream/perf_data.h"
+#include "stream/replay/birthplace.h"
 #include "stream/replay/features.h"
 #include "stream/replay/header.h"
 #include "stream/replay/inflate.h"
+#include "stream/replay/parts.h"
 #include "stream/replay/swap.h"
 
 #define AUXTRACE_RECORD_BYTES 48
 
 /* Not an hwp_next: the record was dealt with, so take another. */
 #define GO_ON (HWP_NEXT_END + 1)
+#define PART_HAS_ENDED (HWP_NEXT_END + 2)
 
 /* The formats of tracepoints follow their record, outside its size, and may come bit by bit. */
 struct formats {
@@ -26,6 +29,8 @@ struct replay {
 	struct hwp_inflater inflater;
 	struct hwp_file_form form;
 	struct formats formats;
+	struct hwp_birthplace birthplace;
+	struct hwpmu_error cut; /* of the first part that ends early, if its code is set */
 	bool opening;
 	bool description_changed;
 	bool in_inflater; /* where the present record lies */
@@ -108,6 +113,29 @@ static int reach_end(struct replay *replay, struct hwpmu_error *err)
 	return HWP_NEXT_END;
 }
 
+/* A part that ends early costs none of those after it. */
+static int leave_part(struct replay *replay, struct hwpmu_error *err)
+{
+	struct hwp_input *input = &replay->input;
+	size_t number = input->parts_begun;
+	bool is_cut = hwp_window_size(&input->window) ||
+		      hwp_window_size(&replay->inflater.window) || input->position != input->limit;
+
+	if (!replay->cut.code && !number) {
+		reach_end(replay, &replay->cut);
+	} else if (!replay->cut.code && is_cut) {
+		hwp_error_set(&replay->cut, -ENODATA, HWPMU_REASON_TRUNCATED,
+			      "its part data.%zu ends inside a record", number - 1);
+		hwp_remedy(&replay->cut, "every whole sample was delivered; copy or record it "
+					 "again for the rest");
+	}
+	hwp_inflater_free(&replay->inflater);
+	replay->inflater = (struct hwp_inflater){ 0 };
+	if (hwp_input_next_part(input))
+		return GO_ON;
+	return replay->cut.code ? hwp_error_copy(err, &replay->cut) : HWP_NEXT_END;
+}
+
 /* Gives GO_ON once the present window holds `size` bytes; for the inflater, IDLE if it can't. */
 static int fill(struct replay *replay, size_t size, struct hwpmu_error *err)
 {
@@ -119,7 +147,7 @@ static int fill(struct replay *replay, size_t size, struct hwpmu_error *err)
 	}
 	rc = hwp_input_fill(&replay->input, size, replay->opening, err);
 	if (rc == HWP_FILL_AT_END)
-		return reach_end(replay, err);
+		return replay->form.has_parts ? PART_HAS_ENDED : reach_end(replay, err);
 	return rc < 0 ? rc : rc == HWP_FILL_DONE ? GO_ON : HWP_NEXT_IDLE;
 }
 
@@ -203,7 +231,11 @@ static int take_tool_record(struct replay *replay, struct hwp_header header,
 	if (has_trace)
 		hwp_input_skip(&replay->input, payload);
 	rc = has_formats ? expect_formats(replay, (size_t)payload, err) : 0;
-	return rc < 0 ? rc : header.type == HWP_TOOL_FINISHED_ROUND ? HWP_NEXT_ROUND : GO_ON;
+	if (rc < 0)
+		return rc;
+	/* Each part covers the whole time. */
+	return header.type == HWP_TOOL_FINISHED_ROUND && !replay->form.has_parts ? HWP_NEXT_ROUND
+										 : GO_ON;
 }
 
 static int give_span(struct replay *replay, struct hwp_header header, struct hwp_span *span,
@@ -255,7 +287,7 @@ static int take_record(struct replay *replay, struct hwp_span *span, struct hwpm
 		rc = fill_record(replay, err);
 	}
 	if (rc != GO_ON)
-		return rc;
+		return rc == PART_HAS_ENDED ? leave_part(replay, err) : rc;
 	header = present_header(replay);
 	if (header.type >= HWP_REC_FIRST_TOOL)
 		return take_tool_record(replay, header, err);
@@ -278,6 +310,18 @@ static int replay_read_again(struct hwp_source *source, void *to, size_t size, u
 			     struct hwpmu_error *err)
 {
 	return hwp_input_read_at(&((struct replay *)source)->input, to, size, offset, err);
+}
+
+static void replay_saw(struct hwp_source *source, const struct hwpmu_record *record)
+{
+	struct replay *replay = (struct replay *)source;
+	struct hwpmu_error why;
+	int rc = hwp_birthplace_see(&replay->birthplace, replay->stream, record, &why);
+
+	if (rc < 0)
+		replay->failure = why;
+	if (rc > 0)
+		publish_description(replay);
 }
 
 static void replay_hung_up(struct hwp_source *source, uint64_t tag)
@@ -332,7 +376,7 @@ static int watch_pipe(struct replay *replay, struct hwpmu_error *err)
 		"end, so through a pipe they are missing");
 }
 
-int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input,
+int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input, const char *path,
 			   struct hwpmu_error *err)
 {
 	static const struct hwp_source_ops ops = {
@@ -341,6 +385,7 @@ int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input,
 		.close = replay_close,
 		.read_again = replay_read_again,
 		.hung_up = replay_hung_up,
+		.saw = replay_saw,
 	};
 	struct replay *replay = hwp_calloc(1, sizeof(*replay));
 	int rc;
@@ -355,15 +400,20 @@ int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input,
 	rc = hwp_input_open(&replay->input, input, err);
 	if (rc < 0)
 		return rc;
-	stream->written_at = replay->input.written_at;
 	replay->copy = hwp_malloc(HWP_MAX_RECORD);
 	if (!replay->copy)
 		return hwp_fail_memory(err);
 	rc = hwp_read_header(&replay->input, &stream->description, &replay->form, err);
 	if (rc == 0 && replay->form.is_pipe)
 		rc = read_pipe_description(replay, err);
+	if (rc == 0 && replay->form.has_parts)
+		rc = hwp_open_parts(&replay->input, path, err);
 	if (rc < 0)
 		return rc;
+	stream->written_at = replay->input.written_at;
+	if ((replay->form.unfinished || replay->form.features_cut) && replay->input.is_file &&
+	    !*stream->description.machine.kernel)
+		hwp_birthplace_begin(&replay->birthplace, stream);
 	publish_description(replay);
 	return replay->input.is_file ? 0 : watch_pipe(replay, err);
 }

@@ -4,8 +4,11 @@
 
 #include "stream/stream.h"
 
-/* Sets `stream->source`, and reads the description. It takes over `input`, even on failure. */
-int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input,
+/*
+ * Sets `stream->source`, and reads the description. It takes over `input`, even on failure. `path`
+ * is that file's, or NULL.
+ */
+int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input, const char *path,
 			   struct hwpmu_error *err);
 
 #endif

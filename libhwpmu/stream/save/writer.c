@@ -1,11 +1,13 @@
 #include "stream/save/writer.h"
 
 #include "os/new_file.h"
+#include "stream/replay/features.h"
 #include "stream/save/pipe_form.h"
 #include "stream/save/sections.h"
 #include "stream/stream.h"
 
 #define BUFFER_BYTES (256 << 10)
+#define ANNEX_PIECE_BYTES (32 << 10)
 
 /* Room for the ids of threads yet to come, so that the events can usually precede the data. */
 #define FRONT_SLACK 4096
@@ -17,7 +19,8 @@ struct hwp_writer {
 	uint64_t data_offset;
 	uint64_t flushed; /* the offset of the buffer's start */
 	size_t buffered;
-	bool round_is_empty;
+	size_t annex_told; /* of the description's */
+	bool round_is_empty, is_shown;
 	int failure;
 	_Alignas(hwp_word) uint8_t buffer[BUFFER_BYTES];
 };
@@ -37,11 +40,44 @@ static void write_at(struct hwp_writer *writer, const void *bytes, size_t size, 
 				  : hwp_new_file_write_at(&writer->file, bytes, size, offset);
 }
 
+static void write_description(struct hwp_writer *writer, bool with_features)
+{
+	const struct hwp_description *description = writer->description;
+	struct hwp_file_header header = {
+		.magic = HWP_FILE_MAGIC,
+		.size = sizeof(header),
+		.data = { writer->data_offset, writer->flushed - writer->data_offset },
+	};
+	struct hwp_text front = { 0 }, back = { 0 };
+
+	if (with_features)
+		hwp_write_features(description, writer->flushed, &header, &back);
+	hwp_write_events(description, sizeof(header), &header, &front);
+	if (sizeof(header) + front.length > writer->data_offset) {
+		front.length = 0;
+		hwp_write_events(description, writer->flushed + back.length, &header, &back);
+	}
+	if ((front.failed || back.failed) && !writer->failure)
+		writer->failure = -ENOMEM;
+	write_at(writer, back.data, back.length, writer->flushed);
+	write_at(writer, front.data, front.length, sizeof(header));
+	write_at(writer, &header, sizeof(header), 0);
+	hwp_text_free(&front);
+	hwp_text_free(&back);
+}
+
+/* New records overwrite the features, so a file that is shown does without those meanwhile. */
 static void flush(struct hwp_writer *writer)
 {
+	bool stays_whole = writer->is_shown && !is_pipe_form(writer) && writer->buffered;
+
+	if (stays_whole)
+		write_description(writer, false);
 	write_at(writer, writer->buffer, writer->buffered, writer->flushed);
 	writer->flushed += writer->buffered;
 	writer->buffered = 0;
+	if (stays_whole)
+		write_description(writer, true);
 }
 
 static void tell_news(struct hwp_writer *writer)
@@ -56,15 +92,54 @@ static void tell_news(struct hwp_writer *writer)
 	hwp_text_free(&news);
 }
 
-/* Returns the copy. */
-static hwp_word *append(struct hwp_writer *writer, const void *record, size_t size)
+static uint8_t *reserve(struct hwp_writer *writer, size_t size)
 {
 	if (is_pipe_form(writer) && hwp_pipe_form_has_news(&writer->told, writer->description))
 		tell_news(writer);
 	if (writer->buffered + size > BUFFER_BYTES)
 		flush(writer);
 	writer->buffered += size;
-	return memcpy(writer->buffer + writer->buffered - size, record, size);
+	return writer->buffer + writer->buffered - size;
+}
+
+void hwp_writer_add_annex(struct hwp_writer *writer, const char *bytes, size_t size)
+{
+	const struct hwp_origin *first = writer->description->origins.items[0];
+
+	for (size_t done = 0; done < size && first->ids.count; done += ANNEX_PIECE_BYTES) {
+		size_t piece = HWP_MIN(size - done, ANNEX_PIECE_BYTES);
+		struct {
+			struct hwp_header header;
+			uint64_t kind, id, size;
+		} head = { { HWP_TOOL_EVENT_UPDATE },
+			   HWP_EVENT_UPDATE_ANNEX,
+			   first->ids.items[0],
+			   piece };
+		uint8_t *record;
+
+		head.header.size = (uint16_t)(sizeof(head) + piece + -piece % sizeof(hwp_word));
+		record = memset(reserve(writer, head.header.size), 0, head.header.size);
+		memcpy(record, &head, sizeof(head));
+		memcpy(record + sizeof(head), bytes + done, piece);
+	}
+}
+
+/* Returns the copy. A replay's annex is passed on ahead of what needs it. */
+static hwp_word *append(struct hwp_writer *writer, const void *record, size_t size)
+{
+	const struct hwp_text *annex = &writer->description->annex;
+
+	if (writer->annex_told < annex->length)
+		hwp_writer_add_annex(writer, annex->data + writer->annex_told,
+				     annex->length - writer->annex_told);
+	writer->annex_told = annex->length;
+	return memcpy(reserve(writer, size), record, size);
+}
+
+void hwp_writer_fail(struct hwp_writer *writer, int code)
+{
+	if (!writer->failure)
+		writer->failure = code;
 }
 
 void hwp_writer_add(struct hwp_writer *writer, const hwp_word *record)
@@ -86,6 +161,22 @@ void hwp_writer_end_round(struct hwp_writer *writer)
 	/* Someone may be watching. */
 	if (is_pipe_form(writer))
 		flush(writer);
+}
+
+int hwp_writer_show(struct hwp_writer *writer, bool is_complete, struct hwpmu_error *err)
+{
+	hwp_writer_end_round(writer);
+	flush(writer);
+	if (writer->failure)
+		return hwp_new_file_fail(&writer->file, writer->failure, err);
+	return hwp_new_file_show(&writer->file, is_complete, err);
+}
+
+void hwp_writer_close(struct hwp_writer *writer)
+{
+	if (writer)
+		hwp_new_file_abandon(&writer->file);
+	hwp_writer_forget(writer);
 }
 
 void hwp_writer_forget(struct hwp_writer *writer)
@@ -130,30 +221,6 @@ static void add_live_totals(struct hwp_writer *writer, const struct hwpmu_stream
 	}
 }
 
-static void write_description(struct hwp_writer *writer, const struct hwp_description *description)
-{
-	struct hwp_file_header header = {
-		.magic = HWP_FILE_MAGIC,
-		.size = sizeof(header),
-		.data = { writer->data_offset, writer->flushed - writer->data_offset },
-	};
-	struct hwp_text front = { 0 }, back = { 0 };
-
-	hwp_write_features(description, writer->flushed, &header, &back);
-	hwp_write_events(description, sizeof(header), &header, &front);
-	if (sizeof(header) + front.length > writer->data_offset) {
-		front.length = 0;
-		hwp_write_events(description, writer->flushed + back.length, &header, &back);
-	}
-	if ((front.failed || back.failed) && !writer->failure)
-		writer->failure = -ENOMEM;
-	write_at(writer, back.data, back.length, writer->flushed);
-	write_at(writer, front.data, front.length, sizeof(header));
-	write_at(writer, &header, sizeof(header), 0);
-	hwp_text_free(&front);
-	hwp_text_free(&back);
-}
-
 static int finish(struct hwp_writer *writer, struct hwpmu_stream *stream, struct hwpmu_error *err)
 {
 	int rc = hwp_stream_count(stream, err);
@@ -167,7 +234,7 @@ static int finish(struct hwp_writer *writer, struct hwpmu_stream *stream, struct
 	hwp_writer_end_round(writer);
 	flush(writer);
 	if (!is_pipe_form(writer))
-		write_description(writer, &stream->description);
+		write_description(writer, true);
 	if (writer->failure)
 		return hwp_new_file_fail(&writer->file, writer->failure, err);
 	return hwp_new_file_commit(&writer->file, err);
@@ -184,8 +251,7 @@ int hwpmu_stream_save_end(struct hwpmu_stream *stream, struct hwpmu_error *err)
 				"the stream is not being saved");
 	hwp_stream_lock(stream);
 	rc = finish(stream->writer, stream, err);
-	hwp_new_file_abandon(&stream->writer->file);
-	hwp_writer_forget(stream->writer);
+	hwp_writer_close(stream->writer);
 	stream->writer = NULL;
 	hwp_stream_unlock(stream);
 	return rc;
@@ -219,18 +285,13 @@ static uint64_t front_size(const struct hwp_description *description)
 	       description->origin_by_id.count * sizeof(uint64_t);
 }
 
-int hwpmu_stream_save_begin(struct hwpmu_stream *stream, const char *path, struct hwpmu_error *err)
+int hwp_writer_open(const struct hwp_description *description, const char *path, bool is_shown,
+		    struct hwp_writer **out, struct hwpmu_error *err)
 {
 	struct hwp_new_file file;
 	struct hwp_writer *writer;
-	int rc = hwp_stream_check(stream, err);
+	int rc = hwp_new_file_open(&file, path, is_shown, err);
 
-	if (rc == 0)
-		rc = check_savable(stream, err);
-	if (rc == 0 && stream->source->ops->prepare_save)
-		rc = stream->source->ops->prepare_save(stream->source, err);
-	if (rc == 0)
-		rc = hwp_new_file_open(&file, path, err);
 	if (rc < 0)
 		return rc;
 	writer = hwp_calloc(1, sizeof(*writer));
@@ -239,9 +300,22 @@ int hwpmu_stream_save_begin(struct hwpmu_stream *stream, const char *path, struc
 		return hwp_fail_memory(err);
 	}
 	writer->file = file;
-	writer->description = &stream->description;
-	writer->data_offset = writer->flushed = front_size(&stream->description);
+	writer->description = description;
+	writer->data_offset = writer->flushed = front_size(description);
 	writer->round_is_empty = true;
-	stream->writer = writer;
+	writer->is_shown = is_shown;
+	*out = writer;
 	return 0;
+}
+
+int hwpmu_stream_save_begin(struct hwpmu_stream *stream, const char *path, struct hwpmu_error *err)
+{
+	int rc = hwp_stream_check(stream, err);
+
+	if (rc == 0)
+		rc = check_savable(stream, err);
+	if (rc == 0 && stream->source->ops->prepare_save)
+		rc = stream->source->ops->prepare_save(stream->source, err);
+	return rc < 0 ? rc
+		      : hwp_writer_open(&stream->description, path, false, &stream->writer, err);
 }

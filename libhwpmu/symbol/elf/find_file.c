@@ -192,6 +192,15 @@ static void try_memory(struct search *search)
 	}
 }
 
+/* A killed perf's recording does not name its machine, but the same inode is there by no chance. */
+static bool may_be_local(const struct hwpmu_symbols *symbols, const struct hwp_module *module)
+{
+	const struct hwp_provenance *known = &symbols->provenance;
+
+	return hwp_provenance_is_local(symbols) ||
+	       (!known->kernel[0] && known->written_at && module->region.inode);
+}
+
 int hwp_find_binary(struct hwpmu_symbols *symbols, const struct hwp_module *module,
 		    struct hwp_elf_file *out, const char **flaw)
 {
@@ -202,7 +211,7 @@ int hwp_find_binary(struct hwpmu_symbols *symbols, const struct hwp_module *modu
 	*out = (struct hwp_elf_file){ 0 };
 	search.region.build_id.size = module->info.build_id_size;
 	memcpy(search.region.build_id.bytes, module->info.build_id, module->info.build_id_size);
-	if (hwp_provenance_is_local(symbols) && (!is_deleted || symbols->provenance.live))
+	if (may_be_local(symbols, module) && (!is_deleted || symbols->provenance.live))
 		search.proof = PROOF_INODE;
 	try_files(&search);
 	if (!search.rc && symbols->provenance.live && path[0] == '/')

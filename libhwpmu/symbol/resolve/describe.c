@@ -199,8 +199,8 @@ static int describe_kernel(struct hwpmu_symbols *symbols, const struct hwp_modul
 	return rc;
 }
 
-static int describe_afresh(struct hwpmu_symbols *symbols, uint64_t location, bool lines,
-			   struct hwpmu_symbol *symbol)
+int hwp_describe_from_files(struct hwpmu_symbols *symbols, uint64_t location, bool lines,
+			    struct hwpmu_symbol *symbol)
 {
 	struct hwp_module *module = hwp_module_of(symbols, location);
 
@@ -218,7 +218,9 @@ static HWP_NOINLINE int describe_and_keep(struct hwpmu_symbols *symbols, uint64_
 					  const struct hwpmu_symbol **out)
 {
 	struct hwpmu_symbol fresh, *kept;
-	int rc = describe_afresh(symbols, location, lines, &fresh);
+	const struct hwpmu_symbol *recorded = hwp_map_pointer(&symbols->recorded_names, location);
+	int rc = recorded ? hwp_describe_recorded(symbols, location, lines, recorded, &fresh)
+			  : hwp_describe_from_files(symbols, location, lines, &fresh);
 
 	if (rc < 0)
 		return rc;

@@ -132,10 +132,13 @@ int hwp_locate_nowhere(struct hwpmu_symbols *symbols, uint64_t address, uint64_t
 int hwp_symbols_locate(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 		       uint64_t address, uint64_t *location, struct hwpmu_error *err)
 {
-	int rc;
+	const uint64_t *pinned = hwp_map_find(&symbols->pinned, address);
+	int rc = 0;
 
 	symbols->generated.samples++;
-	if (HWP_UNLIKELY(hwp_mode_is_foreign(sample->misc & HWPMU_MISC_MODE)))
+	if (HWP_UNLIKELY(pinned))
+		*location = *pinned;
+	else if (HWP_UNLIKELY(hwp_mode_is_foreign(sample->misc & HWPMU_MISC_MODE)))
 		rc = hwp_locate_nowhere(symbols, address, location);
 	else
 		rc = hwp_locate(symbols, hwp_sample_pid(sample), hwp_sample_time(sample), address,

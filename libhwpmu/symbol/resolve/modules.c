@@ -27,7 +27,7 @@ static bool same_module(const struct hwp_module *a, const struct hwp_module *b, 
 	const struct hwp_build_id *left = &a->region.build_id, *right = &b->region.build_id;
 
 	if (a->backing != b->backing || a->base != b->base || a->source != b->source ||
-	    (hwp_module_is_anonymous(a) && a->pid != b->pid) ||
+	    a->recorded_as != b->recorded_as || (hwp_module_is_anonymous(a) && a->pid != b->pid) ||
 	    strcmp(a->info.path, b->info.path) != 0)
 		return false;
 	if (left->size || right->size)
@@ -105,7 +105,7 @@ static int add_module(struct hwpmu_symbols *symbols, const struct hwp_module *wa
 int hwp_module_get(struct hwpmu_symbols *symbols, const struct hwp_module *wanted,
 		   struct hwp_module **out)
 {
-	uint64_t seed = wanted->base + (uintptr_t)wanted->source +
+	uint64_t seed = wanted->base + (uintptr_t)wanted->source + wanted->recorded_as +
 			(hwp_module_is_anonymous(wanted) ? wanted->pid : 0) +
 			(is_unseen(symbols, &wanted->region) ? wanted->region.born : 0);
 	uint64_t key = hwp_hash_text(hwp_hash(seed), wanted->info.path);

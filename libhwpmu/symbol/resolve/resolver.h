@@ -55,6 +55,7 @@ struct hwp_module {
 	struct hwp_module *same_hash;
 	uint64_t hash;
 	struct hwp_pool texts; /* its own and its binary's */
+	uint32_t recorded_as; /* keeps apart those that a recording tells of; else 0 */
 	bool is_needed; /* set for the next sweep */
 };
 
@@ -123,6 +124,8 @@ struct hwpmu_symbols {
 	struct hwp_pool pool;
 	struct hwp_pool of_locations; /* what `described` and the unwinder point to */
 	struct hwp_map described[2]; /* from a location to its symbol, without and with lines */
+	struct hwp_map recorded_names; /* from a location to the symbol that a recording gives it */
+	struct hwp_map pinned; /* from an address of the present sample to its recorded location */
 	struct hwp_unwinder unwinder;
 	struct hwp_demangler demangler;
 	HWP_ARRAY(const char *) notes;
@@ -381,8 +384,15 @@ void hwp_kernel_record(struct hwp_kernel *kernel, const struct hwpmu_record *rec
 int hwp_kernel_find(struct hwpmu_symbols *symbols, uint64_t address,
 		    const struct hwp_function **out);
 
+/* recorded.c */
+
+int hwp_describe_recorded(struct hwpmu_symbols *symbols, uint64_t location, bool lines,
+			  const struct hwpmu_symbol *recorded, struct hwpmu_symbol *symbol);
+
 /* describe.c */
 
+int hwp_describe_from_files(struct hwpmu_symbols *symbols, uint64_t location, bool lines,
+			    struct hwpmu_symbol *symbol);
 int hwp_describe(struct hwpmu_symbols *symbols, uint64_t location, bool lines,
 		 const struct hwpmu_symbol **out);
 

@@ -416,6 +416,32 @@ const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid
 	return NULL;
 }
 
+uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+			       const struct hwp_module *module, uint64_t offset,
+			       struct hwp_extent *extent)
+{
+	struct epoch epoch = { time, pid };
+
+	for (int depth = 0; depth <= MAX_ANCESTORS && epoch.parent != NO_PARENT; depth++) {
+		const struct hwp_space *space = hwp_map_pointer(&spaces->by_pid, epoch.parent);
+
+		if (!space)
+			break;
+		for (size_t i = space->regions.count; i--;) {
+			const struct hwp_region *region = &space->regions.items[i];
+			uint64_t address = region->start + (offset - region->offset);
+
+			*extent = (struct hwp_extent){ 0, UINT64_MAX, 0, UINT64_MAX };
+			if (region->module == module &&
+			    offset - region->offset <= region->last - region->start &&
+			    hwp_spaces_find(spaces, pid, time, address, extent) == region)
+				return address;
+		}
+		epoch = epoch_at(space, HWP_MAX(epoch.begin, space->horizon));
+	}
+	return 0;
+}
+
 bool hwp_spaces_replaced(struct hwp_spaces *spaces, uint32_t pid, uint64_t address, uint64_t time)
 {
 	struct hwp_extent ignored = { 0, UINT64_MAX, 0, UINT64_MAX };

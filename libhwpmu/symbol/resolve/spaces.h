@@ -58,6 +58,11 @@ bool hwp_spaces_map(struct hwp_spaces *spaces, const struct hwpmu_record *record
 const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
 					 uint64_t address, struct hwp_extent *extent);
 
+/* The reverse: where an offset of a module's is mapped, with the extent of that; or 0. */
+uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+			       const struct hwp_module *module, uint64_t offset,
+			       struct hwp_extent *extent);
+
 /* Whether the code that was at an address at that time is known to have given way to other. */
 bool hwp_spaces_replaced(struct hwp_spaces *spaces, uint32_t pid, uint64_t address, uint64_t time);
 

@@ -301,6 +301,8 @@ void hwpmu_symbols_close(struct hwpmu_symbols *symbols)
 	hwp_map_free(&symbols->provenance.build_ids);
 	hwp_map_free(&symbols->described[false]);
 	hwp_map_free(&symbols->described[true]);
+	hwp_map_free(&symbols->recorded_names);
+	hwp_map_free(&symbols->pinned);
 	hwp_unwinder_free(&symbols->unwinder);
 	hwp_pool_free(&symbols->of_locations);
 	hwp_pool_free(&symbols->pool);

@@ -6,6 +6,7 @@
 
 enum {
 	HEADER_SIZE = 104,
+	FEATURE_DIRECTORY = 24,
 	TOOL_ATTR = 64,
 	TOOL_ROUND = 68,
 	TOOL_FEATURE = 80
@@ -290,7 +291,7 @@ static void put_file_form(const struct recording *r, struct bytes *out)
 		put(r, out, numbers[i], 8);
 	for (size_t i = 0; i < FEATURES; i++)
 		bitmap |= UINT64_C(1) << features[i];
-	put(r, out, bitmap, 8);
+	put(r, out, bitmap | (uint64_t)r->has_parts << FEATURE_DIRECTORY, 8);
 	pad_to(out, HEADER_SIZE);
 	for (size_t i = 0; i < r->event_count; i++)
 		put(r, out, i + 1, 8);
@@ -301,13 +302,18 @@ static void put_file_form(const struct recording *r, struct bytes *out)
 	}
 	put_bytes(out, r->data.data, r->data.size);
 	table_at = out->size;
-	pad_to(out, table_at + 16 * FEATURES);
+	pad_to(out, table_at + 16 * (FEATURES + r->has_parts));
 	for (size_t i = 0; i < FEATURES; i++) {
 		size_t start = out->size;
 
 		put_feature(r, features[i], out);
 		store(r, out->data + table_at + 16 * i, start, 8);
 		store(r, out->data + table_at + 16 * i + 8, out->size - start, 8);
+	}
+	if (r->has_parts) {
+		store(r, out->data + table_at + 16 * FEATURES, out->size, 8);
+		store(r, out->data + table_at + 16 * FEATURES + 8, 8, 8);
+		put(r, out, 1, 8);
 	}
 }
 
@@ -317,7 +323,7 @@ struct bytes recording_finish(struct recording *r)
 
 	if (!r->attr_size)
 		r->attr_size = 128;
-	put_bytes(&out, r->big_endian ? "2ELIFREP" : "PERFILE2", 8);
+	put_bytes(&out, r->old_magic ? "PERFFILE" : r->big_endian ? "2ELIFREP" : "PERFILE2", 8);
 	if (r->pipe_form)
 		put_pipe_form(r, &out);
 	else

@@ -31,6 +31,8 @@ struct recording_event {
 struct recording {
 	bool big_endian;
 	bool pipe_form;
+	bool has_parts; /* it is the index of a folder, as with --threads */
+	bool old_magic; /* "PERFFILE" */
 	uint32_t attr_size; /* 128 by default */
 	const char *arch, *cpu_id; /* optional */
 	struct recording_event events[4];

@@ -23,7 +23,7 @@ int save_text(enum way way, const char *path, const char *text, struct hwpmu_err
 
 	if (way == AT_ONCE)
 		return hwp_save(path, text, size, err);
-	rc = hwp_new_file_open(&file, path, err);
+	rc = hwp_new_file_open(&file, path, false, err);
 	if (rc < 0)
 		return rc;
 	rc = write_part(&file, text, 0, size / 2);

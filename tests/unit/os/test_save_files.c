@@ -195,7 +195,7 @@ TEST(the_host_may_change_its_folder_meanwhile)
 	struct hwp_new_file file;
 
 	ck_assert_int_eq(chdir(folder), 0);
-	ASSERT_OK(hwp_new_file_open(&file, "file", &err));
+	ASSERT_OK(hwp_new_file_open(&file, "file", false, &err));
 	ck_assert(hwp_new_file_write_at(&file, "new", 3, 0) == 0 && chdir(test_folder()) == 0);
 	ASSERT_OK(hwp_new_file_commit(&file, &err));
 	ck_assert_str_eq(content_of(test_format("%s/file", folder)), "new");

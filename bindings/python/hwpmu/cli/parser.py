@@ -3,7 +3,7 @@
 import argparse
 
 from .. import __version__
-from . import diff, doctor, listing, profile, report, stat
+from . import diff, doctor, listing, profile, record, report, stat
 from .arguments import Parser, check_target
 from .failure import UsageError
 from .result_flags import choose_table
@@ -13,6 +13,7 @@ VERBS = [
     listing.VERB,
     stat.VERB,
     profile.VERB,
+    record.VERB,
     report.VERB,
     diff.VERB,
 ]
@@ -23,6 +24,7 @@ examples:
   hwpmu stat make -j8                   count a command's events
   hwpmu profile -o app.svg ./app        a table and a flame graph
   hwpmu profile -p 1234 -d 10           ten seconds of a running process
+  hwpmu record ./app                    write perf.data, to report here or elsewhere
   hwpmu report perf.data -o out.pb.gz   convert a recording to pprof
   hwpmu diff before.data after.data     what got slower or faster
 """

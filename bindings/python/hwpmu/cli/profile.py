@@ -32,7 +32,8 @@ def _call_graph(text: str) -> dict[str, Any]:
     return {"unwind": True, "stack_bytes": match[1] and whole_number(8, 65528)(match[1])}
 
 
-def _add_flags(parser: Parser) -> None:
+def add_sampling(parser: Parser) -> None:
+    """The flags that `start_profile` reads, but for --search-path."""
     add_target(parser)
     group = parser.add_argument_group("how to sample")
     source = group.add_mutually_exclusive_group()
@@ -75,13 +76,17 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "--parked", action="store_true", help="with --wall, also show threads that are idle"
     )
+
+
+def _add_flags(parser: Parser) -> None:
+    add_sampling(parser)
     add_results(parser)
 
 
 def profile(args: Namespace) -> int:
     check_outputs(args)
     with running(args, divert=args.json) as run, ExitStack() as stack:
-        samples = stack.enter_context(closing(_open(args, run.target, stack)))
+        samples = stack.enter_context(closing(start_profile(args, run.target, stack)))
         run.wait()
         samples.stop()
         Results(args, samples, run.heading, run.facts()).deliver(run.description)
@@ -104,7 +109,9 @@ def _seems_python(args: Namespace) -> bool:
     return False
 
 
-def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
+def start_profile(
+    args: Namespace, target: dict[str, Any], stack: ExitStack, record: str | None = None
+) -> Profile:
     chosen = {"unwind": args.unwind, "frame_pointers": args.frame_pointers}
     chosen |= args.call_graph or {}
     sampling = {"period": args.period, "frequency": args.frequency, "user_only": args.user_only}
@@ -115,6 +122,7 @@ def _open(args: Namespace, target: dict[str, Any], stack: ExitStack) -> Profile:
         "python": False if args.native else _seems_python(args) or None,
         "wall": args.wall,
         "parked": args.parked,
+        "record": record,
     }
     if args.source is None:
         naming["memory"] = ranks_data_of_event(args)

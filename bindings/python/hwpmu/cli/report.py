@@ -28,7 +28,7 @@ def _add_flags(parser: Parser) -> None:
         nargs="?",
         type=not_empty,
         metavar="RECORDING",
-        help="a file, or - for the standard input (perf.data)",
+        help="a file, a folder of 'perf record --threads', or - for the standard input (perf.data)",
     )
     parser.add_argument(
         "-i",
@@ -53,7 +53,7 @@ def _add_flags(parser: Parser) -> None:
         metavar="FILE",
         help="a copy of the recorded machine's /proc/kallsyms",
     )
-    add_results(parser)
+    add_results(parser, labelled=True)
 
 
 def report(args: Namespace) -> int:
@@ -76,8 +76,9 @@ def read_recording(args: Namespace) -> Profile:
     with replay(source) as stream:
         status = os.stat(source)
         is_file = stat.S_ISREG(status.st_mode)
+        is_stored = is_file or stat.S_ISDIR(status.st_mode)
         with (
-            contextlib.nullcontext() if is_file else _outlasting_the_writer(),
+            contextlib.nullcontext() if is_stored else _outlasting_the_writer(),
             showing_progress("Reading", _share_read(status.st_size if is_file else 0)),
         ):
             names = {"search_path": args.search_path, "kallsyms": args.kallsyms}

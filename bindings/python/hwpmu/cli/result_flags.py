@@ -12,10 +12,7 @@ from .arguments import JSON_SUFFIX, Once, Parser
 from .failure import UsageError
 from .values import not_empty, whole_number, word
 
-# The command can't label regions in the program that it measures.
-TABLES = {
-    name.replace("_", "-"): kind for name, kind in TABLE_KINDS.items() if not kind.needs_labels
-}
+TABLES = {name.replace("_", "-"): kind for name, kind in TABLE_KINDS.items()}
 SORTS = {name: [order.replace("_", "-") for order in kind.orders] for name, kind in TABLES.items()}
 ALL_SORTS = list(dict.fromkeys(key for keys in SORTS.values() for key in keys))
 # The flag whose samples each type of row needs.
@@ -29,17 +26,24 @@ DEFAULT_ROWS = 20
 EXPORTS = {name: each.description for name, each in FORMATS.items()}
 
 
-def add_results(parser: Parser, exports: Mapping[str, str] = EXPORTS) -> None:
-    """`exports` describes each format that the verb writes."""
-    parser.epilog = _exports_help(exports)
-    group = parser.add_argument_group("results")
+def add_table(group: argparse._ActionsContainer, purpose: str, *, labelled: bool = False) -> None:
+    """Only a program itself can label its regions, so only its own recording has them."""
     group.add_argument(
         "--table",
         type=lambda text: word(text).replace("_", "-"),
-        choices=TABLES,
+        choices=[name for name, kind in TABLES.items() if labelled or not kind.needs_labels],
         metavar="KIND",
-        help="what to rank: %(choices)s",
+        help=f"{purpose}: %(choices)s",
     )
+
+
+def add_results(
+    parser: Parser, exports: Mapping[str, str] = EXPORTS, *, labelled: bool = False
+) -> None:
+    """`exports` describes each format that the verb writes."""
+    parser.epilog = _exports_help(exports)
+    group = parser.add_argument_group("results")
+    add_table(group, "what to rank", labelled=labelled)
     group.add_argument(
         "--sort",
         type=word,
@@ -79,6 +83,10 @@ def add_results(parser: Parser, exports: Mapping[str, str] = EXPORTS) -> None:
             metavar="BINARY",
             help="the binary for BOLT and AutoFDO; by default the hottest",
         )
+    add_search_path(group)
+
+
+def add_search_path(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--search-path",
         action=Once,
@@ -111,7 +119,7 @@ def choose_table(args: argparse.Namespace) -> None:
     args.names_table = bool(args.table)
     args.table = args.table or next(name for name in TABLES if needs[name] == source)
     if (
-        args.verb == "profile"
+        args.verb in ("profile", "record")
         and needs[args.table] not in (None, source)
         and not ranks_data_of_event(args)
     ):
