@@ -31,6 +31,7 @@ static void seed(uint64_t fields, unsigned form)
 	struct recording r = {
 		.big_endian = form & 1,
 		.pipe_form = form & 2,
+		.old_magic = form == 5,
 		.arch = "x86_64",
 		.cpu_id = "AuthenticAMD,25,17,1",
 		.events = { { "ibs_op//", "ibs_op", 11, 0, 1000, fields, .regs_mask = 0x1c0,
@@ -51,7 +52,7 @@ static void seed(uint64_t fields, unsigned form)
 void fuzz_prepare(void)
 {
 	for (size_t i = 0; i < FUZZ_FIELD_SETS; i++)
-		for (unsigned form = 0; form < 5; form++)
+		for (unsigned form = 0; form < 6; form++)
 			seed(fuzz_field_sets[i], form);
 	saved_path = test_format("%s/saved.data", test_folder());
 	fuzz_confine();

@@ -50,14 +50,13 @@ def test_each_kind_of_code_table_ranks_in_each_of_its_orders(recording):
             assert "<table" in ranking._repr_html_()
 
 
-def test_the_command_offers_each_format_and_each_table_without_labels(run, recording):
+def test_the_command_offers_each_format_and_each_table(run, recording):
     text = run(*HWPMU, "report", "--help").stdout
     words = set(text.replace(",", " ").split())
     for each in FORMATS.values():
         assert each.description in text and words >= set(each.suffixes)
-    for name, kind in TABLE_KINDS.items():
-        assert kind.needs_labels or name.replace("_", "-") in words
-    assert "regions" not in words
+    assert words >= {name.replace("_", "-") for name in TABLE_KINDS}
+    assert "regions" not in run(*HWPMU, "profile", "--help").stdout
     result = run(*HWPMU, "report", "--table", "modules", "--json", recording)
     assert json.loads(result.stdout)["table"] == "modules"
 

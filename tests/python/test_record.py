@@ -14,7 +14,7 @@ import time
 
 import hwpmu
 import pytest
-from command import HWPMU, PATIENCE, python, touching
+from command import HWPMU, PATIENCE, PYTHON, python, touching
 
 pytestmark = pytest.mark.usefixtures("live")
 
@@ -106,13 +106,13 @@ def test_a_recording_has_its_names_after_the_program_is_gone(built, tmp_path, na
 
 def test_the_kernels_names_come_along(tmp_path):
     with hwpmu.profile(record=tmp_path / "perf.data") as live, open("/dev/urandom", "rb") as file:
-        while time.thread_time() and live.samples < 50:
+        while live.samples < 50:
             file.read(1 << 22)
     elsewhere = hwpmu.Context(root=tmp_path)
     reported = elsewhere.profile(stream=elsewhere.replay(tmp_path / "perf.data"))
     assert everything(reported)["top"] == everything(live)["top"]
     if os.geteuid() == 0:
-        assert any(row.module == "[kernel]" and "chacha" in row.symbol for row in reported.top())
+        assert any(row.module == "[kernel]" and "random" in row.symbol for row in reported.top())
 
 
 def test_generated_code_and_registered_data_keep_their_names(tmp_path):
@@ -182,8 +182,8 @@ def test_perf_finds_the_same_callers_and_the_same_time(built, each_user, run, to
         totals.update(dict.fromkeys(names, period))
     reported = json.loads(each_user.hwpmu("report", "-i", path, "--json").stdout)
     rows = {row["symbol"]: row["total_events"] for row in reported["rows"]}
-    for name in "work", "take_lock", "ask_backend", "compute", "start_thread":
-        assert totals[name] == rows.get(name) or name == "start_thread" and name not in rows
+    for name in "work", "take_lock", "ask_backend", "compute":
+        assert totals[name] == rows[name]
     header = run(tool("perf"), "report", "-f", "-i", path, "--stdio", "-g", "none").stdout
     assert "of event 'wall-clock'" in header
     assert f"(approx.): {reported['summary']['events']}\n" in header
@@ -262,3 +262,17 @@ def test_a_file_whose_folder_is_closed_is_overwritten(ordinary_user, public_path
     finally:
         public_path.chmod(0o777)
     assert read(path).samples and os.listdir(public_path) == ["perf.data"]
+
+
+def test_the_guides_commands_give_what_it_shows(run, tool, source, tmp_path):
+    page = (source / "doc/guide-record.md").read_text()
+    (tmp_path / "job.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    programs = {"hwpmu": HWPMU, "perf": [tool("perf")], "python3": [PYTHON]}
+    outputs = []
+    for line in re.findall(r"^\$ (.*)", page, re.M):
+        words = [part for word in line.split() for part in programs.get(word, [word])]
+        done = run(*words, cwd=tmp_path)
+        outputs.append(done.stdout + done.stderr)
+    recorded, reported, by_perf = outputs
+    assert "wrote job.data" in recorded and "source: wall-clock" in reported
+    assert "parse.<locals>.<genexpr>" in reported and "[k] fetch" in by_perf

@@ -70,6 +70,22 @@ describe("a profile", function()
     assert.equal(900, h.find(second:top(), "symbol", "touch").samples)
   end)
 
+  it("writes a recording that gives the same stacks", function()
+    local path = h.scratch "perf.data"
+    local p = fault_profile { record = path }
+    p:region("work", h.fault, 400)
+    assert(p:stop())
+    local read = assert(hwpmu.profile { stream = hwpmu.replay(path) })
+    h.contains(read:export "folded", "touch 400\n")
+    assert.equal(p:export "folded", read:export "folded")
+    assert.equal("work", read:regions()[1].symbol)
+    p:close()
+  end)
+
+  it("takes a list of processes", function()
+    h.fails("not_found", hwpmu.profile { pid = { 1, 2147483647 }, children = true })
+  end)
+
   it("saves and exports", function()
     local p = fault_profile { flat = true }
     h.fault(400)

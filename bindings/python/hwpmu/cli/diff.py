@@ -42,7 +42,7 @@ def _add_flags(parser: Parser) -> None:
         metavar="FILE",
         help="a copy of the recorded machine's /proc/kallsyms",
     )
-    add_results(parser, EXPORTS)
+    add_results(parser, EXPORTS, labelled=True)
 
 
 class _Comparison(Results):

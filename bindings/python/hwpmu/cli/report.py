@@ -28,7 +28,7 @@ def _add_flags(parser: Parser) -> None:
         nargs="?",
         type=not_empty,
         metavar="RECORDING",
-        help="a file, a folder of 'perf record --threads', or - for the standard input (perf.data)",
+        help="a file, a folder of perf's, or - for the standard input (perf.data)",
     )
     parser.add_argument(
         "-i",

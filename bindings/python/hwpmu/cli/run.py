@@ -57,7 +57,7 @@ class Run:
         if args.command:
             return shlex.join(args.command)
         if pids := pids_of(args):
-            return f"{'processes' if pids[1:] else 'process'} {','.join(map(str, pids))}"
+            return f"process{'es' if pids[1:] else ''} {','.join(map(str, pids))}"
         if args.cgroup:
             return f"cgroup {args.cgroup}"
         return f"CPUs {args.cpus}" if args.cpus else "the machine"
