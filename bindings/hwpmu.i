@@ -137,6 +137,7 @@ HWPMU_CALLBACK(hwpmu_cqm_entry_fn, hwpmu_cqm_entry)
 HWPMU_CALLBACK(hwpmu_encoding_fn, hwpmu_encoding)
 HWPMU_CALLBACK(hwpmu_finding_fn, hwpmu_finding)
 HWPMU_CALLBACK(hwpmu_iommu_fn, hwpmu_iommu)
+HWPMU_CALLBACK(hwpmu_metric_fn, hwpmu_metric)
 HWPMU_CALLBACK(hwpmu_named_event_fn, hwpmu_named_event)
 HWPMU_CALLBACK(hwpmu_pmu_info_fn, hwpmu_pmu_info)
 
@@ -146,6 +147,7 @@ HWPMU_CALLBACK(hwpmu_pmu_info_fn, hwpmu_pmu_info)
 %include <hwpmu/stream.h>
 %include <hwpmu/event.h>
 %include <hwpmu/counter.h>
+%include <hwpmu/metric.h>
 %include <hwpmu/iommu.h>
 %include <hwpmu/hv24x7.h>
 %include <hwpmu/cqm.h>

@@ -15,6 +15,7 @@ local hwpmu = {
   IbsRegisters = require("hwpmu.ibs").new_registers,
   LbrLayout = require("hwpmu.lbr").new_layout,
   prometheus = require("hwpmu.reading").prometheus,
+  topdown = require("hwpmu.reading").topdown,
 }
 
 for name, call in pairs(context.calls) do

@@ -93,6 +93,7 @@ enum hwpmu_term {
 	HWPMU_TERM_LBR_CALLS = 17, /**< Recording every kind of call. */
 	HWPMU_TERM_CQM_ROTATE = 18, /**< Letting cache groups take turns. */
 	HWPMU_TERM_CQM_TAKE = 19, /**< Taking threads from another cache group. */
+	HWPMU_TERM_METRIC_LIST = 20, /**< The list of metrics. */
 };
 
 /** One of an error's two texts. */

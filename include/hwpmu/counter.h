@@ -18,8 +18,13 @@ struct hwpmu_counters;
 enum hwpmu_counters_flag {
 	/** Always read by a system call, as where a hypervisor makes rdpmc slow. */
 	HWPMU_COUNTERS_NO_RDPMC = 1 << 0,
-	/** An event that the kernel refuses is not measured. The open fails only if all are. */
+	/**
+	 * An event that the kernel refuses is not measured, and nor is a metric that the machine
+	 * lacks. The open fails only if all are.
+	 */
 	HWPMU_COUNTERS_SKIP_REFUSED = 1 << 9,
+	/** Adds IPC and the miss rates of branches, L1d and L3, as far as the machine has them. */
+	HWPMU_COUNTERS_USUAL_METRICS = 1 << 20,
 };
 
 /** Options of hwpmu_counters_open(). */
@@ -27,8 +32,9 @@ struct hwpmu_counters_opts {
 	uint32_t size; /**< The size of this struct. */
 	uint32_t flags; /**< #hwpmu_counters_flag bits. */
 	/**
-	 * Events in perf's syntax, separated by commas. Those in braces count at the same times.
-	 * NULL means the usual eight, with #HWPMU_COUNTERS_SKIP_REFUSED.
+	 * Events in perf's syntax and metrics (see hwpmu_metric_iter()), separated by commas. Those
+	 * in braces count at the same times. NULL means the usual eight, with
+	 * #HWPMU_COUNTERS_SKIP_REFUSED.
 	 */
 	const char *events;
 	/** Any text, which every row of a reading carries as the label "group"; optional. */
@@ -45,7 +51,8 @@ struct hwpmu_counters_opts {
  * @param opts Options, or NULL.
  * @param[out] out The counters, to be closed by the caller; NULL on failure.
  * @param[out] err Optional.
- * @return 0, -EINVAL or -ENOENT for an event or target that is wrong, or the kernel's refusal.
+ * @return 0, -EINVAL or -ENOENT for an event or target that is wrong, -EOPNOTSUPP or -ENODEV for a
+ *	metric that the machine lacks, or the kernel's refusal.
  */
 HWPMU_API int hwpmu_counters_open(struct hwpmu_context *ctx, const struct hwpmu_counters_opts *opts,
 				  struct hwpmu_counters **out, struct hwpmu_error *err);
@@ -66,7 +73,7 @@ HWPMU_API int hwpmu_counters_stop(struct hwpmu_counters *counters, struct hwpmu_
  * Reads the totals since the start, without allocating. Before the first start they are not
  * measured.
  * @param counters The counters, running or stopped.
- * @param[out] values One for each event as it was named, in order; then one for each metric. Their
+ * @param[out] values One for each of hwpmu_counters_name()'s names, in order. Their
  *	units last until the counters are closed.
  * @param capacity The length of `values`; no more are written.
  * @param[out] err Optional.

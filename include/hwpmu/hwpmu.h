@@ -11,6 +11,7 @@
 #include <hwpmu/stream.h>
 #include <hwpmu/event.h>
 #include <hwpmu/counter.h>
+#include <hwpmu/metric.h>
 #include <hwpmu/iommu.h>
 #include <hwpmu/hv24x7.h>
 #include <hwpmu/cqm.h>

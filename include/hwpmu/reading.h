@@ -43,6 +43,7 @@ enum hwpmu_value_flag {
 	HWPMU_VALUE_WRONG_MEMBERS = 1 << 11,
 	/** The machine had more cache groups than its hardware tracks the traffic of. */
 	HWPMU_VALUE_CROWDED = 1 << 12,
+	HWPMU_VALUE_NO_TURN = 1 << 13, /**< An event waited for a counter all the time. */
 };
 
 /** One measured quantity. Its size is fixed, since other structs embed it. */
@@ -93,6 +94,9 @@ struct hwpmu_reading;
 enum hwpmu_reading_format {
 	HWPMU_READING_TABLE = 0, /**< Aligned columns, for people. */
 	HWPMU_READING_PROMETHEUS = 1, /**< Prometheus's text format. */
+	/** One line: which of top-down's shares is the largest, in the mean, and what to run next.
+	 */
+	HWPMU_READING_TOPDOWN = 2,
 };
 
 /** The row at `index`, or NULL past the last. The reading owns it. */
@@ -112,7 +116,8 @@ HWPMU_API uint64_t hwpmu_reading_time(const struct hwpmu_reading *reading);
  * @param format An #hwpmu_reading_format.
  * @param[out] out The text, to be freed with hwpmu_free(); NULL on failure.
  * @param[out] err Optional.
- * @return 0, -ENOMEM, or -EINVAL, as for two rows that Prometheus could not tell apart.
+ * @return 0, -ENOMEM, or -EINVAL, as for two rows that Prometheus could not tell apart, or
+ *	for top-down without its metrics.
  */
 HWPMU_API int hwpmu_reading_text(struct hwpmu_reading *const *readings, size_t count,
 				 uint32_t format, char **out, struct hwpmu_error *err);

@@ -13,7 +13,7 @@ static const char terms[][32] = {
 	TERM(STACKS),	       TERM(FIELD_ADDR),       TERM(FIELD_CALLCHAIN),
 	TERM(FIELD_USER_REGS), TERM(FIELD_USER_STACK), TERM(IBS_OP),
 	TERM(IBS_FETCH),       TERM(LBR_CALLS),	       TERM(CQM_ROTATE),
-	TERM(CQM_TAKE),
+	TERM(CQM_TAKE),	       TERM(METRIC_LIST),
 };
 
 static enum hwpmu_term term_at(const char *text)

@@ -27,6 +27,7 @@
 #define HWP_TERM_LBR_CALLS HWP_MARKED("HWPMU_LBR_CALLS")
 #define HWP_TERM_CQM_ROTATE HWP_MARKED("HWPMU_CQM_ROTATE")
 #define HWP_TERM_CQM_TAKE HWP_MARKED("HWPMU_CQM_TAKE")
+#define HWP_TERM_METRIC_LIST HWP_MARKED("hwpmu_metric_iter()")
 
 /* Turns the marks in a text that was just set into mentions. */
 void hwp_note_mentions(struct hwpmu_error *err, enum hwpmu_error_text which);

@@ -46,9 +46,13 @@ int hwp_counters_add_label(struct hwpmu_counters *counters, const char *name, co
 
 static void free_recipe(struct hwp_recipe *recipe)
 {
-	if (recipe)
+	while (recipe) {
+		struct hwp_recipe *next = recipe->next;
+
 		hwp_formula_free(&recipe->formula);
-	hwp_free(recipe);
+		hwp_free(recipe);
+		recipe = next;
+	}
 }
 
 static struct hwp_recipe *make_recipe(const struct hwp_metric *metric)
@@ -64,6 +68,7 @@ static struct hwp_recipe *make_recipe(const struct hwp_metric *metric)
 		recipe->formula.steps.items[i] = metric->formula->steps.items[i];
 	recipe->formula.steps.count = steps;
 	recipe->input_count = inputs;
+	recipe->core_kind = metric->core_kind;
 	memcpy(recipe->inputs, metric->inputs, inputs * sizeof(int));
 	return recipe;
 }
@@ -110,6 +115,19 @@ int hwp_counters_add_metric(struct hwpmu_counters *counters, const struct hwp_me
 	if (!total.recipe)
 		return hwp_fail_memory(err);
 	return push_total(counters, &total, metric->name, metric->unit, err);
+}
+
+int hwp_counters_add_variant(struct hwpmu_counters *counters, const struct hwp_metric *metric,
+			     struct hwpmu_error *err)
+{
+	struct hwp_total *total = &counters->totals.items[counters->totals.count - 1];
+	struct hwp_recipe *recipe = make_recipe(metric);
+
+	if (!recipe)
+		return hwp_fail_memory(err);
+	recipe->next = total->recipe;
+	total->recipe = recipe;
+	return 0;
 }
 
 int hwp_counters_add_part(struct hwpmu_counters *counters, const struct hwpmu_label *labels,
@@ -202,9 +220,14 @@ static int keep_member(struct hwpmu_counters *counters, const struct hwp_count *
 	size_t index = counters->members.count++;
 	struct hwp_group *group;
 
-	if (attr->disabled)
-		counters->groups.items[counters->groups.count++] =
-			(struct hwp_group){ .first = index, .always_runs = count->place.pid < 0 };
+	if (attr->disabled) {
+		counters->groups.items[counters->groups.count] =
+			(struct hwp_group){ .first = index,
+					    .peer = counters->groups.count,
+					    .bundle = count->event->bundle,
+					    .always_runs = count->place.pid < 0 };
+		counters->groups.count++;
+	}
 	group = &counters->groups.items[counters->groups.count - 1];
 	group->length++;
 	adopt_quirks(group, hwp_driver_of(count->event->pmu));
@@ -213,6 +236,7 @@ static int keep_member(struct hwpmu_counters *counters, const struct hwp_count *
 		.never_competes =
 			hwp_event_is_software(count->event) || attr->type == HWP_TYPE_BREAKPOINT,
 		.roams = count->event->has_cpus,
+		.core_kind = hwp_event_core_kind(count->event),
 		.is_level = count->event->is_level,
 		.group = counters->groups.count - 1,
 		.total = (size_t)count->total,
@@ -236,6 +260,30 @@ static int check_countable(const struct hwpmu_counters *counters, const struct h
 	return cause.message ? hwp_fail_cause(err, -EOPNOTSUPP, cause) : 0;
 }
 
+/* The kernel has only EINVAL for that. */
+static bool is_one_too_many(struct hwpmu_counters *counters, const struct hwp_count *count)
+{
+	const struct hwp_group *group = &counters->groups.items[counters->groups.count - 1];
+	struct hwp_attr attr;
+	int fd = open_event(counters, count, -1, &attr);
+
+	hwp_sys_close(fd);
+	return fd >= 0 && !hwp_event_is_software(count->event) &&
+	       !counters->members.items[group->first].never_competes;
+}
+
+static int refuse_large_group(const struct hwpmu_counters *counters, const struct hwp_event *event,
+			      struct hwpmu_error *err)
+{
+	hwp_error_set(err, -EINVAL, HWPMU_REASON_UNSUPPORTED,
+		      "it does not fit in its group: the %zu events before it leave it no counter, "
+		      "or are another PMU's",
+		      counters->groups.items[counters->groups.count - 1].length);
+	hwp_remedy(err, "split the group, or leave the braces out, so that the events take turns");
+	hwp_error_prefix(err, "can't open %s", event->name);
+	return -EINVAL;
+}
+
 int hwp_counters_add_event(struct hwpmu_counters *counters, const struct hwp_count *count,
 			   struct hwpmu_error *err)
 {
@@ -257,6 +305,8 @@ int hwp_counters_add_event(struct hwpmu_counters *counters, const struct hwp_cou
 		fd = open_event(counters, count, -1, &attr);
 	if (fd >= 0)
 		return keep_member(counters, count, &attr, fd);
+	if (fd == -EINVAL && joins && is_one_too_many(counters, count))
+		return refuse_large_group(counters, count->event, err);
 	hwp_diagnose_open(counters->ctx, count->event, &attr, count->place, fd, err);
 	return fd;
 }
@@ -264,14 +314,18 @@ int hwp_counters_add_event(struct hwpmu_counters *counters, const struct hwp_cou
 static void link_members(struct hwpmu_counters *counters)
 {
 	counters->is_simple = counters->groups.count == 1 && !counters->source.check &&
-			      !counters->misses_parts && !counters->witnesses.count &&
+			      !counters->hidden_totals && !counters->misses_parts &&
+			      !counters->witnesses.count &&
 			      counters->members.count == counters->totals.count &&
 			      counters->members.count <= HWP_MAX_DIRECT;
 	for (size_t i = counters->members.count; i-- > 0;) {
 		struct hwp_member *member = &counters->members.items[i];
 		const struct hwp_group *group = &counters->groups.items[member->group];
 		struct hwp_total *total = &counters->totals.items[member->total];
+		struct hwp_part *part = &counters->parts.items[member->part];
 
+		part->first_member = i;
+		part->end_member = HWP_MAX(part->end_member, i + 1);
 		member->next = total->first;
 		total->first = i;
 		member->exact = (struct hwpmu_value){ .coverage = 1,
@@ -302,7 +356,7 @@ static int complete(struct hwpmu_counters *counters, struct hwpmu_error *err)
 
 	move_leaders_high(counters);
 	link_members(counters);
-	for (size_t i = 0; i < counters->totals.count; i++) {
+	for (size_t i = 0; i < hwp_counters_shown(counters); i++) {
 		const struct hwp_total *total = &counters->totals.items[i];
 
 		if (total->first == HWP_NO_MEMBER && !total->recipe && !total->refusal)

@@ -33,6 +33,7 @@ struct hwp_metric {
 	enum hwpmu_scope scope;
 	const struct hwp_formula *formula; /* its inputs are counts in their units; it is copied */
 	const int *inputs; /* for each of those, the total of an event, which may be added later */
+	unsigned core_kind; /* if not 0, only the events with this hwp_event_core_kind() count */
 	bool is_count; /* it grows like its inputs, and is no level or ratio */
 	bool adds_up; /* the whole is the sum of the parts, not the formula of the totals */
 };
@@ -61,6 +62,9 @@ int hwp_counters_add_total(struct hwpmu_counters *counters, const struct hwp_eve
 			   enum hwpmu_scope scope, struct hwpmu_error *err);
 int hwp_counters_add_metric(struct hwpmu_counters *counters, const struct hwp_metric *metric,
 			    struct hwpmu_error *err);
+/* Gives the metric that was added last its formula for one more kind of core. */
+int hwp_counters_add_variant(struct hwpmu_counters *counters, const struct hwp_metric *metric,
+			     struct hwpmu_error *err);
 
 /* Names are static; values are cut at 63 bytes. A part without labels gets no rows. */
 int hwp_counters_add_part(struct hwpmu_counters *counters, const struct hwpmu_label *labels,

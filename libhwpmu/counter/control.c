@@ -224,7 +224,7 @@ HWP_NOINLINE static int read_in_full(struct hwpmu_counters *counters, struct hwp
 				     size_t capacity, struct hwpmu_error *err)
 {
 	int rc = hwp_counters_refresh(counters, err);
-	size_t count = rc < 0 ? 0 : HWP_MIN(capacity, counters->totals.count);
+	size_t count = rc < 0 ? 0 : HWP_MIN(capacity, hwp_counters_shown(counters));
 
 	if (rc < 0)
 		return rc;
@@ -238,7 +238,7 @@ HWP_NOINLINE static int read_in_full(struct hwpmu_counters *counters, struct hwp
 	hwp_counters_evaluate(counters, HWP_SINCE_START);
 	for (size_t i = 0; i < count; i++)
 		values[i] = counters->totals.items[i].values[HWP_SINCE_START];
-	return (int)counters->totals.count;
+	return (int)hwp_counters_shown(counters);
 }
 
 /* For when a direct read finds something to scale or to explain. */
@@ -283,7 +283,7 @@ int hwpmu_counters_read(struct hwpmu_counters *counters, struct hwpmu_value *val
 int hwpmu_counters_check(const struct hwpmu_counters *counters, size_t index,
 			 struct hwpmu_error *err)
 {
-	if (!counters || index >= counters->totals.count)
+	if (!counters || index >= hwp_counters_shown(counters))
 		return hwp_fail_input(err, "the counters have no value at index %zu", index);
 	if (!counters->totals.items[index].refusal)
 		return 0;
@@ -292,6 +292,6 @@ int hwpmu_counters_check(const struct hwpmu_counters *counters, size_t index,
 
 const char *hwpmu_counters_name(const struct hwpmu_counters *counters, size_t index)
 {
-	return counters && index < counters->totals.count ? counters->totals.items[index].name
-							  : NULL;
+	return counters && index < hwp_counters_shown(counters) ? counters->totals.items[index].name
+								: NULL;
 }

@@ -49,6 +49,8 @@ static inline size_t hwp_group_counts_size(size_t length)
 /* Events that the kernel schedules together. Its members lie side by side, the leader first. */
 struct hwp_group {
 	size_t first, length;
+	size_t peer; /* a ring of the groups of one bundle, on the PMUs of a hybrid CPU */
+	unsigned bundle; /* as its leader's */
 	bool always_runs; /* on a CPU for every task, so its time follows the clock */
 	/* A thread that is born during a switch may miss it, so starts and stops only subtract. */
 	bool stays_on;
@@ -75,6 +77,7 @@ struct hwp_member {
 	bool roams; /* its task may move to a core with fewer registers */
 	struct hwp_held event;
 	struct hwp_control_page *page;
+	unsigned core_kind;
 	size_t group, total, part;
 	size_t next; /* of the same total */
 	size_t peer; /* a ring of those that count one task on the PMUs of a hybrid CPU */
@@ -111,6 +114,8 @@ struct hwp_witness {
 /* How a metric follows from totals. */
 struct hwp_recipe {
 	struct hwp_formula formula; /* without its names */
+	struct hwp_recipe *next; /* for another kind of core */
+	unsigned core_kind;
 	size_t input_count;
 	int inputs[];
 };
@@ -132,6 +137,7 @@ struct hwp_total {
 
 struct hwp_part {
 	enum hwpmu_scope scope;
+	size_t first_member, end_member; /* its own lie among these */
 	size_t label_count;
 	struct {
 		const char *name;
@@ -161,6 +167,7 @@ struct hwpmu_counters {
 	HWP_ARRAY(struct hwp_member) members;
 	HWP_ARRAY(struct hwp_group) groups;
 	HWP_ARRAY(struct hwp_total) totals;
+	size_t hidden_totals; /* so many at the end are inputs that the user did not name */
 	HWP_ARRAY(struct hwp_part) parts;
 	HWP_ARRAY(struct hwp_witness) witnesses;
 	struct hwp_tripwire tripwire;
@@ -200,6 +207,16 @@ static inline void hwp_forbid_direct_reads(struct hwpmu_counters *counters)
 
 	counters->direct.until = &never;
 	counters->is_plain = false;
+}
+
+static inline size_t hwp_counters_shown(const struct hwpmu_counters *counters)
+{
+	return counters->totals.count - counters->hidden_totals;
+}
+
+static inline bool hwp_member_is_on(const struct hwp_member *member, unsigned core_kind)
+{
+	return !core_kind || member->core_kind == core_kind;
 }
 
 /* Closes the members and drops the parts from these indexes on. */
@@ -265,6 +282,9 @@ void hwp_clock_withhold(struct hwpmu_value *value);
 
 /* Works out the values of the members and the totals from what was last read. */
 void hwp_counters_evaluate(struct hwpmu_counters *counters, enum hwp_since since);
+/* For that, once the members have theirs. */
+struct hwpmu_value hwp_metric_of_whole(const struct hwpmu_counters *counters,
+				       const struct hwp_total *total, enum hwp_since since);
 /* After that, a metric's value in one part. False if the part lacks an input. */
 bool hwp_metric_of_part(const struct hwpmu_counters *counters, const struct hwp_total *total,
 			size_t part, enum hwp_since since, struct hwpmu_value *out);

@@ -1,7 +1,7 @@
 /* From counts and times to values that say how far to trust them. */
 #include <math.h>
 
-#include "counter/counters.h"
+#include "counter/sum.h"
 
 /* Our clock and the kernel's differ a little, and a pause for a read is usually negligible. */
 #define TOLERATED_SHARE 100
@@ -39,21 +39,33 @@ static struct hwp_times group_times(const struct hwp_group *group, enum hwp_sinc
 	return times;
 }
 
-/* On a hybrid CPU a task is on one PMU at a time, so its events cover its time between them. */
+static void add_peer(struct hwp_times *times, const struct hwp_group *peer, enum hwp_since since)
+{
+	struct hwp_times more = group_times(peer, since);
+
+	if (!more.failures)
+		times->enabled = HWP_MIN(times->enabled, more.enabled);
+	times->running += more.running;
+}
+
+/*
+ * On a hybrid CPU a task is on one PMU at a time, so its events cover its time between them. An
+ * event that only one kind of core counts for a metric does so with the metric's other groups.
+ */
 static struct hwp_times member_times(const struct hwpmu_counters *counters,
 				     const struct hwp_member *member, enum hwp_since since)
 {
 	const struct hwp_member *members = counters->members.items;
-	struct hwp_times times = group_times(&counters->groups.items[member->group], since);
+	const struct hwp_group *groups = counters->groups.items;
+	struct hwp_times times = group_times(&groups[member->group], since);
 
-	for (const struct hwp_member *peer = &members[member->peer]; peer != member;
-	     peer = &members[peer->peer]) {
-		struct hwp_times more = group_times(&counters->groups.items[peer->group], since);
-
-		if (!more.failures)
-			times.enabled = HWP_MIN(times.enabled, more.enabled);
-		times.running += more.running;
-	}
+	if (member->total >= hwp_counters_shown(counters))
+		for (size_t at = groups[member->group].peer; at != member->group;
+		     at = groups[at].peer)
+			add_peer(&times, &groups[at], since);
+	else
+		for (size_t at = member->peer; &members[at] != member; at = members[at].peer)
+			add_peer(&times, &groups[members[at].group], since);
 	times.running = HWP_MIN(times.running, times.enabled);
 	return times;
 }
@@ -80,11 +92,6 @@ static double estimate_since_start(const struct hwpmu_counters *counters,
 	if (!last.running && last.enabled)
 		return before * ((double)all->enabled / (double)(all->enabled - last.enabled));
 	return before + scaled(count - member->at_reading.count, &last);
-}
-
-static uint64_t to_count(double estimate)
-{
-	return estimate < 0x1p64 ? (uint64_t)(estimate + 0.5) : UINT64_MAX;
 }
 
 static bool has_no_count(const struct hwp_group *group, const struct hwp_times *times,
@@ -127,6 +134,8 @@ static void evaluate_member(const struct hwpmu_counters *counters, struct hwp_me
 				       .unit = total->unit };
 	if (falls_short(&times) && counters->witnesses.count)
 		value->flags |= HWPMU_VALUE_MISSES_TASKS;
+	if (times.enabled && !times.running && !member->never_competes && !member->misses_cores)
+		value->flags |= HWPMU_VALUE_NO_TURN;
 	if (!hwp_counters_have_begun(counters) || (member->is_level && times.failures) ||
 	    has_no_count(&counters->groups.items[member->group], &times, count) ||
 	    (!whole && has_gap && !count) ||
@@ -138,21 +147,15 @@ static void evaluate_member(const struct hwpmu_counters *counters, struct hwp_me
 	if (!member->is_level && (times.running < times.enabled || estimate != (double)count)) {
 		value->status =
 			member->misses_cores ? HWPMU_STATUS_PARTIAL : HWPMU_STATUS_ESTIMATED;
-		value->count = member->misses_cores ? count : to_count(estimate);
+		value->count = member->misses_cores ? count : hwp_round_to_count(estimate);
 	}
 	if (has_gap || counters->doubts)
 		value->status = HWPMU_STATUS_PARTIAL;
 	value->value = (double)value->count * total->scale;
 }
 
-struct sum {
-	struct hwpmu_value value;
-	double covered, weight;
-	bool lacks_part;
-};
-
 /* Exact, estimated and partial are numbered from better to worse. */
-static void add_to_sum(struct sum *sum, const struct hwpmu_value *part, double weight)
+void hwp_sum_add(struct hwp_sum *sum, const struct hwpmu_value *part, double weight)
 {
 	sum->value.flags |= part->flags;
 	sum->weight += weight;
@@ -167,7 +170,7 @@ static void add_to_sum(struct sum *sum, const struct hwpmu_value *part, double w
 	sum->covered += part->coverage * weight;
 }
 
-static struct hwpmu_value finish_sum(struct sum *sum, const struct hwp_total *total)
+struct hwpmu_value hwp_sum_finish(struct hwp_sum *sum, const struct hwp_total *total)
 {
 	struct hwpmu_value value = sum->value;
 
@@ -186,19 +189,22 @@ static struct hwpmu_value finish_sum(struct sum *sum, const struct hwp_total *to
 	return value;
 }
 
-static struct hwpmu_value add_members(const struct hwpmu_counters *counters,
-				      const struct hwp_total *total, enum hwp_since since)
+struct hwpmu_value hwp_sum_of_members(const struct hwpmu_counters *counters,
+				      const struct hwp_total *total, unsigned core_kind,
+				      enum hwp_since since)
 {
-	struct sum sum = { .value.flags = (counters->misses_parts ? HWPMU_VALUE_MISSES_TASKS : 0) |
-					  (total->refusal ? HWPMU_VALUE_REFUSED : 0),
-			   .lacks_part = counters->misses_parts || total->refusal };
+	struct hwp_sum sum = { .value.flags =
+				       (counters->misses_parts ? HWPMU_VALUE_MISSES_TASKS : 0) |
+				       (total->refusal ? HWPMU_VALUE_REFUSED : 0),
+			       .lacks_part = counters->misses_parts || total->refusal };
 
 	for (size_t i = total->first; i != HWP_NO_MEMBER; i = counters->members.items[i].next) {
 		const struct hwp_member *member = &counters->members.items[i];
 
-		add_to_sum(&sum, &member->values[since], (double)member->weights[since]);
+		if (hwp_member_is_on(member, core_kind))
+			hwp_sum_add(&sum, &member->values[since], (double)member->weights[since]);
 	}
-	return finish_sum(&sum, total);
+	return hwp_sum_finish(&sum, total);
 }
 
 double hwp_member_seconds(const struct hwpmu_counters *counters, const struct hwp_member *member,
@@ -209,113 +215,17 @@ double hwp_member_seconds(const struct hwpmu_counters *counters, const struct hw
 	return (double)(counters->read_at - counters->since[since]) / 1e9;
 }
 
-static struct hwpmu_value apply_formula(const struct hwp_total *total, enum hwp_since since,
-					const struct hwpmu_value *const *inputs, double seconds)
-{
-	const struct hwp_recipe *recipe = total->recipe;
-	struct hwpmu_value value = { .coverage = 1, .scope = total->scope, .unit = total->unit };
-	double numbers[HWP_FORMULA_MAX_INPUTS] = { 0 };
-	bool complete = true;
-
-	for (size_t i = 0; i < recipe->input_count; i++) {
-		numbers[i] = inputs[i]->value;
-		complete &= inputs[i]->status != HWPMU_STATUS_NOT_MEASURED;
-		value.status = HWP_MAX(value.status, inputs[i]->status);
-		value.coverage = HWP_MIN(value.coverage, inputs[i]->coverage);
-		value.flags |= inputs[i]->flags;
-	}
-	value.value = complete ? hwp_formula_run(&recipe->formula, numbers, seconds) : NAN;
-	if (!total->is_level && value.value >= 0)
-		value.count = to_count(value.value);
-	if (!total->is_level && since == HWP_SINCE_READING) {
-		value.value /= seconds;
-		value.unit = total->rate_unit;
-	}
-	if (!isfinite(value.value)) {
-		value.value = NAN;
-		value.status = HWPMU_STATUS_NOT_MEASURED;
-	}
-	return value;
-}
-
-static const struct hwp_member *find_member(const struct hwpmu_counters *counters, int total,
-					    size_t part)
-{
-	size_t at = counters->totals.items[total].first;
-
-	while (at != HWP_NO_MEMBER && counters->members.items[at].part != part)
-		at = counters->members.items[at].next;
-	return at == HWP_NO_MEMBER ? NULL : &counters->members.items[at];
-}
-
-bool hwp_metric_of_part(const struct hwpmu_counters *counters, const struct hwp_total *total,
-			size_t part, enum hwp_since since, struct hwpmu_value *out)
-{
-	const struct hwpmu_value *inputs[HWP_FORMULA_MAX_INPUTS] = { 0 };
-	double seconds = 0;
-
-	for (size_t i = 0; i < total->recipe->input_count; i++) {
-		const struct hwp_member *member =
-			find_member(counters, total->recipe->inputs[i], part);
-
-		if (!member)
-			return false;
-		inputs[i] = &member->values[since];
-		seconds = HWP_MAX(seconds, hwp_member_seconds(counters, member, since));
-	}
-	*out = apply_formula(total, since, inputs, seconds);
-	out->scope = counters->parts.items[part].scope;
-	return true;
-}
-
-static struct hwpmu_value add_metric_parts(const struct hwpmu_counters *counters,
-					   const struct hwp_total *total, enum hwp_since since)
-{
-	struct sum sum = { .lacks_part = counters->misses_parts };
-	struct hwpmu_value value;
-
-	for (size_t part = 0; part < counters->parts.count; part++)
-		if (hwp_metric_of_part(counters, total, part, since, &value))
-			add_to_sum(&sum, &value, 1);
-	return finish_sum(&sum, total);
-}
-
-static struct hwpmu_value metric_of_totals(const struct hwpmu_counters *counters,
-					   const struct hwp_total *total, enum hwp_since since)
-{
-	const struct hwpmu_value *inputs[HWP_FORMULA_MAX_INPUTS] = { 0 };
-	double seconds = 0;
-
-	for (size_t i = 0; i < total->recipe->input_count; i++) {
-		const struct hwp_total *input = &counters->totals.items[total->recipe->inputs[i]];
-		const struct hwp_member *members = counters->members.items;
-
-		inputs[i] = &input->values[since];
-		for (size_t at = input->first; at != HWP_NO_MEMBER; at = members[at].next)
-			seconds =
-				HWP_MAX(seconds, hwp_member_seconds(counters, &members[at], since));
-	}
-	return apply_formula(total, since, inputs, seconds);
-}
-
 void hwp_counters_evaluate(struct hwpmu_counters *counters, enum hwp_since since)
 {
 	struct hwp_total *totals = counters->totals.items;
 
 	for (size_t i = 0; i < counters->members.count; i++)
 		evaluate_member(counters, &counters->members.items[i], since);
-	for (size_t i = 0; i < counters->totals.count; i++) {
-		if (!totals[i].recipe)
-			totals[i].values[since] = add_members(counters, &totals[i], since);
+	for (size_t i = 0; i < hwp_counters_shown(counters); i++) {
+		totals[i].values[since] =
+			totals[i].recipe ? hwp_metric_of_whole(counters, &totals[i], since)
+					 : hwp_sum_of_members(counters, &totals[i], 0, since);
 		if (totals[i].side)
 			hwp_clock_split(counters, &totals[i], since);
-	}
-	for (size_t i = 0; i < counters->totals.count; i++) {
-		if (!totals[i].recipe)
-			continue;
-		if (totals[i].adds_up)
-			totals[i].values[since] = add_metric_parts(counters, &totals[i], since);
-		else
-			totals[i].values[since] = metric_of_totals(counters, &totals[i], since);
 	}
 }

@@ -1,9 +1,10 @@
 /* Opening a list of events on a target. */
 #include <stdio.h>
+#include <string.h>
 
 #include "core/context.h"
 #include "core/opts.h"
-#include "counter/counters.h"
+#include "counter/planned.h"
 #include "diagnose/unit.h"
 #include "event/target.h"
 #include "os/cpu.h"
@@ -14,13 +15,16 @@
 #define USUAL_EVENTS                                              \
 	"task-clock,context-switches,cpu-migrations,page-faults," \
 	"cycles,instructions,branches,branch-misses"
-#define KNOWN_FLAGS (HWPMU_COUNTERS_NO_RDPMC | HWPMU_COUNTERS_SKIP_REFUSED)
+#define KNOWN_FLAGS \
+	(HWPMU_COUNTERS_NO_RDPMC | HWPMU_COUNTERS_SKIP_REFUSED | HWPMU_COUNTERS_USUAL_METRICS)
 
 struct opener {
 	struct hwpmu_counters *counters;
 	struct hwp_events events;
+	struct hwp_metric_plan plan;
 	struct hwp_target target;
 	struct hwp_cpuset online; /* read only if an event needs it */
+	size_t first_part; /* of the place that is being opened */
 	bool may_rdpmc;
 	bool skips_refused;
 	bool keeps_apart; /* software events outside braces */
@@ -46,6 +50,20 @@ static bool belongs_at(const struct hwp_event *event, int cpu)
 	       hwp_cpuset_has(&event->cpus, cpu);
 }
 
+/* The events of one place share a part, so that it has its own value of each metric. */
+static int find_part(const struct opener *opener, const struct hwpmu_label *labels, size_t count)
+{
+	for (size_t i = opener->first_part;
+	     opener->events.has_metrics && i < opener->counters->parts.count; i++) {
+		const struct hwp_part *part = &opener->counters->parts.items[i];
+
+		if (part->label_count == count &&
+		    (!count || strcmp(part->labels[count - 1].value, labels[count - 1].value) == 0))
+			return (int)i;
+	}
+	return -1;
+}
+
 static int add_part(struct opener *opener, const struct hwp_event *event, struct hwp_place place,
 		    struct hwpmu_error *err)
 {
@@ -53,6 +71,7 @@ static int add_part(struct opener *opener, const struct hwp_event *event, struct
 	struct hwpmu_label labels[HWP_MAX_PART_LABELS];
 	size_t count = 0;
 	char number[16];
+	int found;
 
 	if (scope != HWPMU_SCOPE_THREAD) {
 		bool is_thread = scope == HWPMU_SCOPE_PROCESS;
@@ -68,7 +87,9 @@ static int add_part(struct opener *opener, const struct hwp_event *event, struct
 	}
 	if (event->is_shared || event->has_instances)
 		labels[count++] = (struct hwpmu_label){ "pmu", event->pmu };
-	return hwp_counters_add_part(opener->counters, labels, count, scope, err);
+	found = find_part(opener, labels, count);
+	return found >= 0 ? found
+			  : hwp_counters_add_part(opener->counters, labels, count, scope, err);
 }
 
 static bool is_on_every_cpu(const struct opener *opener, const struct hwp_event *event)
@@ -162,10 +183,13 @@ static int add_pooled(struct opener *opener, struct hwp_place place, struct hwpm
 
 static int open_at(struct opener *opener, struct hwp_place place, struct hwpmu_error *err)
 {
-	size_t first = opener->counters->members.count;
-	int rc = add_pooled(opener, place, err);
+	size_t first = opener->counters->members.count,
+	       first_group = opener->counters->groups.count;
 	bool has_leader = false;
+	int rc;
 
+	opener->first_part = opener->counters->parts.count;
+	rc = add_pooled(opener, place, err);
 	for (size_t i = 0; rc >= 0 && i < opener->events.count; i++) {
 		const struct hwp_event *event = &opener->events.items[i];
 
@@ -181,6 +205,8 @@ static int open_at(struct opener *opener, struct hwp_place place, struct hwpmu_e
 		if (place.cpu < 0 && event->has_cpus)
 			join_peers(opener, event, first);
 	}
+	if (rc >= 0 && place.cpu < 0 && opener->events.has_metrics)
+		hwp_counters_join_bundles(opener->counters, first_group);
 	return rc < 0 ? rc : 0;
 }
 
@@ -300,22 +326,40 @@ static int refuse_shared(const struct hwp_event *event, enum hwpmu_scope scope,
 	return -EINVAL;
 }
 
-static int add_totals(struct opener *opener, struct hwpmu_error *err)
+static int add_total(struct opener *opener, const struct hwp_event *event, struct hwpmu_error *err)
 {
 	enum hwpmu_scope scope = opener->target.scope;
-	const struct hwp_event *event;
 	int rc = 0;
 
-	for (unsigned item = 0; rc >= 0 && (event = find_item(&opener->events, item)); item++) {
-		if (event->is_shared && scope != HWPMU_SCOPE_MACHINE)
-			return refuse_shared(event, scope, err);
-		if (event->has_cpus && hwp_cpuset_next(&opener->online, 0) < 0)
-			rc = hwp_cpus_online(opener->counters->ctx, &opener->online, err);
-		if (rc >= 0)
-			rc = hwp_counters_add_total(opener->counters, event,
-						    event->is_shared ? HWPMU_SCOPE_UNIT : scope,
-						    err);
+	if (event->is_shared && scope != HWPMU_SCOPE_MACHINE)
+		return refuse_shared(event, scope, err);
+	if (event->has_cpus && hwp_cpuset_next(&opener->online, 0) < 0)
+		rc = hwp_cpus_online(opener->counters->ctx, &opener->online, err);
+	return rc < 0 ? rc
+		      : hwp_counters_add_total(opener->counters, event,
+					       event->is_shared ? HWPMU_SCOPE_UNIT : scope, err);
+}
+
+static int add_totals(struct opener *opener, struct hwpmu_error *err)
+{
+	struct hwpmu_counters *counters = opener->counters;
+	struct hwp_metric_plan *plan = &opener->plan;
+	size_t metrics = 0;
+	int rc = 0;
+
+	for (unsigned item = 0; rc >= 0; item++) {
+		const struct hwp_event *event = find_item(&opener->events, item);
+
+		if (event)
+			rc = add_total(opener, event, err);
+		else if (metrics < plan->metrics.count)
+			rc = hwp_counters_add_planned(counters, &plan->metrics.items[metrics++],
+						      opener->target.scope, err);
+		else
+			break;
 	}
+	if (rc >= 0 && metrics)
+		counters->hidden_totals = counters->totals.count - plan->named_items;
 	return rc;
 }
 
@@ -363,16 +407,29 @@ static int open_on_target(struct opener *opener, const struct hwpmu_counters_opt
 		rc = open_on_cpus(opener, err);
 	if (rc >= 0 && !counters->members.count && first_refusal(counters))
 		return hwp_error_copy(err, first_refusal(counters));
+	if (rc >= 0 && opener->plan.metrics.count)
+		rc = hwp_counters_pass_refusals_on(counters, err);
 	return rc < 0 ? rc : hwp_counters_set_tripwire(counters, err);
 }
 
-static int parse_events(struct hwpmu_context *ctx, const char *text, struct hwp_events *out,
-			struct hwpmu_error *err)
+static int parse_events(struct hwpmu_context *ctx, const struct hwpmu_counters_opts *opts,
+			struct opener *opener, struct hwpmu_error *err)
 {
-	int rc = hwp_events_parse(ctx, text, out, err), cause = 0;
+	struct hwp_events *events = &opener->events;
+	bool adds_usual = opts->flags & HWPMU_COUNTERS_USUAL_METRICS;
+	int rc, cause = 0;
 
-	if (rc < 0 && out->missing_pmu[0])
-		cause = hwp_diagnose_missing_pmu(ctx, out->missing_pmu, err);
+	events->takes_metrics = true;
+	events->has_metrics = adds_usual;
+	opener->skips_refused = !opts->events || (opts->flags & HWPMU_COUNTERS_SKIP_REFUSED);
+	rc = hwp_events_parse(ctx, opts->events ? opts->events : USUAL_EVENTS, events, err);
+	if (rc < 0 && events->missing_pmu[0])
+		cause = hwp_diagnose_missing_pmu(ctx, events->missing_pmu, err);
+	if (rc == 0 && events->has_metrics)
+		rc = hwp_metrics_plan(ctx, events,
+				      (opener->skips_refused ? HWP_PLAN_SKIP_LACKING : 0) |
+					      (adds_usual ? HWP_PLAN_ADD_USUAL : 0),
+				      &opener->plan, err);
 	return cause ? cause : rc;
 }
 
@@ -408,19 +465,19 @@ int hwpmu_counters_open(struct hwpmu_context *ctx, const struct hwpmu_counters_o
 	if (rc >= 0)
 		rc = hwp_check_flags("the flags", opts.flags, KNOWN_FLAGS, err);
 	if (rc >= 0)
-		rc = parse_events(ctx, opts.events ? opts.events : USUAL_EVENTS, &opener.events,
-				  err);
+		rc = parse_events(ctx, &opts, &opener, err);
 	if (rc >= 0)
 		rc = hwp_target_resolve(ctx, &opts.target, &opener.target, err);
 	if (rc >= 0)
 		rc = hwp_counters_begin(ctx, &opener.counters, err);
 	if (rc >= 0) {
 		opener.may_rdpmc = !(opts.flags & HWPMU_COUNTERS_NO_RDPMC);
-		opener.skips_refused = !opts.events || (opts.flags & HWPMU_COUNTERS_SKIP_REFUSED);
 		rc = open_on_target(&opener, &opts, err);
 	}
 	hwp_target_release(&opener.target);
 	HWP_ARRAY_FREE(&opener.events);
+	if (opener.plan.cores)
+		hwp_metric_plan_free(&opener.plan);
 	rc = hwp_counters_finish(opener.counters, rc, out, err);
 	if (rc < 0)
 		return rc;

@@ -17,13 +17,14 @@ enum quantity {
 	BYTES,
 	BYTES_PER_SECOND,
 	JOULES,
+	WATTS,
 	RATIO,
 	QUANTITIES
 };
 
-static const char quantity_names[QUANTITIES][20] = { "",       "seconds",
-						     "bytes",  "bytes_per_second",
-						     "joules", "ratio" };
+static const char quantity_names[QUANTITIES][20] = {
+	"", "seconds", "bytes", "bytes_per_second", "joules", "watts", "ratio"
+};
 
 static const struct unit {
 	char name[8];
@@ -34,8 +35,8 @@ static const struct unit {
 	{ "ms", SECONDS, 1e3 },	   { "s", SECONDS, 1 },
 	{ "bytes", BYTES, 1 },	   { "KiB", BYTES, 0x1p-10 },
 	{ "MiB", BYTES, 0x1p-20 }, { "bytes/s", BYTES_PER_SECOND, 1 },
-	{ "Joules", JOULES, 1 },   { "ratio", RATIO, 1 },
-	{ "", PLAIN, 1 },
+	{ "Joules", JOULES, 1 },   { "W", WATTS, 1 },
+	{ "ratio", RATIO, 1 },	   { "", PLAIN, 1 },
 };
 
 enum kind {

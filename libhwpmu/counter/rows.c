@@ -157,7 +157,7 @@ int hwpmu_counters_reading(struct hwpmu_counters *counters, struct hwpmu_reading
 	hwp_counters_evaluate(counters, HWP_SINCE_START);
 	hwp_counters_evaluate(counters, HWP_SINCE_READING);
 	reading = hwp_reading_begin(counters->read_at ? counters->read_at : hwp_sys_now());
-	for (size_t i = 0; i < counters->totals.count; i++)
+	for (size_t i = 0; i < hwp_counters_shown(counters); i++)
 		add_total(reading, counters, &counters->totals.items[i]);
 	rc = hwp_reading_finish(reading, out, err);
 	if (rc == 0 && counters->state == HWP_COUNTERS_RUNNING)

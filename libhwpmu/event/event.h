@@ -15,6 +15,8 @@ struct hwp_event {
 	char unit[32];
 	double scale; /* from a count to the unit; 1 if sysfs gives none */
 	unsigned item; /* which event of the list it came from; instances share the number */
+	unsigned bundle; /* if not 0, the same for a group and its like on other PMUs */
+	bool is_metric; /* and no event: `attr.config` is the index of its name */
 	bool has_instances; /* other events have the same `item` */
 	bool joins_group; /* of the event before it; instances of a group lie group by group */
 	bool privilege_given; /* by u, k or h, so it must not be narrowed */
@@ -40,6 +42,8 @@ struct hwp_events {
 	struct hwp_event *items;
 	size_t count;
 	size_t capacity;
+	bool takes_metrics; /* set by a caller that will plan them */
+	bool has_metrics; /* then its groups and leaders wait for that plan */
 	char missing_pmu[64]; /* after a failure: the PMU that was named and is not there, if any */
 };
 
@@ -52,6 +56,12 @@ static inline bool hwp_event_is_software(const struct hwp_event *event)
 {
 	return !event->is_shared &&
 	       (event->attr.type == HWP_TYPE_SOFTWARE || event->attr.type == HWP_TYPE_TRACEPOINT);
+}
+
+/* Tells the PMUs of a hybrid CPU apart; 0 for a PMU that every CPU has. */
+static inline unsigned hwp_event_core_kind(const struct hwp_event *event)
+{
+	return event->has_cpus ? (unsigned)hwp_cpuset_next(&event->cpus, 0) + 1 : 0;
 }
 
 /* Every CPU of its PMU is offline. */

@@ -202,7 +202,7 @@ static void sort_by_pmu(struct hwp_event *events, size_t count)
 	}
 }
 
-static void link_group(struct hwp_event *events, size_t count)
+void hwp_events_link_group(struct hwp_event *events, size_t count)
 {
 	struct hwp_event *leader = events;
 	bool has_instances = false;
@@ -257,8 +257,10 @@ static int parse_group(struct parser *parser)
 	if (*parser->at++ != '}')
 		return hwp_fail_input(parser->err, "a group lacks its closing '}'");
 	rc = parse_group_modifiers(parser, first);
-	if (rc == 0)
-		link_group(parser->out->items + first, parser->out->count - first);
+	for (size_t i = first; i < parser->out->count; i++)
+		parser->out->items[i].bundle = parser->out->items[first].item + 1;
+	if (rc == 0 && !parser->out->has_metrics)
+		hwp_events_link_group(parser->out->items + first, parser->out->count - first);
 	return rc;
 }
 
@@ -297,5 +299,7 @@ int hwp_events_parse(const struct hwpmu_context *ctx, const char *text, struct h
 		return hwp_fail_memory(err);
 	rc = parse_list(&parser);
 	hwp_free(copy);
-	return rc < 0 ? rc : hwp_events_add_leaders(ctx, out, first, parser.item, err);
+	return rc < 0 || out->has_metrics
+		       ? rc
+		       : hwp_events_add_leaders(ctx, out, first, parser.item, err);
 }

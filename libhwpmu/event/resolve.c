@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/parse.h"
+#include "event/metric_names.h"
 #include "event/syntax.h"
 #include "event/vendor.h"
 
@@ -106,6 +107,8 @@ static int refuse_name(const struct hwp_vendor *vendor, const struct hwp_names *
 	hwp_error_set(err, -ENOENT, HWPMU_REASON_NOT_FOUND, "this machine has no %s '%s'",
 		      may_be_pmu ? "PMU or event" : "event", name);
 	hwp_generic_each(offer, &suggest);
+	if (!may_be_pmu)
+		hwp_metric_names_offer(&suggest);
 	for (size_t i = 0; i < pmus->count; i++) {
 		struct hwp_pmu pmu = unopened(vendor->ctx, pmus->items[i]);
 
@@ -258,6 +261,21 @@ HWP_NOINLINE static int add_from_sysfs(const struct hwpmu_context *ctx, const ch
 	return rc;
 }
 
+static int add_metric(struct hwp_event *event, int index, struct hwp_events *out,
+		      struct hwpmu_error *err)
+{
+	if (!out->takes_metrics) {
+		hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT,
+			      "it is a metric, which follows from several events, and can only be "
+			      "counted");
+		hwp_remedy(err, "choose one of its events; " HWP_TERM_METRIC_LIST " gives them");
+		return -EINVAL;
+	}
+	event->attr.config = (uint64_t)index;
+	event->is_metric = out->has_metrics = true;
+	return push(out, event, err);
+}
+
 int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const char *terms,
 		      struct hwp_events *out, struct hwpmu_error *err)
 {
@@ -267,6 +285,9 @@ int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const c
 
 	if (hwp_generic_find(head, &event.attr))
 		return add_generic(ctx, &event, terms, out, err);
+	rc = terms ? -1 : hwp_metric_name_find(head);
+	if (rc >= 0)
+		return add_metric(&event, rc, out, err);
 	if (!address && strchr(head, ':'))
 		return add_with_colon(ctx, head, terms, out, err);
 	if (!address)

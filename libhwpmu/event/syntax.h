@@ -46,6 +46,9 @@ int hwp_tracepoints_match(const struct hwpmu_context *ctx, const char *pattern,
 int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const char *terms,
 		      struct hwp_events *out, struct hwpmu_error *err);
 
+/* Makes these events a group, or one on each PMU if they have instances. */
+void hwp_events_link_group(struct hwp_event *events, size_t count);
+
 /* Regroups the events from `first` on. A leader that the list lacks becomes a new item. */
 int hwp_events_add_leaders(const struct hwpmu_context *ctx, struct hwp_events *list, size_t first,
 			   unsigned next_item, struct hwpmu_error *err);

@@ -58,5 +58,9 @@ void hwp_formula_replace_input(struct hwp_formula *formula, size_t input, struct
 
 /* `inputs` go with the formula's names. NaN if any step has no finite result. */
 double hwp_formula_run(const struct hwp_formula *formula, const double *inputs, double seconds);
+/* For a formula that ends in a division and needs no seconds: gives the dividend and the divisor.
+ */
+void hwp_formula_run_to_fraction(const struct hwp_formula *formula, const double *inputs,
+				 double out[2]);
 
 #endif

@@ -91,14 +91,34 @@ static void run_step(struct stack *stack, const struct hwp_step *step, const dou
 	}
 }
 
+/* False if a step has no finite result. */
+static bool run_steps(struct stack *stack, const struct hwp_step *steps, size_t count,
+		      const double *inputs, double seconds)
+{
+	for (size_t i = 0; i < count; i++) {
+		run_step(stack, &steps[i], inputs, seconds);
+		if (!isfinite(stack->values[stack->depth - 1]))
+			return false;
+	}
+	return true;
+}
+
 double hwp_formula_run(const struct hwp_formula *formula, const double *inputs, double seconds)
 {
 	struct stack stack = { 0 };
 
-	for (size_t i = 0; i < formula->steps.count; i++) {
-		run_step(&stack, &formula->steps.items[i], inputs, seconds);
-		if (!isfinite(stack.values[stack.depth - 1]))
-			return NAN;
-	}
-	return stack.values[0];
+	return run_steps(&stack, formula->steps.items, formula->steps.count, inputs, seconds)
+		       ? stack.values[0]
+		       : NAN;
+}
+
+void hwp_formula_run_to_fraction(const struct hwp_formula *formula, const double *inputs,
+				 double out[2])
+{
+	struct stack stack = { 0 };
+	bool is_finite =
+		run_steps(&stack, formula->steps.items, formula->steps.count - 1, inputs, NAN);
+
+	out[0] = is_finite ? stack.values[0] : NAN;
+	out[1] = is_finite ? stack.values[1] : NAN;
 }

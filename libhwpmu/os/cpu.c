@@ -69,6 +69,10 @@ static void parse_cpuinfo(const char *lines, struct hwp_cpu *cpu)
 		find_text(lines, "flags", cpu->flags, sizeof(cpu->flags));
 	} else if (find_text(lines, "CPU implementer", vendor, sizeof(vendor))) {
 		cpu->vendor = HWPMU_VENDOR_ARM;
+		cpu->arm.implementer = find_number(lines, "CPU implementer");
+		cpu->arm.part = find_number(lines, "CPU part");
+		cpu->arm.variant = find_number(lines, "CPU variant");
+		cpu->arm.revision = find_number(lines, "CPU revision");
 		find_text(lines, "Features", cpu->flags, sizeof(cpu->flags));
 	} else if (find_text(lines, "cpu", cpu->name, sizeof(cpu->name)) &&
 		   hwp_starts_with(cpu->name, "P")) {

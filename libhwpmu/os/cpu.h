@@ -9,7 +9,10 @@
 /* The first CPU of proc/cpuinfo. It is read, not asked of CPUID, so that machine trees work. */
 struct hwp_cpu {
 	enum hwpmu_vendor vendor;
-	uint32_t family, model, stepping;
+	uint32_t family, model, stepping; /* x86 */
+	struct {
+		uint32_t implementer, part, variant, revision;
+	} arm;
 	char id[64]; /* as perf writes it */
 	char name[96];
 	char platform[32]; /* POWER: "pSeries" or "PowerNV" */

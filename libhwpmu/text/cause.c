@@ -20,6 +20,9 @@ const char *hwpmu_value_cause(uint32_t flags)
 	if (flags & HWPMU_VALUE_UNCHECKED)
 		return "a setuid program may be missing: there were too many tasks to watch, "
 		       "too many began between two reads, or prctl() switched the watch off";
+	if (flags & HWPMU_VALUE_NO_TURN)
+		return "an event got no turn on the counters: the work was too short for so many "
+		       "events, or others hold the counters that its group needs";
 	if (flags & HWPMU_VALUE_SPLIT)
 		return "the kernel's clocks ignore modifiers, so the time is shared out by the "
 		       "scheduler's ticks";

@@ -70,7 +70,7 @@ def test_the_exports_are_those_of_the_topics(source):
 def test_every_function_is_a_method_of_a_context():
     functions = {name for name in hwpmu.__all__ if name.islower()}
     methods = {name for name, _ in inspect.getmembers(hwpmu.Context) if name[0] != "_"}
-    assert functions - methods == {"load_ipython_extension", "prometheus"}
+    assert functions - methods == {"load_ipython_extension", "prometheus", "topdown"}
     assert methods - functions == {"close", "closed"}
 
 

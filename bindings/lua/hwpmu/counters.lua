@@ -1,6 +1,7 @@
 -- Counters of events, of IOMMUs and of POWER's 24x7 facility, which are all used alike.
 local convert = require "hwpmu.convert"
 local handle = require "hwpmu.handle"
+local flags = require "hwpmu.names"
 local native = require "hwpmu.native"
 local options = require "hwpmu.options"
 local reading = require "hwpmu.reading"
@@ -61,12 +62,29 @@ local OPTIONS = options.merge(target.OPTIONS, {
   name = options.plain,
   rdpmc = options.unless "HWPMU_COUNTERS_NO_RDPMC",
   skip_refused = options.flag "HWPMU_COUNTERS_SKIP_REFUSED",
+  usual_metrics = options.flag "HWPMU_COUNTERS_USUAL_METRICS",
 })
 
 function counters.calls.counters(context, ...)
   local given = options.of_call("counters", "events", ...)
   local opts = options.fill("counters", native.hwpmu_counters_opts(), OPTIONS, given)
   return context:_open(Counters, native.hwpmu_counters_open, opts)
+end
+
+local METRIC_FLAGS = flags.set("HWPMU_METRIC_", "available shared topdown")
+local metric_fields = convert.fields "name unit description formula"
+
+local function metric(struct)
+  local record = METRIC_FLAGS:spread(metric_fields(struct), struct.flags)
+  record.events = {}
+  for event in (struct.events .. ", "):gmatch "(.-), " do
+    record.events[#record.events + 1] = event
+  end
+  return record
+end
+
+function counters.calls.metrics(context)
+  return context:_walk(metric, native.hwpmu_metric_iter)
 end
 
 return counters

@@ -120,4 +120,12 @@ function reading.prometheus(...)
   return text({ ... }, native.HWPMU_READING_PROMETHEUS)
 end
 
+function reading.topdown(...)
+  local line, err = text({ ... }, native.HWPMU_READING_TOPDOWN)
+  if not line then
+    return nil, err
+  end
+  return (line:gsub("\n$", ""))
+end
+
 return reading

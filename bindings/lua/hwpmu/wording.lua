@@ -4,6 +4,7 @@ local native = require "hwpmu.native"
 
 return {
   [native.HWPMU_TERM_EVENT_LIST] = "hwpmu.events()",
+  [native.HWPMU_TERM_METRIC_LIST] = "hwpmu.metrics()",
   [native.HWPMU_TERM_OPEN_SAMPLER] = "hwpmu.open_sampler()",
   [native.HWPMU_TERM_OPEN_LBR] = "hwpmu.open_lbr()",
   [native.HWPMU_TERM_OPEN_MEMORY] = "hwpmu.open_memory()",

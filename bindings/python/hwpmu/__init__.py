@@ -47,7 +47,7 @@ else:
     _TOPICS = {
         "_column": "Column",
         "_context": "Context",
-        "_counters": "Counters counters",
+        "_counters": "Counters Metric counters metrics",
         "_cqm": "CqmEntry CqmGroup CqmInfo CqmMonitor CqmUsage cqm_group cqm_monitor",
         "_diff": "Change Changes Diff diff",
         "_display": "load_ipython_extension",
@@ -66,7 +66,7 @@ else:
             "BranchRow CacheLineRow CodePlace CodeRow DataRow InstructionRow LineOffset "
             "ProfileSummary Ranking"
         ),
-        "_reading": "Reading Row Series Value prometheus",
+        "_reading": "Reading Row Series Value prometheus topdown",
         "_registry": "CodeMatch Jit ObjectMatch Objects jit objects",
         "_sample": "Machine MemoryAccess Origin Record Sample SampleCount",
         "_stream": "Batches Stream StreamInfo StreamPmu StreamStats",

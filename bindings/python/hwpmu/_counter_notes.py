@@ -11,7 +11,7 @@ from ._reading import Value
 
 def open_counters(events: Sequence[str] | None, **target: Any) -> tuple[Counters, list[str]]:
     """Counters of these events, or else of the usual ones, with notes on those that are refused."""
-    opened = counters(events or (), skip_refused=True, **target)
+    opened = counters(events or (), skip_refused=True, usual_metrics=not events, **target)
     alike: dict[tuple[str, str], list[str]] = {}
     for name, error in opened.refusals.items():
         alike.setdefault((error._cause, error.remedy), []).append(name)

@@ -11,12 +11,30 @@ from ._error import Error
 from ._handle import Calls, Handle, Measuring
 from ._inputs import Names, Target, bits, joined, make, target_of
 from ._reading import Reading, Value
-from ._struct import indexed
+from ._struct import Struct, flag, indexed, through, walk
+from ._table import Rows
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Counters", "counters"]
+__all__ = ["Counters", "Metric", "counters", "metrics"]
+
+
+class Metric(Struct):
+    """A quantity that follows from `events` by `formula`. Counters take its name.
+
+    It is `available` if the kernel shows those events. One that is `shared` is measured for the
+    whole machine only. Those that are `topdown` add up to 1.
+    """
+
+    name: str
+    unit: str
+    description: str
+    formula: str
+    events: tuple[str, ...] = through("events", lambda text: tuple(text.split(", ")))
+    available: bool = flag(c.HWPMU_METRIC_AVAILABLE)
+    shared: bool = flag(c.HWPMU_METRIC_SHARED)
+    topdown: bool = flag(c.HWPMU_METRIC_TOPDOWN)
 
 
 class Counters(Measuring, Mapping[str, Value], Shown):
@@ -101,23 +119,36 @@ class CounterCalls(Calls):
         name: str | None = None,
         rdpmc: bool = True,
         skip_refused: bool = False,
+        usual_metrics: bool = False,
         **target: Unpack[Target],
     ) -> Counters:
-        """Opens stopped counters for events in perf's syntax; without any, for the usual ones.
+        """Opens stopped counters for events in perf's syntax and metrics; or for the usual events.
 
         The target is the whole calling process unless `pid`, `tid`, `cgroup`, `cpus` or `scope`
         says otherwise. `name` labels its readings. With `on_exec`, the target's exec starts them.
         With `skip_refused`, as for the usual ones, an event that is refused is not measured.
+        `usual_metrics` adds IPC and some miss rates, as far as the machine has them.
         """
         opts = make(
             c.hwpmu_counters_opts,
             events=joined(events),
             name=name,
-            flags=bits("COUNTERS", no_rdpmc=not rdpmc, skip_refused=skip_refused),
+            flags=bits(
+                "COUNTERS",
+                no_rdpmc=not rdpmc,
+                skip_refused=skip_refused,
+                usual_metrics=usual_metrics,
+            ),
             target=target_of(target),
         )
         handle = self._open("counter group", c.hwpmu_counters_open, opts, c.hwpmu_counters_close)
         return Counters(handle, waits_for_exec=bool(target.get("on_exec")))
 
+    def metrics(self) -> Rows[Metric]:
+        """The metrics that this CPU has the events for, such as "ipc"."""
+        return Rows(walk(Metric._of, self._call, c.hwpmu_metric_iter), Metric)
 
-counters = CounterCalls().counters
+
+_default = CounterCalls()
+counters = _default.counters
+metrics = _default.metrics

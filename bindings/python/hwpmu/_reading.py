@@ -18,7 +18,7 @@ from ._presenting import trust
 from ._struct import Struct, computed, flag, indexed, scope_name, through, unless_nan
 from ._table import Table
 
-__all__ = ["Reading", "Row", "Series", "Value", "prometheus"]
+__all__ = ["Reading", "Row", "Series", "Value", "prometheus", "topdown"]
 
 ROW_COLUMNS = {"name": str, "part": bool, "gauge": bool}
 VALUE_COLUMNS = {
@@ -183,8 +183,17 @@ def text_of(readings: Iterable[Reading], format: int) -> str:
         return str(c.hwpmu_reading_text(array.items, len(pointers), format))
 
 
-def prometheus(*readings: Reading) -> str:
-    """Readings as one text in Prometheus's format."""
+def _checked(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:
     if not all(isinstance(reading, Reading) for reading in readings):
         raise TypeError("expected readings, as from read()")
-    return text_of(readings, c.HWPMU_READING_PROMETHEUS)
+    return readings
+
+
+def prometheus(*readings: Reading) -> str:
+    """Readings as one text in Prometheus's format."""
+    return text_of(_checked(readings), c.HWPMU_READING_PROMETHEUS)
+
+
+def topdown(*readings: Reading) -> str:
+    """One line from readings of top-down's metrics: what bounds the work, and what to run next."""
+    return text_of(_checked(readings), c.HWPMU_READING_TOPDOWN).rstrip("\n")

@@ -9,6 +9,7 @@ from . import _native as c
 
 IN_PYTHON = {
     c.HWPMU_TERM_EVENT_LIST: "hwpmu.events()",
+    c.HWPMU_TERM_METRIC_LIST: "hwpmu.metrics()",
     c.HWPMU_TERM_OPEN_SAMPLER: "hwpmu.open_sampler()",
     c.HWPMU_TERM_OPEN_LBR: "hwpmu.open_lbr()",
     c.HWPMU_TERM_OPEN_MEMORY: "hwpmu.open_memory()",

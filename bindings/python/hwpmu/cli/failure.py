@@ -14,6 +14,7 @@ KILLED_BY_SIGNAL = 128
 # The command's words for what the library's errors mention.
 IN_COMMAND = IN_PYTHON | {
     c.HWPMU_TERM_EVENT_LIST: "'hwpmu list'",
+    c.HWPMU_TERM_METRIC_LIST: "'hwpmu list'",
     c.HWPMU_TERM_OPEN_SAMPLER: "'hwpmu profile'",
     c.HWPMU_TERM_OPEN_LBR: "'hwpmu profile --branches'",
     c.HWPMU_TERM_OPEN_MEMORY: "'hwpmu profile --memory'",
