@@ -220,6 +220,21 @@ HWP_NOINLINE static int add_with_colon(const struct hwpmu_context *ctx, const ch
 	return rc == 0 && out->count == first ? hwp_error_copy(err, &as_tracepoint) : rc;
 }
 
+HWP_NOINLINE static int add_metric(int index, struct hwp_events *out, struct hwpmu_error *err)
+{
+	struct hwp_event event = { .attr.config = (uint64_t)index, .scale = 1, .is_metric = true };
+
+	if (!out->takes_metrics) {
+		hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT,
+			      "it is a metric, which follows from several events, and can only be "
+			      "counted");
+		hwp_remedy(err, "choose one of its events; " HWP_TERM_METRIC_LIST " gives them");
+		return -EINVAL;
+	}
+	out->has_metrics = true;
+	return push(out, &event, err);
+}
+
 static int add_alias(const struct hwpmu_context *ctx, const char *alias, const char *terms,
 		     struct hwp_events *out, struct hwpmu_error *err)
 {
@@ -237,6 +252,8 @@ static int add_alias(const struct hwpmu_context *ctx, const char *alias, const c
 		if (rc > 0)
 			rc = add_on_pmu(ctx, pmu.name, text, out, err);
 	}
+	if (rc == 0 && out->count == first && !terms && hwp_metric_name_find(alias) >= 0)
+		rc = add_metric(hwp_metric_name_find(alias), out, err);
 	if (rc == 0 && out->count == first)
 		rc = add_by_vendors_name(alias, (struct vendors_name){ ctx, terms, out, err },
 					 &pmus);
@@ -261,21 +278,6 @@ HWP_NOINLINE static int add_from_sysfs(const struct hwpmu_context *ctx, const ch
 	return rc;
 }
 
-static int add_metric(struct hwp_event *event, int index, struct hwp_events *out,
-		      struct hwpmu_error *err)
-{
-	if (!out->takes_metrics) {
-		hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT,
-			      "it is a metric, which follows from several events, and can only be "
-			      "counted");
-		hwp_remedy(err, "choose one of its events; " HWP_TERM_METRIC_LIST " gives them");
-		return -EINVAL;
-	}
-	event->attr.config = (uint64_t)index;
-	event->is_metric = out->has_metrics = true;
-	return push(out, event, err);
-}
-
 int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const char *terms,
 		      struct hwp_events *out, struct hwpmu_error *err)
 {
@@ -285,9 +287,6 @@ int hwp_event_resolve(const struct hwpmu_context *ctx, const char *head, const c
 
 	if (hwp_generic_find(head, &event.attr))
 		return add_generic(ctx, &event, terms, out, err);
-	rc = terms ? -1 : hwp_metric_name_find(head);
-	if (rc >= 0)
-		return add_metric(&event, rc, out, err);
 	if (!address && strchr(head, ':'))
 		return add_with_colon(ctx, head, terms, out, err);
 	if (!address)
