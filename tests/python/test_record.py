@@ -145,7 +145,7 @@ def test_debug_data_that_only_the_reader_has_fills_the_gaps(built, run, tool, tm
     reported = read(tmp_path / "perf.data", search_path=tmp_path / "debug")
     for profile, is_named in (live, False), (reported, True):
         assert ("main" in {row.symbol for row in profile.top(by="total")}) == is_named
-        assert any("/shop is stripped" in note for note in profile.notes) != is_named
+        assert any("stripped" in note and "shop" in note for note in profile.notes) != is_named
 
 
 def test_a_saved_copy_of_a_recording_has_all_of_it(tmp_path):

@@ -202,14 +202,20 @@ static int keep_total(struct hwp_annex *annex, const struct hwp_read_label *read
 {
 	struct hwp_intern *notes =
 		read->label == HWP_LABEL_NOTE ? &annex->notes : &annex->notes_on_threads;
+	struct hwpmu_symbols *symbols = annex->collector->symbols;
+	size_t count = symbols->notes.count;
+	int rc = 0;
 
 	if (read->label == HWP_LABEL_NOTE_ON_NAMES)
-		return hwp_symbols_note(annex->collector->symbols, "%s", read->text);
+		rc = hwp_symbols_note(symbols, "%s", read->text);
+	else if (read->label == HWP_LABEL_STRIPPED && annex->has_new_note && count)
+		rc = hwp_symbols_mark_stripped(symbols, read->text);
+	annex->has_new_note = symbols->notes.count > count;
 	if (read->label == HWP_LABEL_NOTE || read->label == HWP_LABEL_NOTE_ON_THREADS)
 		return hwp_intern_string(notes, read->text) == HWP_NO_ID ? -ENOMEM : 0;
 	if (read->label < HWP_LABELS)
 		annex->totals[read->label] = read->number;
-	return 0;
+	return rc;
 }
 
 static int read_totals(struct hwp_annex *annex, struct hwp_message message)

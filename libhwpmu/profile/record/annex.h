@@ -23,6 +23,7 @@ struct hwp_annex {
 	HWP_ARRAY(struct hwp_annex_function) functions;
 	HWP_ARRAY(struct hwp_module *) modules;
 	HWP_ARRAY(uint64_t) locations;
+	bool has_new_note; /* the label before added one to the resolver's */
 	uint64_t totals[HWP_LABELS]; /* the latest */
 	struct hwp_intern notes, notes_on_threads;
 };

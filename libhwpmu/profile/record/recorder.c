@@ -317,8 +317,10 @@ static void put_notes(struct hwp_recorder *recorder, const struct hwp_intern *no
 
 	for (uint32_t id = 0; id < hwp_intern_count(notes); id++)
 		put_text(recorder, HWP_LABEL_NOTE, hwp_intern_key(notes, id));
-	for (size_t i = 0; (note = hwpmu_symbols_note(recorder->collector->symbols, i)); i++)
+	for (size_t i = 0; (note = hwpmu_symbols_note(recorder->collector->symbols, i)); i++) {
 		put_text(recorder, HWP_LABEL_NOTE_ON_NAMES, note);
+		put_text(recorder, HWP_LABEL_STRIPPED, hwp_symbols_stripped_in(recorder->collector->symbols, note));
+	}
 	for (size_t i = 0; i < on_threads->notes.count; i++)
 		put_text(recorder, HWP_LABEL_NOTE_ON_THREADS,
 			 hwp_report_string(on_threads, on_threads->notes.items[i]));

@@ -253,30 +253,30 @@ static bool find_alike_sites(struct hwp_report *report)
 	return ok;
 }
 
-static bool add_joined_note(const struct hwpmu_symbols *symbols, struct hwp_report *report)
-{
-	struct hwp_text note = { 0 };
-	bool ok;
-
-	hwp_text_puts(&note, "each of these is stripped, so only its exports have names; install "
-			     "its debug file, or put that in the search path");
-	for (size_t i = 0; i < symbols->stripped.count; i++)
-		hwp_text_printf(&note, "%s %s", i ? "," : ":", symbols->stripped.items[i].name);
-	ok = !note.failed && hwp_report_add_note(report, note.data);
-	hwp_text_free(&note);
-	return ok;
-}
-
 static bool add_notes(const struct hwpmu_symbols *symbols, struct hwp_report *report)
 {
-	size_t joined = symbols->stripped.count > 1 ? symbols->stripped.count : 0, next = 0;
+	struct hwp_text joined = { 0 };
+	const char *note, *last_stripped = NULL;
+	size_t count = 0;
+	bool ok = true;
 
-	for (size_t i = 0; i < symbols->notes.count; i++)
-		if (next < joined && symbols->stripped.items[next].note == i)
-			next++;
-		else if (!hwp_report_add_note(report, symbols->notes.items[i]))
-			return false;
-	return !joined || add_joined_note(symbols, report);
+	hwp_text_puts(&joined, "each of these is stripped, so only its exports have names; install "
+			       "its debug file, or put that in the search path");
+	for (size_t i = 0; ok && (note = hwpmu_symbols_note(symbols, i)); i++) {
+		const char *name = hwp_symbols_stripped_in(symbols, note);
+
+		if (name) {
+			hwp_text_printf(&joined, "%s %s", count++ ? "," : ":", name);
+			last_stripped = note;
+		} else {
+			ok = hwp_report_add_note(report, note);
+		}
+	}
+	if (ok && count)
+		ok = !joined.failed &&
+		     hwp_report_add_note(report, count > 1 ? joined.data : last_stripped);
+	hwp_text_free(&joined);
+	return ok;
 }
 
 int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *report,

@@ -125,7 +125,7 @@ static int add_source_frames(struct hwpmu_symbols *symbols, struct hwp_module *m
 
 static int note_stripped(struct hwpmu_symbols *symbols, const struct hwp_module *module)
 {
-	struct hwp_stripped stripped = { symbols->notes.count };
+	size_t count = symbols->notes.count;
 	int rc = hwp_symbols_note(symbols,
 				  "%s is stripped, so only its %s have names; install its "
 				  "debug file, or put that in the search path",
@@ -133,10 +133,9 @@ static int note_stripped(struct hwpmu_symbols *symbols, const struct hwp_module 
 				  module->binary->go_table.count ? "Go functions and exports"
 								 : "exports");
 
-	if (rc < 0 || symbols->notes.count == stripped.note || module->binary->go_table.count)
+	if (rc < 0 || symbols->notes.count == count || module->binary->go_table.count)
 		return rc;
-	stripped.name = hwp_pool_intern(&symbols->pool, module->info.name);
-	return stripped.name && HWP_PUSH(&symbols->stripped, stripped) ? 0 : -ENOMEM;
+	return hwp_symbols_mark_stripped(symbols, module->info.name);
 }
 
 static int explain_no_name(struct hwpmu_symbols *symbols, const struct hwp_module *module)

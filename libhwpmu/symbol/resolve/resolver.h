@@ -91,7 +91,7 @@ struct hwp_kernel {
 };
 
 struct hwp_stripped {
-	size_t note;
+	const char *note;
 	const char *name;
 };
 
@@ -181,6 +181,10 @@ static inline bool hwp_offset_fits(const struct hwp_region *region)
 int hwp_symbols_create(struct hwpmu_context *ctx, const struct hwpmu_symbols_opts *opts,
 		       struct hwpmu_symbols **out, struct hwpmu_error *err);
 int hwp_symbols_note(struct hwpmu_symbols *symbols, const char *format, ...) HWP_PRINTF(2, 3);
+/* Marks the newest note as one that only says that this binary is stripped. */
+int hwp_symbols_mark_stripped(struct hwpmu_symbols *symbols, const char *name);
+/* The binary's name if the note, which is the resolver's own, is such a one; else NULL. */
+const char *hwp_symbols_stripped_in(const struct hwpmu_symbols *symbols, const char *note);
 /* Turns a bare errno into an error, and passes anything else through. */
 int hwp_symbols_explain(int rc, struct hwpmu_error *err);
 

@@ -44,6 +44,24 @@ int hwp_symbols_note(struct hwpmu_symbols *symbols, const char *format, ...)
 	return 0;
 }
 
+int hwp_symbols_mark_stripped(struct hwpmu_symbols *symbols, const char *name)
+{
+	struct hwp_stripped stripped = { symbols->notes.items[symbols->notes.count - 1] };
+
+	if (hwp_symbols_stripped_in(symbols, stripped.note))
+		return 0;
+	stripped.name = hwp_pool_intern(&symbols->pool, name);
+	return stripped.name && HWP_PUSH(&symbols->stripped, stripped) ? 0 : -ENOMEM;
+}
+
+const char *hwp_symbols_stripped_in(const struct hwpmu_symbols *symbols, const char *note)
+{
+	for (size_t i = 0; i < symbols->stripped.count; i++)
+		if (symbols->stripped.items[i].note == note)
+			return symbols->stripped.items[i].name;
+	return NULL;
+}
+
 static int on_record(struct hwp_observer *observer, const struct hwpmu_record *record,
 		     struct hwpmu_error *err)
 {
