@@ -73,6 +73,7 @@ HWPMU_OUTPUT(NAME)
 
 HWPMU_INPUT(hwpmu_24x7_catalog_opts)
 HWPMU_INPUT(hwpmu_24x7_opts)
+HWPMU_INPUT(hwpmu_annotate_opts)
 HWPMU_INPUT(hwpmu_context_opts)
 HWPMU_INPUT(hwpmu_counters_opts)
 HWPMU_INPUT(hwpmu_cqm_monitor_opts)

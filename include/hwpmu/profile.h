@@ -186,6 +186,23 @@ struct hwpmu_profile_table_opts {
 	const char *region;
 };
 
+/** Bits of hwpmu_annotate_opts::flags. */
+enum hwpmu_annotate_flag {
+	HWPMU_ANNOTATE_WHOLE = 1 << 0, /**< Fold no cold stretches of a long function. */
+	HWPMU_ANNOTATE_INTEL_SYNTAX = 1 << 1, /**< Write x86 as Intel does, and not as AT&T. */
+};
+
+/** Options of hwpmu_profile_annotate(). */
+struct hwpmu_annotate_opts {
+	uint32_t size; /**< The size of this struct. */
+	uint32_t flags; /**< #hwpmu_annotate_flag bits. */
+	/** Its name, with or without scopes and parameters; by default the hottest function. */
+	const char *function;
+	const char *region; /**< As in #hwpmu_profile_table_opts. */
+	/** Folders, split by colons, whose source files are trusted to be what was compiled. */
+	const char *source_path;
+};
+
 /** A place in code. Its size is fixed. No text is NULL; what is not known is empty, or 0. */
 struct hwpmu_code_place {
 	const char *symbol; /**< The function, demangled; "[unknown]" if it has no name. */
@@ -510,6 +527,21 @@ HWPMU_API int hwpmu_profile_table_open(struct hwpmu_profile *profile,
 				       const struct hwpmu_profile_table_opts *opts,
 				       struct hwpmu_profile_table **out, struct hwpmu_error *err);
 
+/**
+ * Makes a table of all the instructions of each function with that name, by address, with their
+ * disassembly and source. It runs objdump as a child process. Where that is missing, or the binary
+ * or a source file has changed, it leaves out what would be wrong, and the table's caveat says so.
+ * @param profile The profile.
+ * @param opts Options, or NULL for the hottest function.
+ * @param[out] out The table, to be closed by the caller; NULL on failure.
+ * @param[out] err Optional.
+ * @return 0; -ENOENT for an unknown function, region or folder; -ENODATA if the function has no
+ *	samples of its own; -EINVAL, -EMFILE or -ENOMEM.
+ */
+HWPMU_API int hwpmu_profile_annotate(struct hwpmu_profile *profile,
+				     const struct hwpmu_annotate_opts *opts,
+				     struct hwpmu_profile_table **out, struct hwpmu_error *err);
+
 /** The row at `index`; NULL past the last, or in another kind of table. The table owns it. */
 HWPMU_API const struct hwpmu_code_row *
 hwpmu_profile_table_code(const struct hwpmu_profile_table *table, size_t index);
@@ -526,7 +558,7 @@ hwpmu_profile_table_branch(const struct hwpmu_profile_table *table, size_t index
 HWPMU_API const struct hwpmu_cache_line_row *
 hwpmu_profile_table_cache_line(const struct hwpmu_profile_table *table, size_t index);
 
-/** As hwpmu_profile_table_code(), for instructions or fetches. The table owns it. */
+/** As hwpmu_profile_table_code(), for instructions, fetches or an annotation. The table owns it. */
 HWPMU_API const struct hwpmu_instruction_row *
 hwpmu_profile_table_instruction(const struct hwpmu_profile_table *table, size_t index);
 

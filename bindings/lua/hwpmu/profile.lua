@@ -106,6 +106,8 @@ for _, kind in ipairs(convert.static(native.hwpmu_profile_table_kind_at)) do
   end
 end
 
+Profile.annotate = ranking.annotate
+
 local EXPORT_OPTIONS = {
   format = options.choice(names.of(convert.static(native.hwpmu_profile_format_at), "format")),
   weight = options.choice(names.all "HWPMU_WEIGHT_"),

@@ -111,10 +111,9 @@ function ranking.opts(call, kind, ...)
   return opts
 end
 
-function ranking.rank(profile, call, kind, ...)
-  local rows = ROW_TYPES[kind.row_type]
-  local opts = ranking.opts(call, kind, ...)
-  local ranked, err = profile:_open(Table, native.hwpmu_profile_table_open, opts)
+local function list_of(profile, row_type, open, opts)
+  local rows = ROW_TYPES[row_type]
+  local ranked, err = profile:_open(Table, open, opts)
   if not ranked then
     return nil, err
   end
@@ -133,6 +132,25 @@ function ranking.rank(profile, call, kind, ...)
       return (text:gsub("\n$", ""))
     end,
   })
+end
+
+function ranking.rank(profile, call, kind, ...)
+  local opts = ranking.opts(call, kind, ...)
+  return list_of(profile, kind.row_type, native.hwpmu_profile_table_open, opts)
+end
+
+local ANNOTATE_OPTIONS = {
+  name = options.renamed "c_function",
+  region = options.plain,
+  source_path = options.joined ":",
+  whole = options.flag "HWPMU_ANNOTATE_WHOLE",
+  intel_syntax = options.flag "HWPMU_ANNOTATE_INTEL_SYNTAX",
+}
+
+function ranking.annotate(profile, ...)
+  local given = options.of_call("annotate", "name", ...)
+  local opts = options.fill("annotate", native.hwpmu_annotate_opts(), ANNOTATE_OPTIONS, given)
+  return list_of(profile, native.HWPMU_ROWS_INSTRUCTION, native.hwpmu_profile_annotate, opts)
 end
 
 return ranking

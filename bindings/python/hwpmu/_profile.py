@@ -27,6 +27,7 @@ from ._inputs import (
 )
 from ._kinds import FORMATS, TABLE_KINDS, TableKind
 from ._ranking import (
+    ANNOTATION,
     BranchRow,
     CacheLineRow,
     CodeRow,
@@ -172,14 +173,43 @@ class Profile(Measuring, Shown):
         opts = table_opts(kind, limit, by, region)
         with self._handle as profile:
             pointer = c.hwpmu_profile_table_open(profile, opts)
+        return self._ranking_of(pointer, kind.name, kind.row_type)
+
+    def annotate(
+        self,
+        function: str | None = None,
+        *,
+        region: str | None = None,
+        source_path: Path | Iterable[Path] | None = None,
+        whole: bool = False,
+        intel_syntax: bool = False,
+    ) -> Ranking[InstructionRow]:
+        """Every instruction of a function, by default the hottest, with its source and its costs.
+
+        Printed, a long function has its cold stretches folded, unless `whole` is set. The files in
+        the folders of `source_path` are trusted to be what was compiled. The disassembly takes
+        objdump; the result's `caveat` tells of whatever could not be shown.
+        """
+        opts = make(
+            c.hwpmu_annotate_opts,
+            flags=bits("ANNOTATE", whole=whole, intel_syntax=intel_syntax),
+            function=function,
+            region=region,
+            source_path=search_path_of(source_path),
+        )
+        with self._handle as profile:
+            pointer = c.hwpmu_profile_annotate(profile, opts)
+        return self._ranking_of(pointer, ANNOTATION, c.HWPMU_ROWS_INSTRUCTION)
+
+    def _ranking_of(self, pointer: Any, kind: str, rows: int) -> Ranking[Any]:
         owner = Handle("table", pointer, c.hwpmu_profile_table_close, immutable=True)
-        row_type, row_at = ROW_TYPES[kind.row_type]
+        row_type, row_at = ROW_TYPES[rows]
         with owner as table:
             summary = self._raw_summary()
             return Ranking(
                 map(row_type._of, indexed(row_at, table)),
                 row_type,
-                kind=kind.name,
+                kind=kind,
                 summary=ProfileSummary._of(summary),
                 caveat=c.hwpmu_profile_table_caveat(table),
                 losses=c.hwp_loss_lines(summary).splitlines(),

@@ -24,6 +24,9 @@ __all__ = [
 
 T = TypeVar("T", bound=Struct)
 
+# The `kind` of a ranking that has a function's instructions in their own order.
+ANNOTATION = "annotation"
+
 
 class ProfileSummary(Struct):
     """What a profile holds, and what it lacks. `events` is the sum of the periods, in `unit`.

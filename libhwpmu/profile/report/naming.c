@@ -74,6 +74,11 @@ static bool name_module(struct hwp_report *report, const struct hwpmu_module *mo
 	       hwp_report_intern(report, build_id, &named->build_id);
 }
 
+static bool keep_path(struct hwp_report *report, struct hwp_named_file *file)
+{
+	return !file->path || (file->path = hwp_pool_intern(&report->paths, file->path));
+}
+
 /* Returns the module's id; HWP_NO_ID when out of memory. */
 static uint32_t add_module(struct namer *namer, uint64_t location,
 			   const struct hwpmu_module *module)
@@ -82,11 +87,13 @@ static uint32_t add_module(struct namer *namer, uint64_t location,
 	struct hwp_segment text = text_segment(namer, location);
 	struct hwp_report_module named = { .kind = kind_of(module),
 					   .is_readable = module->local_path != NULL,
-					   .text_address = text.address };
+					   .text_address = text.address,
+					   .origin = hwp_symbols_origin(namer->symbols, location) };
 	struct binary_key key;
 	uint32_t id;
 
-	if (!name_module(report, module, &named))
+	if (!name_module(report, module, &named) || !keep_path(report, &named.origin.file) ||
+	    !keep_path(report, &named.origin.debug_file))
 		return HWP_NO_ID;
 	key = (struct binary_key){ named.kind, named.name, named.build_id };
 	if (!module->build_id_size) {

@@ -44,6 +44,7 @@ void hwp_report_release(struct hwp_report *report)
 		return;
 	hwp_tally_clear(&report->tally);
 	hwp_intern_clear(&report->strings);
+	hwp_pool_free(&report->paths);
 	HWP_ARRAY_FREE(&report->modules);
 	HWP_ARRAY_FREE(&report->frames);
 	HWP_ARRAY_FREE(&report->sites);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "profile/collect/tally.h"
+#include "symbol/listing/binary.h"
 #include "text/print.h"
 
 /* The first strings of every report. */
@@ -47,6 +48,7 @@ struct hwp_report_module {
 	uint32_t build_id; /* in hexadecimal */
 	bool is_readable;
 	uint64_t text_address; /* of its first executable segment */
+	struct hwp_binary_origin origin; /* with its texts in the report's `paths` */
 };
 
 struct hwp_report_frame {
@@ -79,6 +81,7 @@ struct hwp_report {
 	atomic_int references;
 	struct hwp_tally tally;
 	struct hwp_intern strings;
+	struct hwp_pool paths;
 	HWP_ARRAY(struct hwp_report_module) modules;
 	HWP_ARRAY(struct hwp_report_frame) frames;
 	HWP_ARRAY(struct hwp_report_site) sites;

@@ -18,6 +18,8 @@ struct hwp_table_kind {
 	int (*add_rows)(struct hwp_table *table, struct hwpmu_error *err);
 	/* Adds the columns of its text, and the cells of each row. */
 	void (*fill_grid)(struct hwp_grid *grid, const struct hwp_table *table);
+	/* In its place, for rows that are not one grid. */
+	void (*print_rows)(const struct hwp_table *table, struct hwp_text *out);
 };
 
 /* clang-format off */

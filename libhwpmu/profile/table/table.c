@@ -110,24 +110,36 @@ int hwp_table_choose_kind(struct hwp_table *table, const struct hwpmu_profile_ta
 }
 
 static int fill(struct hwpmu_profile_table *handle, struct hwpmu_profile *profile,
-		const struct hwpmu_profile_table_opts *opts, struct hwpmu_error *err)
+		const char *region, struct hwpmu_error *err)
 {
 	struct hwp_table *table = &handle->table;
-	int rc = hwp_table_choose_kind(table, opts, err);
+	int rc;
 
-	if (rc < 0)
-		return rc;
 	table->view = &handle->view;
-	handle->region = opts->region ? hwp_strdup(opts->region) : NULL;
-	if (opts->region && !handle->region)
+	handle->region = region ? hwp_strdup(region) : NULL;
+	if (region && !handle->region)
 		return hwp_fail_memory(err);
 	rc = hwp_profile_report(profile, table->kind->detail, &handle->report, err);
 	if (rc == 0)
 		rc = hwp_view_open(&handle->view, handle->report, handle->region, err);
-	if (rc == 0)
-		rc = hwp_table_build(table, err);
-	if (opts->limit)
-		table->rows.count = HWP_MIN(table->rows.count, opts->limit);
+	return rc < 0 ? rc : hwp_table_build(table, err);
+}
+
+int hwp_table_open(struct hwpmu_profile *profile, const struct hwp_table *model, const char *region,
+		   struct hwpmu_profile_table **out, struct hwpmu_error *err)
+{
+	struct hwpmu_profile_table *handle = hwp_calloc(1, sizeof(*handle));
+	int rc;
+
+	if (!handle)
+		return hwp_fail_memory(err);
+	handle->table = *model;
+	rc = fill(handle, profile, region, err);
+	handle->table.request = NULL;
+	if (rc < 0)
+		hwpmu_profile_table_close(handle);
+	else
+		*out = handle;
 	return rc;
 }
 
@@ -136,23 +148,19 @@ int hwpmu_profile_table_open(struct hwpmu_profile *profile,
 			     struct hwpmu_profile_table **out, struct hwpmu_error *err)
 {
 	struct hwpmu_profile_table_opts opts;
-	struct hwpmu_profile_table *handle;
+	struct hwp_table model = { 0 };
 	int rc;
 
 	if (!out)
 		return hwp_fail_input(err, "opening a table needs a place for it");
 	*out = NULL;
 	rc = HWP_OPTS_READ(&opts, given, err);
-	if (rc < 0)
-		return rc;
-	handle = hwp_calloc(1, sizeof(*handle));
-	if (!handle)
-		return hwp_fail_memory(err);
-	rc = fill(handle, profile, &opts, err);
-	if (rc < 0)
-		hwpmu_profile_table_close(handle);
-	else
-		*out = handle;
+	if (rc == 0)
+		rc = hwp_table_choose_kind(&model, &opts, err);
+	if (rc == 0)
+		rc = hwp_table_open(profile, &model, opts.region, out, err);
+	if (rc == 0 && opts.limit)
+		(*out)->table.rows.count = HWP_MIN((*out)->table.rows.count, opts.limit);
 	return rc;
 }
 

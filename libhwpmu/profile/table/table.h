@@ -23,6 +23,7 @@ struct hwp_table {
 	const struct hwp_view *view;
 	const struct hwp_table_kind *kind;
 	enum hwpmu_table_order order;
+	const void *request; /* options of the kind's own, while its rows are made */
 	HWP_ARRAY(struct hwp_table_row) rows;
 	struct hwp_pool pool; /* what rows point to, beside the report */
 	bool has_unsampled_row;
@@ -37,6 +38,10 @@ int hwp_table_choose_kind(struct hwp_table *table, const struct hwpmu_profile_ta
 /* Ranks a table that has its view, kind and order. Free it after a failure too. */
 int hwp_table_build(struct hwp_table *table, struct hwpmu_error *err);
 void hwp_table_free(struct hwp_table *table);
+
+/* The public handle of a table like `model`, which has its kind and order. */
+int hwp_table_open(struct hwpmu_profile *profile, const struct hwp_table *model, const char *region,
+		   struct hwpmu_profile_table **out, struct hwpmu_error *err);
 
 /* Words the caveat of a table that has its rows, if it needs one. */
 int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err);

@@ -103,7 +103,10 @@ void hwp_table_print(const struct hwp_table *table, struct hwp_text *out)
 	struct hwp_grid grid = { .widest_column = WIDEST_COLUMN };
 
 	print_heading(table, out);
-	table->kind->fill_grid(&grid, table);
+	if (table->kind->print_rows)
+		table->kind->print_rows(table, out);
+	else
+		table->kind->fill_grid(&grid, table);
 	hwp_grid_finish(&grid, out);
 	if (report->notes.count)
 		hwp_text_puts(out, "\n");

@@ -63,6 +63,8 @@ void hwp_elf_file_free(struct hwp_elf_file *file);
 
 /* Keeps the file within reach, whatever becomes of its path. */
 int hwp_elf_hold(struct hwp_elf_file *file);
+/* A new descriptor of a file that is no image, for the caller to close. */
+int hwp_elf_descriptor(const struct hwp_elf_file *file);
 /* 0 if it can still be read as it was. */
 int hwp_elf_check(const struct hwp_elf_file *file);
 /* Returns how many bytes there were. */

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from html import escape
 
-from .._presenting import printable
+from .._presenting import percent, printable
 
 # Colours are translucent or inherited, so that they suit light and dark themes.
 STYLE = """
@@ -24,6 +24,7 @@ div.hwpmu .good { background: #2da44e38; }
 div.hwpmu .caveat { background: #e8a31745; }
 div.hwpmu .share { display: block; min-width: 80px; padding: 0 4px;
   background: linear-gradient(#f0784660, #f0784660) no-repeat; }
+div.hwpmu .listing td { padding: 0 10px; border: 0; white-space: pre; max-width: none !important; }
 div.hwpmu summary { cursor: pointer; opacity: 0.65; display: list-item; }
 """
 MOST_ROWS = 50
@@ -63,6 +64,10 @@ def quiet(text: object) -> Html:
 
 def caveat(text: object) -> Html:
     return tag("span", text, kind="caveat")
+
+
+def share_bar(share: float) -> Html:
+    return tag("span", percent(share), kind="share", style=f"background-size: {share:.2%} 100%")
 
 
 def notes(sentences: Iterable[str]) -> Html:

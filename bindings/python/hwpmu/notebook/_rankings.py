@@ -11,6 +11,7 @@ from .._error import Error
 from .._presenting import marks, number, percent, printable, short_name
 from .._profile import Profile
 from .._ranking import (
+    ANNOTATION,
     BranchRow,
     CacheLineRow,
     CodePlace,
@@ -20,8 +21,9 @@ from .._ranking import (
     LineOffset,
     Ranking,
 )
+from ._annotation import COST_COLUMNS, annotation_html
 from ._flame import flame_graph
-from ._markup import MOST_ROWS, Html, caveat, join, notes, quiet, table, tag
+from ._markup import MOST_ROWS, Html, caveat, join, notes, quiet, share_bar, table, tag
 from ._values import ABSENT
 
 PROFILE_ROWS = 10
@@ -32,10 +34,6 @@ NAME_COLUMNS = {
     *("object", "field", "mostly from", "from", "to"),
     *("sharing", "cache line", "data", "threads"),
 }
-
-
-def _share(share: float) -> Html:
-    return tag("span", percent(share), kind="share", style=f"background-size: {share:.2%} 100%")
 
 
 def _line(place: CodePlace | CodeRow) -> str | None:
@@ -77,7 +75,7 @@ AMOUNT_COLUMNS: Columns = {
     "queued ms": lambda row: _waited(row.queued_events),
 }
 NAMED_COLUMNS: Columns = {
-    "self": lambda row: _share(row.share),
+    "self": lambda row: share_bar(row.share),
     "total": lambda row: percent(row.total_share),
     **AMOUNT_COLUMNS,
     "name": lambda row: row.symbol,
@@ -91,7 +89,7 @@ FUNCTION_COLUMNS: Columns = {
     "module": lambda row: quiet(row.module) if row.module else None,
 }
 PROCESS_COLUMNS: Columns = {
-    "share": lambda row: _share(row.share),
+    "share": lambda row: share_bar(row.share),
     **AMOUNT_COLUMNS,
     "pid": lambda row: _id(row.pid),
     "tid": lambda row: _id(row.tid),
@@ -102,7 +100,7 @@ THREAD_COLUMNS: Columns = {
     "process": lambda row: row.process and quiet(row.process),
 }
 DATA_COLUMNS: Columns = {
-    "share": lambda row: _share(row.share),
+    "share": lambda row: share_bar(row.share),
     "samples": lambda row: row.samples,
     "object": lambda row: row.object,
     "field": lambda row: row.field,
@@ -120,7 +118,7 @@ DATA_COLUMNS: Columns = {
     "source": lambda row: _source(row.code),
 }
 BRANCH_COLUMNS: Columns = {
-    "share": lambda row: _share(row.share),
+    "share": lambda row: share_bar(row.share),
     "count": lambda row: row.count,
     "mispredicted": lambda row: row.mispredictions,
     "of taken": lambda row: (
@@ -131,20 +129,8 @@ BRANCH_COLUMNS: Columns = {
     "from": lambda row: _place(row.source),
     "to": lambda row: _place(row.target),
 }
-COST_COLUMNS: Columns = {
-    "op cache misses": lambda row: row.op_cache_misses,
-    "L1 misses": lambda row: row.l1_misses,
-    "L2 misses": lambda row: row.l2_misses,
-    "L3 misses": lambda row: row.l3_misses,
-    "L1 TLB misses": lambda row: row.l1_tlb_misses,
-    "TLB misses": lambda row: row.tlb_misses,
-    "mean cycles": lambda row: row.mean_latency,
-    "branches": lambda row: row.branches or None,
-    "mispredicted": lambda row: row.mispredictions,
-    "of those": BRANCH_COLUMNS["of taken"],
-}
 INSTRUCTION_COLUMNS: Columns = {
-    "share": lambda row: _share(row.share),
+    "share": lambda row: share_bar(row.share),
     "samples": lambda row: row.samples,
     **COST_COLUMNS,
     "address": lambda row: row.code.address and f"{row.code.address:x}",
@@ -165,7 +151,7 @@ def _threads(row: CacheLineRow | LineOffset) -> str:
 
 # Each line is followed by its offsets.
 CACHE_LINE_COLUMNS: Columns = {
-    "share": _of_line(lambda row: _share(row.share)),
+    "share": _of_line(lambda row: share_bar(row.share)),
     "modified": lambda row: row.modified_loads,
     "cycles": lambda row: row.latency_mean and round(row.latency_mean),
     "loads": lambda row: row.loads,
@@ -245,6 +231,9 @@ def _remarks(ranking: Ranking[Any]) -> list[str]:
 
 
 def ranking_html(ranking: Ranking[Any]) -> Html:
+    if ranking.kind == ANNOTATION:
+        listing = annotation_html(ranking)
+        return join([_summary_html(ranking), _caveats_html(ranking), listing])
     return join([_summary_html(ranking), _rows_html(ranking), notes(_remarks(ranking))])
 
 

@@ -31,6 +31,11 @@ int hwp_elf_hold(struct hwp_elf_file *file)
 	return -ENOTSUP;
 }
 
+int hwp_elf_descriptor(const struct hwp_elf_file *file)
+{
+	return -ENOTSUP;
+}
+
 int hwp_elf_check(const struct hwp_elf_file *file)
 {
 	return -ENOTSUP;

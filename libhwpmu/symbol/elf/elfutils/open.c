@@ -21,7 +21,7 @@ static int open_regular(const char *path)
 	return hwp_sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 }
 
-static int open_again(const struct hwp_elf_file *file)
+int hwp_elf_descriptor(const struct hwp_elf_file *file)
 {
 	int held = file->is_held ? hwp_held_fd(&file->held) : -EBADF;
 	int fd = held >= 0 ? hwp_sys_dup(held) : open_regular(file->path);
@@ -65,7 +65,7 @@ int hwp_elf_open(const struct hwp_elf_file *file, struct hwp_open_elf *out)
 {
 	int rc;
 
-	*out = (struct hwp_open_elf){ .fd = file->image ? -1 : open_again(file) };
+	*out = (struct hwp_open_elf){ .fd = file->image ? -1 : hwp_elf_descriptor(file) };
 	rc = file->image || out->fd >= 0 ? begin(file, out) : out->fd;
 	if (rc < 0)
 		hwp_elf_close(out);
@@ -92,7 +92,7 @@ void hwp_elf_close(struct hwp_open_elf *open)
 
 int hwp_elf_hold(struct hwp_elf_file *file)
 {
-	int fd = open_again(file);
+	int fd = hwp_elf_descriptor(file);
 
 	file->held = hwp_hold_file(fd);
 	file->is_held = fd >= 0;
@@ -101,7 +101,7 @@ int hwp_elf_hold(struct hwp_elf_file *file)
 
 int hwp_elf_check(const struct hwp_elf_file *file)
 {
-	int fd = file->image ? -1 : open_again(file);
+	int fd = file->image ? -1 : hwp_elf_descriptor(file);
 
 	hwp_sys_close(fd);
 	return file->image ? 0 : HWP_MIN(fd, 0);
@@ -118,7 +118,7 @@ ssize_t hwp_elf_read_bytes(const struct hwp_elf_file *file, void *to, size_t siz
 		memcpy(to, file->image + offset, size);
 		return (ssize_t)size;
 	}
-	fd = open_again(file);
+	fd = hwp_elf_descriptor(file);
 	got = fd < 0 ? fd : hwp_sys_pread(fd, to, size, offset);
 	hwp_sys_close(fd);
 	return got;

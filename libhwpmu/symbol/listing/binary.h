@@ -1,0 +1,68 @@
+/* Going back to a binary for its machine code, after its samples were named. */
+#ifndef HWP_SYMBOL_LISTING_BINARY_H
+#define HWP_SYMBOL_LISTING_BINARY_H
+
+#include <hwpmu/symbol.h>
+
+#include "core/array.h"
+#include "core/pool.h"
+#include "symbol/resolve/spaces.h"
+
+/* A file that names were read from, with what tells it from its successors. */
+struct hwp_named_file {
+	const char *path; /* NULL for none */
+	struct hwp_build_id build_id;
+	uint64_t stamp; /* from its inode, size and times */
+};
+
+struct hwp_binary_origin {
+	struct hwp_named_file file, debug_file;
+	bool is_vdso;
+	const char *flaw; /* static; why there is no file, or NULL */
+	uint64_t recorded_at; /* in nanoseconds since 1970; 0 if live or unknown */
+};
+
+/* For a location that was described. The resolver owns the paths. */
+struct hwp_binary_origin hwp_symbols_origin(const struct hwpmu_symbols *symbols, uint64_t location);
+
+/* A source file that was written or replaced after these times is not what was compiled. */
+struct hwp_build_times {
+	uint64_t written, replaced;
+};
+
+struct hwp_reopened {
+	struct hwpmu_symbols *symbols;
+	struct hwp_module *module;
+	struct hwp_build_times built;
+};
+
+/* The calls below give a bare negative errno. */
+
+/* -ESTALE if the file is not the same any more. Close it after a failure too. */
+int hwp_reopened_open(struct hwp_reopened *binary, const struct hwp_binary_origin *origin);
+void hwp_reopened_close(struct hwp_reopened *binary);
+
+/* `address` is the binary's own. Leaves `*out` NULL outside its code. */
+int hwp_reopened_describe(struct hwp_reopened *binary, uint64_t address, bool lines,
+			  const struct hwpmu_symbol **out);
+
+struct hwp_instruction {
+	uint64_t address;
+	const char *text;
+};
+
+struct hwp_instructions {
+	struct hwp_instruction *items;
+	size_t count, capacity;
+};
+
+/* objdump.c */
+
+/*
+ * Fills in the instructions from `start` to `end`, with their texts in the pool. Gives -ENOENT if
+ * no disassembler is installed, -ENOEXEC if none of them could do it, and -ESTALE.
+ */
+int hwp_disassemble(struct hwp_reopened *binary, uint64_t start, uint64_t end, bool intel_syntax,
+		    struct hwp_pool *texts, struct hwp_instructions *out);
+
+#endif
