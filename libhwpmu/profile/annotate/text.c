@@ -43,10 +43,14 @@ static void unfold_hot(struct hwp_table_row *rows, size_t count, int heat)
 		total += heat_of(&rows[i], heat);
 		most = fmax(most, heat_of(&rows[i], heat));
 	}
-	for (size_t i = 0; total > 0 && i < count; i++)
-		if (heat_of(&rows[i], heat) >= fmin(total / HOT_ONE_IN, most))
+	for (size_t i = 0; total > 0 && i < count; i++) {
+		/* Where samples are few, a single one says little. */
+		bool is_lone = heat == HEAT_EVENTS && rows[i].instruction.samples < 2;
+
+		if (heat_of(&rows[i], heat) >= (is_lone ? most : fmin(total / HOT_ONE_IN, most)))
 			unfold(rows, i - HWP_MIN(i, KEPT_BEFORE),
 			       HWP_MIN(i + 1 + KEPT_AFTER, count));
+	}
 }
 
 void hwp_annotation_fold(struct hwp_table_row *rows, size_t count)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* AMD's instruction-based sampling. Every tagged op is a load or a store. */
+/* AMD's instruction-based sampling. Unless told to decode, each op is a load or a store. */
 #include "model.h"
 
+#include <linux/uaccess.h>
 #include <asm/apic.h>
+#include <asm/insn.h>
 
 #define MSR_FIRST 0xc0011030
 
@@ -28,6 +30,8 @@ enum {
 #define FETCH_COMPLETE BIT_ULL(50)
 #define FETCH_L1_MISS BIT_ULL(51)
 #define FETCH_PHYSICAL_VALID BIT_ULL(52)
+#define FETCH_L1_TLB_MISS BIT_ULL(55)
+#define FETCH_L2_TLB_MISS BIT_ULL(56)
 #define FETCH_L2_MISS BIT_ULL(58)
 #define FETCH_L3_MISS_ONLY BIT_ULL(59)
 #define FETCH_L3_MISS BIT_ULL(61)
@@ -37,6 +41,8 @@ enum {
 #define OP_VALID BIT(18)
 #define OP_LATENCY_FILTER BIT_ULL(63)
 #define OP_LEAST_LATENCY(control) ((((control) >> 59 & 0xf) + 1) * 128)
+#define DATA_MISPREDICTED BIT_ULL(36)
+#define DATA_BRANCH BIT_ULL(37)
 #define DATA2_REMOTE BIT(4)
 #define DATA2_OWNED BIT(5)
 #define DATA3_LOAD BIT(0)
@@ -48,19 +54,25 @@ enum {
 #define DATA3_L2_MISS BIT(20)
 #define DATA3_EIGHT_BYTES (4 << 22)
 #define SOURCE_DRAM 3
+#define OPCODE_LEA 0x8d
 
 /* What work.c does not say of an access. `ibs_tlb` is how many levels of the TLB it misses. */
 MODEL_KNOB(ibs_store, 0);
 MODEL_KNOB(ibs_tlb, 0);
 MODEL_KNOB(ibs_remote, 0);
-/* As `level` and `latency`, for instruction fetches. */
+/* While 1, an op is a conditional branch, a load or neither, as its instruction is. */
+MODEL_KNOB(ibs_decode, 0);
+/* So often is such a branch mispredicted; 0 for never. */
+MODEL_KNOB(ibs_mispredict_every, 0);
+/* As `level`, `latency` and `ibs_tlb`, for instruction fetches. */
 MODEL_KNOB(fetch_level, MODEL_L1);
 MODEL_KNOB(fetch_latency, 12);
+MODEL_KNOB(fetch_tlb, 0);
 MODEL_TALLY(ibs_ops);
 MODEL_TALLY(ibs_fetches);
 
 static struct ibs {
-	u64 reg[REGISTERS], fetch_since, op_since;
+	u64 reg[REGISTERS], fetch_since, op_since, branches;
 } units[NR_CPUS];
 
 static void ibs_cpuid(u32 leaf, u32 subleaf, struct model_leaf *answer)
@@ -89,10 +101,11 @@ static bool ibs_msr(u32 msr, u64 *value, bool write)
 	return model_access(&ibs->reg[index], value, write);
 }
 
-static u64 fetch_misses(u64 level)
+static u64 fetch_misses(u64 level, u64 tlb_misses)
 {
 	return (level > MODEL_L1 ? FETCH_L1_MISS : 0) | (level > MODEL_L2 ? FETCH_L2_MISS : 0) |
-	       (level > MODEL_L3 && model_machine.zen >= 4 ? FETCH_L3_MISS : 0);
+	       (level > MODEL_L3 && model_machine.zen >= 4 ? FETCH_L3_MISS : 0) |
+	       (tlb_misses > 0 ? FETCH_L1_TLB_MISS : 0) | (tlb_misses > 1 ? FETCH_L2_TLB_MISS : 0);
 }
 
 static bool tag_fetch(struct ibs *ibs, const struct pt_regs *regs)
@@ -107,7 +120,8 @@ static bool tag_fetch(struct ibs *ibs, const struct pt_regs *regs)
 		return false;
 	ibs->reg[FETCH_CONTROL] = (control & FETCH_SETTINGS) | count << 16 |
 				  model_get(&model_fetch_latency, regs) << 32 | FETCH_VALID |
-				  FETCH_COMPLETE | FETCH_PHYSICAL_VALID | fetch_misses(level);
+				  FETCH_COMPLETE | FETCH_PHYSICAL_VALID |
+				  fetch_misses(level, model_get(&model_fetch_tlb, regs));
 	ibs->reg[FETCH_ADDRESS] = regs->ip;
 	ibs->reg[FETCH_PHYSICAL] = 0x1234000 | (regs->ip & 0xfff);
 	model_ibs_fetches.value++;
@@ -140,6 +154,27 @@ static void describe_access(u64 *reg, struct model_load load, const struct pt_re
 	reg[DATA_PHYSICAL] = 0x5678000 | (load.address & 0xfff);
 }
 
+/* Takes the access back from an instruction that has no operand in memory. */
+static void follow_instruction(struct ibs *ibs, const struct pt_regs *regs)
+{
+	u64 every = model_get(&model_ibs_mispredict_every, regs);
+	u8 code[MAX_INSN_SIZE];
+	struct insn insn;
+
+	if (!user_mode((struct pt_regs *)regs) ||
+	    copy_from_user_nofault(code, (void __user *)regs->ip, sizeof(code)) ||
+	    insn_decode(&insn, code, sizeof(code), INSN_MODE_64))
+		return;
+	if (insn.modrm.nbytes && X86_MODRM_MOD(insn.modrm.value) != 3 &&
+	    insn.opcode.bytes[0] != OPCODE_LEA)
+		return;
+	ibs->reg[OP_DATA2] = ibs->reg[OP_DATA3] = 0;
+	if (code[0] >> 4 == 7 || (code[0] == 0x0f && code[1] >> 4 == 8))
+		ibs->reg[OP_DATA] |=
+			DATA_BRANCH |
+			(every && ibs->branches++ % every == 0 ? DATA_MISPREDICTED : 0);
+}
+
 static bool tag_op(struct ibs *ibs, const struct pt_regs *regs)
 {
 	u64 control = ibs->reg[OP_CONTROL];
@@ -156,6 +191,8 @@ static bool tag_op(struct ibs *ibs, const struct pt_regs *regs)
 	ibs->reg[OP_CONTROL] |= OP_VALID;
 	ibs->reg[OP_ADDRESS] = regs->ip;
 	describe_access(ibs->reg, load, regs);
+	if (model_get(&model_ibs_decode, regs))
+		follow_instruction(ibs, regs);
 	model_ibs_ops.value++;
 	return true;
 }

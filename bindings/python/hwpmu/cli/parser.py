@@ -3,7 +3,7 @@
 import argparse
 
 from .. import __version__
-from . import diff, doctor, listing, profile, record, report, stat
+from . import annotate, diff, doctor, ibs, lbr, listing, profile, record, report, stat
 from .arguments import Parser, check_target
 from .failure import UsageError
 from .result_flags import choose_table
@@ -16,6 +16,9 @@ VERBS = [
     record.VERB,
     report.VERB,
     diff.VERB,
+    annotate.VERB,
+    ibs.VERB,
+    lbr.VERB,
 ]
 
 EXAMPLES = """\
@@ -54,6 +57,9 @@ def parse(parser: Parser, words: list[str]) -> argparse.Namespace:
         raise UsageError("--json comes after the verb", remedy)
     if unknown:
         raise UsageError(f"unknown argument: {unknown[0]}", remedy)
+    if "settle" in args:  # The verb checks its own flags.
+        args.settle(args, words)
+        return args
     if "command" in args:
         if args.command[:1] == ["--"]:
             del args.command[0]

@@ -41,7 +41,9 @@ def _figure(value: float | str | None) -> str:
 
 def _lines(rows: list[InstructionRow], costs: list[str]) -> Iterator[list[object]]:
     blanks = [""] * (len(costs) + 1)
-    for place, stretch in groupby(rows, lambda row: row.is_folded or (row.code.file, row.code.line)):
+    for place, stretch in groupby(
+        rows, lambda row: row.is_folded or (row.code.file, row.code.line)
+    ):
         run = list(stretch)
         first = run[0]
         if place is True:
@@ -62,7 +64,9 @@ def _function_html(rows: list[InstructionRow]) -> Html:
     numbers = ["share", "samples", *costs, "address"]
     share = percent(min(sum(row.share for row in rows), 1))
     title = tag("p", tag("b", short_name(first.function)), f" in {first.code.module}: {share}")
-    return tag("div", title, table([*numbers, "code"], _lines(rows, costs), numbers), kind="listing")
+    return tag(
+        "div", title, table([*numbers, "code"], _lines(rows, costs), numbers), kind="listing"
+    )
 
 
 def annotation_html(rows: Iterable[InstructionRow]) -> Html:
