@@ -23,7 +23,7 @@ class Section:
     title: str
     table: str
     order: str | None = None
-    figure: str | None = None  # Rows in which this field is zero are left out.
+    figures: str = ""  # A row is left out if all of these fields are zero or unknown.
 
 
 def _unique(lines: Iterable[str]) -> str:
@@ -46,7 +46,9 @@ class Overview(Results):
             if error.reason != "empty" or section is self._sections[0]:
                 raise
             return error.message
-        count = sum(1 for row in rows if not section.figure or getattr(row, section.figure))
+        if not (figures := section.figures.split()):
+            return rows
+        count = sum(1 for row in rows if any(vars(row)[name] for name in figures))
         if count in (0, len(rows)):
             return rows if count else "no sample shows any"
         return self._profile._rank(kind, count, section.order, None)
