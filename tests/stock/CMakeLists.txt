@@ -18,11 +18,14 @@ endforeach()
 
 # Work for the command to measure. These know nothing of hwpmu, and keep their debug data.
 file(GLOB stock_programs CONFIGURE_DEPENDS programs/*.c)
+# ccache may hand the compiler relative paths.
+file(RELATIVE_PATH relative_programs "${CMAKE_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/programs")
 foreach(source IN LISTS stock_programs)
   get_filename_component(name "${source}" NAME_WE)
   add_executable(stock_program_${name} EXCLUDE_FROM_ALL "${source}")
   target_compile_options(stock_program_${name} PRIVATE -O1 -g -pthread
-    "-fdebug-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}/programs=/src")
+    "-fdebug-prefix-map=${CMAKE_CURRENT_SOURCE_DIR}/programs=/src"
+    "-fdebug-prefix-map=${relative_programs}=/src")
   target_link_options(stock_program_${name} PRIVATE -pthread)
   set_target_properties(stock_program_${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY programs)

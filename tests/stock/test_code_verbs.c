@@ -115,14 +115,14 @@ STOCK_TEST_IF(lbr_finds_the_mispredicted_branch_and_writes_it_for_compilers, 1, 
 STOCK_TEST_IF(ibs_finds_the_load_and_the_branch, 1, stock_is("amd"))
 {
 	uint64_t load = find(15, "[(]%r").address, branch = find(15, "\\tj").address;
-	uint64_t values = strtoull(stock_shell("objdump -t /opt/filter | grep ' values$'"), NULL, 16);
+	uint64_t values =
+		strtoull(stock_shell("objdump -t /opt/filter | grep ' values$'"), NULL, 16);
 	const char *output, *row;
 
 	prepare();
 	stock_model("ibs_decode=1 code=%" PRIu64 "-%" PRIu64 " level=4 latency=300 data=%" PRIu64
 		    " data_size=16384",
-		    LOAD_ADDRESS + load, LOAD_ADDRESS + load + 1,
-		    LOAD_ADDRESS + values);
+		    LOAD_ADDRESS + load, LOAD_ADDRESS + load + 1, LOAD_ADDRESS + values);
 	stock_model("code=%" PRIu64 "-%" PRIu64 " ibs_mispredict_every=2", LOAD_ADDRESS + branch,
 		    LOAD_ADDRESS + branch + 1);
 	stock_become_user(2);
@@ -177,7 +177,7 @@ STOCK_TEST_IF(a_python_cell_has_its_time_and_misses_by_line, 1, stock_is("amd"))
 		    "print(profile.accesses(1))\n"
 		    "END");
 	output = run("python3 cell.py");
-	ck_assert_double_gt(column(first_row(output, "\nself total") , 0), 90);
+	ck_assert_double_gt(column(first_row(output, "\nself total"), 0), 90);
 	ASSERT_HAS(first_row(output, "\nself total"), " cell.py:6 ");
 	ASSERT_HAS(line_with(output, " grid "), " 100.0%% 0.0%% 0.0%% ");
 	ASSERT_HAS(line_with(output, " grid "), " 300 300 300 grid <module> cell.py:6 ");

@@ -37,6 +37,23 @@ describe("a profile", function()
     p:close()
   end)
 
+  it("ranks and annotates instructions", function()
+    local p = fault_profile { flat = true }
+    h.fault(1000)
+    p:stop()
+    local store = assert(p:instructions(1))[1]
+    assert.same({ "touch", 1000 }, { store.function_name, store.samples })
+    local rows, sampled = assert(p:annotate("touch", { whole = true })), {}
+    for _, row in ipairs(rows) do
+      assert.is_string(row.assembly)
+      sampled[#sampled + 1] = row.samples > 0 and row.code.address or nil
+    end
+    assert.same({ store.code.address }, sampled)
+    h.contains(rows, "touch in hwpmu_test_system.so: 1,000 samples")
+    h.fails("not_found", p:annotate "tuoch")
+    p:close()
+  end)
+
   it("ranks processes, threads and modules", function()
     local p = fault_profile { frame_pointers = true }
     h.fault(1000)

@@ -237,3 +237,57 @@ TEST(what_plain_samples_lack_is_refused)
 			     HWPMU_REASON_EMPTY, cases[i].words);
 	}
 }
+
+static int annotate_alpha(void *snapshot, struct hwpmu_error *failure)
+{
+	HWPMU_OPTS(hwpmu_annotate_opts, opts, .function = "alpha", .source_path = TEST_SOURCE_DIR);
+	const struct hwpmu_instruction_row *row;
+	struct hwpmu_profile_table *table;
+	uint64_t samples = 0;
+	char *text = NULL;
+	int rc = hwpmu_profile_annotate(snapshot, &opts, &table, failure);
+
+	for (size_t i = 0; (row = hwpmu_profile_table_instruction(table, i)); i++) {
+		ck_assert_str_ne(row->assembly, "");
+		samples += row->samples;
+	}
+	if (rc == 0) {
+		ck_assert_uint_eq(samples, 30);
+		rc = hwpmu_profile_table_text(table, &text, failure);
+	}
+	hwpmu_free(text);
+	hwpmu_profile_table_close(table);
+	return rc;
+}
+
+TEST_HEAVY(annotating_survives_every_fault, 1)
+{
+	struct recording r = some_ops();
+	struct hwpmu_profile *snapshot;
+
+	ASSERT_OK(hwpmu_profile_snapshot(FIXTURE_PROFILE(&r), 0, &snapshot, &err));
+	inject_faults(annotate_alpha, snapshot);
+	hwpmu_profile_close(snapshot);
+}
+
+static int rank_both(void *path, struct hwpmu_error *failure)
+{
+	HWPMU_OPTS(hwpmu_profile_table_opts, opts, .kind = HWPMU_TABLE_INSTRUCTIONS);
+	struct hwpmu_profile_table *table;
+	struct hwpmu_profile *profile;
+	int rc = fixture_open(path, (struct hwpmu_profile_opts){ 0 }, &profile, failure);
+
+	for (; rc == 0 && opts.kind <= HWPMU_TABLE_FETCHES; opts.kind++) {
+		rc = hwpmu_profile_table_open(profile, &opts, &table, failure);
+		hwpmu_profile_table_close(table);
+	}
+	hwpmu_profile_close(profile);
+	return rc;
+}
+
+TEST(instructions_and_fetches_survive_every_fault)
+{
+	struct recording r = some_fetches(ZEN4);
+
+	inject_faults(rank_both, (void *)fixture_save(&r));
+}

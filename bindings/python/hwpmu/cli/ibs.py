@@ -26,7 +26,9 @@ OP_SECTIONS = (
 )
 FETCH_SECTIONS = (
     Section("functions", "Functions that took longest to fetch", "fetches"),
-    Section("misses", "Where fetches missed the cache", "instructions", "misses", "l1_misses l2_misses"),
+    Section(
+        "misses", "Where fetches missed the cache", "instructions", "misses", "l1_misses l2_misses"
+    ),
 )
 
 

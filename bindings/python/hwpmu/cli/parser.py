@@ -29,6 +29,7 @@ examples:
   hwpmu profile -p 1234 -d 10           ten seconds of a running process
   hwpmu record ./app                    write perf.data, to report here or elsewhere
   hwpmu report perf.data -o out.pb.gz   convert a recording to pprof
+  hwpmu annotate parse ./app            the instructions of a function, with their costs
   hwpmu diff before.data after.data     what got slower or faster
 """
 

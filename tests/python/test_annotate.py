@@ -1,0 +1,254 @@
+"""Annotations and the table of instructions, against objdump, perf and known work."""
+
+import json
+import os
+import re
+import shutil
+from collections import Counter
+
+import hwpmu
+import pytest
+from command import HWPMU, python
+
+PAGES = 300
+SOURCE = f"""\
+#include <sys/mman.h>
+#include <unistd.h>
+
+static inline __attribute__((always_inline)) void poke(char *at)
+{{
+\t*(volatile char *)at = 1; /* <b>&\x1b[31m */
+}}
+
+namespace shop {{
+template <typename T> struct Cart {{
+\t__attribute__((noinline)) T fill(char *area, long count) const
+\t{{
+\t\tfor (long i = 0; i < count; i++)
+\t\t\tpoke(area + i * getpagesize());
+\t\treturn T();
+\t}}
+}};
+}}
+
+extern "C" __attribute__((noinline)) void padded(char *area)
+{{
+\tasm volatile(".rept 200\\nnop\\n.endr");
+\t*(volatile char *)area = 2;
+\tasm volatile(".rept 200\\nnop\\n.endr");
+}}
+
+int main()
+{{
+\tlong page = getpagesize(), bytes = {2 * PAGES} * page;
+\tchar *area = (char *)mmap(0, bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+\tmadvise(area, bytes, MADV_NOHUGEPAGE);
+\tshop::Cart<int>().fill(area, {PAGES});
+\tshop::Cart<long>().fill(area + {PAGES} * page, {PAGES // 2});
+\tpadded(area + bytes - 1);
+}}
+"""
+FILL = "_ZNK4shop4CartIiE4fillEPcl"
+STORE = "*(volatile char *)at = 1; /* <b>&\x1b[31m */"
+FAULTS = ["-e", "page-faults:u", "-c", "1"]
+
+
+@pytest.fixture
+def make(tool, run, perf_record, tmp_path):
+    """Builds the program, and records each of its page faults."""
+
+    def build(*flags, text=SOURCE.encode()):
+        (tmp_path / "app.cc").write_bytes(text)
+        run(tool("g++"), "-O1", "-g", *flags, "app.cc", "-o", "app", cwd=tmp_path)
+        perf_record(tmp_path / "perf.data", *FAULTS, tmp_path / "app")
+        return tmp_path
+
+    return build
+
+
+def profile_of(folder, **options):
+    return hwpmu.profile(stream=hwpmu.replay(folder / "perf.data"), **options)
+
+
+def hottest(rows):
+    return max(rows, key=lambda row: row.samples)
+
+
+def rewrite(path, text):
+    """File times are coarse, so this goes on until the change shows in them."""
+    built = (path.parent / "app").stat().st_ctime_ns
+    path.write_text(text)
+    while path.stat().st_mtime_ns <= built:
+        path.write_text(text)
+
+
+def test_the_listing_is_objdumps(make, run, tool):
+    folder = make()
+    dump = run(
+        tool("objdump"), "-dl", "--no-show-raw-insn", f"--disassemble={FILL}", folder / "app"
+    )
+    expected, line = [], None
+    for text in dump.stdout.splitlines():
+        if place := re.match(r"/.*app\.cc:(\d+)", text):
+            line = int(place[1])
+        elif instruction := re.match(r" +(\w+):\t(\S+)", text):
+            expected.append((int(instruction[1], 16), instruction[2], line))
+    rows = profile_of(folder).annotate(FILL)
+
+    assert len(expected) > 8 and rows.caveat is None
+    assert [(r.code.address, r.assembly.split()[0], r.code.line) for r in rows] == expected
+    store = hottest(rows)
+    assert (store.samples, store.function_share, store.source) == (PAGES, 1, STORE)
+    assert "poke" in store.code.symbol and "fill" in store.function
+    assert any(row.assembly.endswith("<getpagesize@plt>") for row in rows)
+
+
+def test_samples_by_instruction_are_perfs(tool, run, perf_record, tmp_path):
+    (tmp_path / "spin.c").write_text(
+        "int main(void) { volatile long x = 1; for (long i = 1; i < 3e7; i++) x += x / i + i; }"
+    )
+    run("cc", "-O1", "-g", "spin.c", "-o", "spin", cwd=tmp_path)
+    perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-c", "200000", tmp_path / "spin")
+    words = ["annotate", "--stdio", "-n", "--no-source", "main"]
+    perfs = run(tool("perf"), *words, cwd=tmp_path, env={**os.environ, "HOME": str(tmp_path)})
+    found = re.findall(r"^ *(\d+) +: +(\w+): ", perfs.stdout, re.M)
+    expected = {int(address, 16): int(count) for count, address in found}
+    result = json.loads(run(*HWPMU, "annotate", "main", "--json", cwd=tmp_path).stdout)
+
+    assert sum(expected.values()) > 50
+    assert {row["code"]["address"]: row["samples"] for row in result["rows"]} == expected
+    assert "not precise" in result["caveat"]
+    rows = profile_of(tmp_path).instructions()
+    ranked = {row.code.address: row.samples for row in rows if row.function == "main"}
+    assert ranked == +Counter(expected)
+
+
+def test_a_function_is_found_as_people_type_it(make):
+    profile = profile_of(make())
+
+    def totals(name):
+        sums = Counter()
+        for row in profile.annotate(name):
+            sums[row.function] += row.samples
+        return list(sums.values())
+
+    for name in ("fill", " fill\n", "Cart::fill", "shop::Cart::fill", "poke"):
+        assert totals(name) == [PAGES, PAGES // 2], name
+    assert totals("shop::Cart<long>::fill(char*, long) const") == [PAGES // 2]
+    assert totals(hwpmu._presenting.short_name(profile.top(1)[0].symbol))[0] == PAGES
+    assert totals(None) == [PAGES]
+    assert "poke was inlined" in profile.annotate("poke").caveat
+    for name, words in [("ill", "ill"), ("paded", "mean padded"), (" ", "empty")]:
+        with pytest.raises(hwpmu.Error, match=words):
+            profile.annotate(name)
+
+
+def test_cold_stretches_are_folded_in_text_alone(make):
+    profile = profile_of(make())
+    rows = profile.annotate("padded")
+
+    assert sum(row.assembly == "nop" for row in rows) == 400
+    assert repr(rows).count("nop\n") < 20 and rows._repr_html_().count(" nop<") < 20
+    assert "area = 2;" in repr(rows) and re.search(r"\.\.\. 19\d instructions", repr(rows))
+    assert repr(profile.annotate("padded", whole=True)).count("nop\n") == 400
+
+
+def test_source_stays_text(make):
+    rows = profile_of(make()).annotate("fill")
+    assert "<b>&" in repr(rows) and "&lt;b&gt;&amp;" in rows._repr_html_()
+    assert "\x1b" not in repr(rows) + rows._repr_html_()
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b"\r"])
+def test_source_as_other_editors_save_it(make, end):
+    folder = make(text=b"\xef\xbb\xbf" + SOURCE.encode().replace(b"\n", end))
+    assert hottest(profile_of(folder).annotate(FILL)).source == STORE
+
+
+@pytest.mark.parametrize("is_backdated", [False, True])
+def test_a_changed_source_is_not_shown(make, is_backdated):
+    folder = make()
+    rewrite(folder / "app.cc", "// a new first line\n" + SOURCE)
+    if is_backdated:
+        os.utime(folder / "app.cc", (1, 1))
+    rows = profile_of(folder).annotate(FILL)
+    assert {row.source for row in rows} == {None} and hottest(rows).code.line == 6
+    assert "changed after the build" in rows.caveat
+
+    (folder / "old").mkdir()
+    (folder / "old/app.cc").write_text(SOURCE)
+    rows = profile_of(folder).annotate(FILL, source_path=[folder / "old"])
+    assert hottest(rows).source == STORE and "on trust" in rows.caveat
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_changed_binary_is_not_shown(make, run, build_id):
+    folder = make(f"-Wl,--build-id={build_id}")
+    (folder / "kept").mkdir()
+    shutil.copy2(folder / "app", folder / "kept")
+    snapshot = profile_of(folder).snapshot()
+    assert hottest(snapshot.annotate(FILL)).assembly
+    run("g++", "-O0", "-g", "app.cc", "-o", "app", cwd=folder)
+
+    rows = snapshot.annotate(FILL)
+    assert [(row.samples, row.assembly, row.source) for row in rows] == [(PAGES, None, None)]
+    assert "changed or removed" in rows.caveat
+    result = run(*HWPMU, "annotate", "fill", cwd=folder, status=1)
+    assert "in app have no names" in result.stderr and "--search-path" in result.stderr
+    assert hottest(profile_of(folder, search_path=folder / "kept").annotate(FILL)).assembly
+
+
+def test_without_objdump_the_lines_remain_and_the_remedy_is_given(make, run):
+    folder = make()
+    text = run(*HWPMU, "annotate", FILL, cwd=folder, env={**os.environ, "PATH": str(folder)}).stdout
+    assert "install the package binutils" in text and "app.cc:6  *(volatile" in text
+
+
+@pytest.mark.full
+def test_llvms_objdump_serves_too(make, run, tool):
+    folder = make()
+    (folder / "llvm-objdump").symlink_to(tool("llvm-objdump"))
+    words = [*HWPMU, "annotate", FILL, "--json"]
+    result = json.loads(run(*words, cwd=folder, env={**os.environ, "PATH": str(folder)}).stdout)
+    expected = [row.code.address for row in profile_of(folder).annotate(FILL)]
+    assert [row["code"]["address"] for row in result["rows"]] == expected
+    assert result["caveat"] is None and all(row["assembly"] for row in result["rows"])
+
+
+def test_a_stripped_binary_takes_names_and_lines_from_its_debug_file(make, run, tool):
+    folder = make()
+    run(tool("objcopy"), "--only-keep-debug", "app", "app.debug", cwd=folder)
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", "app", cwd=folder)
+    assert hottest(profile_of(folder).annotate(FILL)).source == STORE
+
+
+def test_an_ordinary_user_annotates_a_command(make, ordinary_user, public_path):
+    shutil.copy(make() / "app", public_path)
+    for words in (["fill", *FAULTS], [*FAULTS, "fill"], [*FAULTS, "--"]):
+        result = ordinary_user.hwpmu("annotate", *words, public_path / "app")
+        assert re.search(rf"^100.0% +{PAGES} ", result.stderr, re.M)
+
+
+def test_a_scripts_function_is_sent_to_the_table_of_lines(run, live):
+    script = "def work():\n    for _ in range(10**7): pass\nwork()"
+    result = run(*HWPMU, "annotate", "work", *python(script), status=125)
+    assert "is interpreted" in result.stderr and "table of lines" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["main", "perf.data"], "put -i before it"),
+        (["./perf.data"], "where a function's name belongs"),
+        (["main", "--memory"], "of no use for the recording perf.data"),
+        (["main", "-i", "perf.data", "true"], "both a recording"),
+        (["main", "--wrong"], "unknown argument: --wrong"),
+        (["--memory", "main", "--branches", "true"], "not allowed with"),
+        (["main", "-e", "cycles", "--memory", "true"], "chooses the event itself"),
+        (["main", "--source-path", "nowhere"], "no folder nowhere"),
+    ],
+)
+def test_bad_usage_is_named(run, tmp_path, words, message):
+    (tmp_path / "perf.data").touch()
+    assert message in run(*HWPMU, "annotate", *words, cwd=tmp_path, status=2).stderr
