@@ -3,7 +3,7 @@
  *
  *	sudo cqm_top /sys/fs/cgroup/system.slice/{db,web}.service
  *
- * doc/cqm.md shows how to run it on a model, without the hardware.
+ * With --root, it runs on tests/support/resctrl_model, without the hardware.
  */
 #include <getopt.h>
 #include <glob.h>

@@ -260,6 +260,90 @@ HWPMU_API int hwpmu_cqm_read(struct hwpmu_cqm *group, const struct hwpmu_cqm_usa
 HWPMU_API const struct hwpmu_cqm_usage *hwpmu_cqm_domain(const struct hwpmu_cqm *group,
 							 size_t index);
 
+/**
+ * Who fills the cache: a group for each of a machine's tenants, which are its containers and other
+ * cgroups. One thread uses it at a time.
+ */
+struct hwpmu_cqm_survey;
+
+/** Options of hwpmu_cqm_survey_open(). With neither list, the survey finds the tenants itself. */
+struct hwpmu_cqm_survey_opts {
+	uint32_t size; /**< sizeof this struct. */
+	uint32_t max_ids; /**< The most ids to use. Default: 3/4 of those unused at first. */
+	/** Cgroups, one on each line. A path in /sys/fs/resctrl names an existing group. */
+	const char *cgroups;
+	const char *pids; /**< Ids of processes, separated by commas. */
+};
+
+/** What a tenant is. */
+enum hwpmu_cqm_kind {
+	HWPMU_CQM_KIND_CGROUP = 1, /**< A cgroup, with its descendants. */
+	HWPMU_CQM_KIND_CONTAINER = 2, /**< A cgroup that is named as runtimes name containers. */
+	HWPMU_CQM_KIND_PROCESS = 3, /**< A process. */
+	HWPMU_CQM_KIND_GROUP = 4, /**< Another tool's group, which is no one cgroup's. */
+	HWPMU_CQM_KIND_MACHINE = 5, /**< The whole machine, which includes all the others. */
+};
+
+/** One row of a survey. The library owns it, and may append fields. */
+struct hwpmu_cqm_tenant {
+	uint32_t kind; /**< One of #hwpmu_cqm_kind. */
+	uint32_t reserved; /**< Zero. */
+	/** Its label in readings: a container's name or short id, or else its path. */
+	const char *name;
+	const char *cgroup; /**< Its cgroup's path, or NULL. */
+	const char *command; /**< The name of its thread with the lowest id, or "". */
+	const char *existing; /**< The other program's group that is read for it, or NULL. */
+	const char *problem; /**< Why it is not monitored, or NULL. */
+	const char *remedy; /**< What would mend that, or NULL. */
+	/** The sum over all domains; not measured if it has a problem, or was only just found. */
+	const struct hwpmu_cqm_usage *usage;
+};
+
+/**
+ * Opens a survey. It reads a group that another program has made for a tenant, and makes the rest.
+ * It has a monitor of its own, with rotation and a tick thread. Close it with
+ * hwpmu_cqm_survey_close().
+ * @return 0, even if some tenants can't be monitored; -ENOENT or -ESRCH if there is none, or one
+ *	that was named does not exist; or an error of hwpmu_cqm_monitor_open() or hwpmu_cqm_group().
+ */
+HWPMU_API int hwpmu_cqm_survey_open(struct hwpmu_context *ctx,
+				    const struct hwpmu_cqm_survey_opts *opts,
+				    struct hwpmu_cqm_survey **out, struct hwpmu_error *err);
+
+/** Closes a survey, and removes the groups that it made. NULL is harmless. */
+HWPMU_API void hwpmu_cqm_survey_close(struct hwpmu_cqm_survey *survey);
+
+/**
+ * Looks for tenants that have come or gone, reads all, and ranks them by occupancy. The reading has
+ * the rows of hwpmu_cqm_monitor_reading() for each but the machine. The caller frees it with
+ * hwpmu_reading_close().
+ * @return 0, or a negative errno.
+ */
+HWPMU_API int hwpmu_cqm_survey_reading(struct hwpmu_cqm_survey *survey, struct hwpmu_reading **out,
+				       struct hwpmu_error *err);
+
+/**
+ * The last reading's tenant of this rank, borrowed until the next; NULL past the last. On resctrl,
+ * the machine follows the others.
+ */
+HWPMU_API const struct hwpmu_cqm_tenant *
+hwpmu_cqm_survey_tenant(const struct hwpmu_cqm_survey *survey, size_t index);
+
+/** The usage of the domain at `index` by the tenant of that rank, borrowed alike; or NULL. */
+HWPMU_API const struct hwpmu_cqm_usage *
+hwpmu_cqm_survey_domain(const struct hwpmu_cqm_survey *survey, size_t tenant, size_t index);
+
+/**
+ * Renders the last reading as a ranked table, with notes on what is not exact or not monitored.
+ * @param survey The survey.
+ * @param domain The id of the one cache domain to show and rank by, or #HWPMU_CQM_ALL_DOMAINS.
+ * @param[out] out The text, to be freed with hwpmu_free(); NULL on failure.
+ * @param[out] err Optional.
+ * @return 0; -EINVAL before the first reading; -ENOENT for an unknown domain; or -ENOMEM.
+ */
+HWPMU_API int hwpmu_cqm_survey_text(const struct hwpmu_cqm_survey *survey, int32_t domain,
+				    char **out, struct hwpmu_error *err);
+
 #ifdef __cplusplus
 }
 #endif

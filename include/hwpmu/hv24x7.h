@@ -186,6 +186,28 @@ HWPMU_API int hwpmu_24x7_catalog_expand(const struct hwpmu_24x7_catalog *catalog
 					hwpmu_24x7_event_fn fn, void *user,
 					struct hwpmu_error *err);
 
+/** Something that hwpmu_24x7_opts::events can name. The library owns it, and may append fields. */
+struct hwpmu_24x7_match {
+	const char *name; /**< Its name. */
+	const char *description; /**< Perhaps empty. */
+	const char *unit; /**< A formula's unit, or "". */
+	const char *expression; /**< A formula's; NULL for an event. */
+	uint32_t domain; /**< An event's #hwpmu_24x7_domain; 0 for a formula. */
+	uint32_t reserved; /**< Zero. */
+};
+
+/** Receives a match, borrowed until it returns. Non-zero ends the search. */
+typedef int (*hwpmu_24x7_match_fn)(const struct hwpmu_24x7_match *match, void *user);
+
+/**
+ * Calls `fn` for each formula and countable event whose name and descriptions have all of `words`,
+ * in any case; for all if that is NULL. The library's formulas of memory traffic come first.
+ * @return How many it gave, or an error of hwpmu_24x7_catalog_iter().
+ */
+HWPMU_API int hwpmu_24x7_catalog_search(const struct hwpmu_24x7_catalog *catalog, const char *words,
+					hwpmu_24x7_match_fn fn, void *user,
+					struct hwpmu_error *err);
+
 /** The header, or NULL for no catalog. The catalog owns it. */
 HWPMU_API const struct hwpmu_24x7_header *
 hwpmu_24x7_catalog_header(const struct hwpmu_24x7_catalog *catalog);
@@ -240,7 +262,10 @@ struct hwpmu_24x7_opts {
 	/** A partition's id. By default none, or this one where virtual CPUs are counted. */
 	uint32_t partition;
 	uint32_t reserved; /**< Zero. */
-	/** Up to 256 names of events and formulas, separated by commas or new lines. */
+	/**
+	 * Up to 256 names of events and formulas, separated by commas or new lines. The default is
+	 * the library's own two formulas, memory_read_bytes and memory_write_bytes.
+	 */
 	const char *events;
 	/** Which chips, cores or virtual CPUs, as a list such as "0,2-3"; all by default. */
 	const char *indexes;
@@ -255,7 +280,7 @@ struct hwpmu_24x7_opts {
  * Their values are the named events, then other events that the formulas need, then the formulas.
  * Once the catalog has changed, reading them fails with -ESTALE.
  * @param ctx A context, or NULL.
- * @param opts Options, with the events.
+ * @param opts Options, or NULL.
  * @param[out] out The counters, to be closed by the caller; NULL on failure.
  * @param[out] err Optional.
  * @return 0; -ENODEV outside a PowerVM partition; -EACCES if the partition or the process may not

@@ -37,7 +37,7 @@ struct hwpmu_iommu_opts {
 	 */
 	const char *events;
 	const char *iommu; /**< One IOMMU, by name or number; by default all, or the device's. */
-	const char *device; /**< Count only this PCI address or network interface. */
+	const char *device; /**< Count only this PCI address, network interface or disk. */
 	/**
 	 * Count only what matches, as in "pasid=5,domid=0x20,domid_mask=0xfff0". The fields are
 	 * devid, pasid and domid; one without its mask must match in every bit. Linux
@@ -57,7 +57,7 @@ HWPMU_API int hwpmu_iommu_iter(struct hwpmu_context *ctx, hwpmu_iommu_fn fn, voi
 /**
  * Finds the IOMMU in front of a device.
  * @param ctx A context, or NULL.
- * @param device A PCI address, such as "0000:41:00.0" or "41:00.0", or a network interface.
+ * @param device A PCI address, such as "0000:41:00.0" or "41:00.0", a network interface or a disk.
  * @param[out] out Filled in, up to the size that the caller set.
  * @param[out] err Optional.
  * @return 0, -ENOENT for no such device, or -ENODEV if no AMD IOMMU with counters serves it.

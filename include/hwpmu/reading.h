@@ -69,6 +69,7 @@ struct hwpmu_label {
 enum hwpmu_row_flag {
 	HWPMU_ROW_PART = 1 << 0, /**< A part of the total of the same name; don't add both. */
 	HWPMU_ROW_GAUGE = 1 << 1, /**< A level or a ratio, and not a count that grows. */
+	HWPMU_ROW_INPUT = 1 << 2, /**< It was not named, and is counted for a metric's sake. */
 };
 
 /** One row of a reading, which owns it. */
@@ -97,6 +98,8 @@ enum hwpmu_reading_format {
 	/** One line: which of top-down's shares is the largest, in the mean, and what to run next.
 	 */
 	HWPMU_READING_TOPDOWN = 2,
+	/** For people: the rates of what was named, with a line for each part and the total. */
+	HWPMU_READING_RATES = 3,
 };
 
 /** The row at `index`, or NULL past the last. The reading owns it. */

@@ -128,6 +128,7 @@ struct hwp_total {
 	double scale;
 	enum hwpmu_scope scope;
 	bool is_level;
+	bool is_input; /* see HWPMU_ROW_INPUT */
 	bool is_repeat; /* an earlier total has its name */
 	size_t first; /* member */
 	struct hwp_recipe *recipe; /* for a metric */

@@ -27,13 +27,15 @@ int hwpmu_reading_text(struct hwpmu_reading *const *readings, size_t count, uint
 	if (!out)
 		return hwp_fail_input(err, "the place for the text is NULL");
 	*out = NULL;
-	if (format > HWPMU_READING_TOPDOWN)
+	if (format > HWPMU_READING_RATES)
 		return hwp_fail_input(err, "%u is not a format of readings", (unsigned)format);
 	rc = collect_rows(readings, count, &rows, err);
 	if (rc == 0 && format == HWPMU_READING_TABLE)
 		hwp_render_table(&rows, &text);
 	else if (rc == 0 && format == HWPMU_READING_TOPDOWN)
 		rc = hwp_render_topdown(&rows, &text, err);
+	else if (rc == 0 && format == HWPMU_READING_RATES)
+		hwp_render_rates(&rows, &text);
 	else if (rc == 0)
 		rc = hwp_render_prometheus(&rows, &text, err);
 	HWP_ARRAY_FREE(&rows);

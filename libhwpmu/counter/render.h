@@ -13,6 +13,7 @@ struct hwp_rows {
 };
 
 void hwp_render_table(const struct hwp_rows *rows, struct hwp_text *text);
+void hwp_render_rates(const struct hwp_rows *rows, struct hwp_text *text);
 int hwp_render_prometheus(const struct hwp_rows *rows, struct hwp_text *text,
 			  struct hwpmu_error *err);
 int hwp_render_topdown(const struct hwp_rows *rows, struct hwp_text *text, struct hwpmu_error *err);

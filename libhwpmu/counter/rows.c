@@ -21,6 +21,7 @@ static void begin_row(struct row *row, const struct hwpmu_counters *counters,
 	row->row = (struct hwpmu_row){ .name = total->name,
 				       .labels = row->labels,
 				       .flags = (total->is_level ? HWPMU_ROW_GAUGE : 0) |
+						(total->is_input ? HWPMU_ROW_INPUT : 0) |
 						(part ? HWPMU_ROW_PART : 0) };
 	for (size_t i = 0; i < counters->label_count; i++)
 		add_label(row, counters->labels[i].name, counters->labels[i].value);

@@ -208,6 +208,16 @@ int hwp_cqm_group_read(struct hwpmu_cqm *group, struct hwpmu_error *err)
 	return 0;
 }
 
+void hwp_cqm_group_doubt(struct hwpmu_cqm *group, uint32_t doubts, bool lacks_lines)
+{
+	if (hwp_cqm_enter(group->monitor, NULL) < 0)
+		return;
+	group->workload->doubts |= doubts;
+	group->workload->lacks_lines |= lacks_lines;
+	group->workload->has_strays_lines |= (doubts & HWP_CQM_SAMPLE_STRAYS) != 0;
+	hwp_cqm_leave(group->monitor, 0);
+}
+
 int hwpmu_cqm_read(struct hwpmu_cqm *group, const struct hwpmu_cqm_usage **out,
 		   struct hwpmu_error *err)
 {

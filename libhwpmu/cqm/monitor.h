@@ -115,5 +115,12 @@ struct hwp_cqm_standing hwp_cqm_workload_standing(const struct hwpmu_cqm_monitor
 /* group.c */
 
 int hwp_cqm_group_read(struct hwpmu_cqm *group, struct hwpmu_error *err);
+/* What the caller knows of an existing group's members, as hwp_cqm_sample_flag bits. It locks. */
+void hwp_cqm_group_doubt(struct hwpmu_cqm *group, uint32_t doubts, bool lacks_lines);
+
+/* table.c */
+
+void hwp_cqm_add_rows(struct hwpmu_reading *reading, const char *name, uint32_t features,
+		      const struct hwpmu_cqm_usage *usage);
 
 #endif

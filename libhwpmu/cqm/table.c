@@ -5,12 +5,12 @@
 #include "counter/reading.h"
 #include "cqm/monitor.h"
 
-static void add_rows(struct hwpmu_reading *reading, const struct hwpmu_cqm *group,
-		     const struct hwpmu_cqm_usage *usage)
+void hwp_cqm_add_rows(struct hwpmu_reading *reading, const char *name, uint32_t features,
+		      const struct hwpmu_cqm_usage *usage)
 {
 	bool is_part = usage->domain != HWPMU_CQM_ALL_DOMAINS;
 	char domain[16];
-	const struct hwpmu_label labels[] = { { "group", group->name }, { "domain", domain } };
+	const struct hwpmu_label labels[] = { { "group", name }, { "domain", domain } };
 	struct hwpmu_row rows[HWP_CQM_EVENTS] = {
 		{ .name = "llc_occupancy", .flags = HWPMU_ROW_GAUGE, .value = usage->occupancy },
 		{ .name = "mbm_total_bytes",
@@ -26,7 +26,7 @@ static void add_rows(struct hwpmu_reading *reading, const struct hwpmu_cqm *grou
 		rows[event].labels = labels;
 		rows[event].label_count = is_part ? 2 : 1;
 		rows[event].flags |= is_part ? HWPMU_ROW_PART : 0;
-		if (group->monitor->backend->features & (1U << event))
+		if (features & (1U << event))
 			hwp_reading_add(reading, &rows[event]);
 	}
 }
@@ -45,6 +45,7 @@ static bool repeats_earlier(const struct hwpmu_cqm_monitor *monitor, size_t inde
 static int read_all(struct hwpmu_cqm_monitor *monitor, struct hwpmu_reading **out,
 		    struct hwpmu_error *err)
 {
+	uint32_t features = monitor->backend->features;
 	struct hwpmu_reading *reading;
 
 	hwp_cqm_catch_up(monitor, monitor->workloads.items, monitor->workloads.count);
@@ -59,9 +60,10 @@ static int read_all(struct hwpmu_cqm_monitor *monitor, struct hwpmu_reading **ou
 		}
 		if (repeats_earlier(monitor, i))
 			continue;
-		add_rows(reading, group, &group->sum);
+		hwp_cqm_add_rows(reading, group->name, features, &group->sum);
 		for (size_t domain = 0; domain < group->views.count; domain++)
-			add_rows(reading, group, &group->views.items[domain].usage);
+			hwp_cqm_add_rows(reading, group->name, features,
+					 &group->views.items[domain].usage);
 	}
 	return hwp_reading_finish(reading, out, err);
 }

@@ -5,6 +5,7 @@
 #include <hwpmu/cqm.h>
 
 #include "cqm/id_set.h"
+#include "os/file.h"
 
 enum hwp_cqm_kind {
 	HWP_CQM_TASKS,
@@ -50,6 +51,9 @@ int hwp_cqm_target_refresh(struct hwp_cqm_target *target, struct hwpmu_error *er
 /* Adds the present threads of tasks or a cgroup. `*hidden` are in other PID namespaces. */
 int hwp_cqm_target_threads(const struct hwp_cqm_target *target, struct hwp_id_set *threads,
 			   uint32_t *hidden, struct hwpmu_error *err);
+
+/* Appends the full paths of the cgroups in this folder. It gives a bare errno. */
+int hwp_cqm_child_cgroups(struct hwp_names *folders, const char *folder);
 
 /* task_age.c: where proc/ can't tell, both say yes. */
 bool hwp_cqm_any_lives(const struct hwp_cqm_target *target, const struct hwp_id_set *threads);

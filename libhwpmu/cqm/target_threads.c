@@ -28,7 +28,7 @@ static int push_if_folder(struct hwp_names *folders, const char *path)
 	return -ENOMEM;
 }
 
-static int push_children(struct hwp_names *folders, const char *folder)
+int hwp_cqm_child_cgroups(struct hwp_names *folders, const char *folder)
 {
 	struct hwp_names names;
 	struct hwp_path path;
@@ -57,7 +57,7 @@ static int cgroup_threads(const struct hwp_cqm_target *target, struct hwp_id_set
 		hwp_path(&list, NULL, "%s/%s", folders.items[i], target->thread_list);
 		rc = hwp_id_set_read_threads(threads, list.text, hidden);
 		if (rc >= 0 || has_gone(rc))
-			rc = push_children(&folders, folders.items[i]);
+			rc = hwp_cqm_child_cgroups(&folders, folders.items[i]);
 		if (has_gone(rc))
 			rc = 0;
 	}

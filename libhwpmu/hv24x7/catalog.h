@@ -44,6 +44,9 @@ const struct hwpmu_24x7_event *hwp_24x7_find_event(const struct hwpmu_24x7_catal
 const struct hwpmu_24x7_formula *hwp_24x7_find_formula(const struct hwpmu_24x7_catalog *catalog,
 						       const char *name);
 
+/* plan.c: such an event holds the latest period's value, which the kernel can't give. */
+bool hwp_24x7_is_last_sample(const char *name);
+
 /* lookup.c: says why there is no usable event of this name. `suggest` may hold other candidates. */
 int hwp_24x7_fail_no_event(const struct hwpmu_24x7_catalog *catalog, struct hwp_suggest *suggest,
 			   struct hwpmu_error *err);

@@ -55,6 +55,7 @@ static int add_metric(const struct builder *builder, const struct hwp_24x7_metri
 		.unit = planned->unit,
 		.inputs = planned->events,
 		.formula = &planned->formula,
+		.is_count = planned->traffic,
 	};
 	uint32_t domains = 0;
 
@@ -83,6 +84,9 @@ static int add_totals(const struct builder *builder)
 		rc = hwp_counters_add_total(builder->counters, &event,
 					    hwp_24x7_scope(plan->events.items[i].domains),
 					    builder->err);
+		if (rc >= 0)
+			builder->counters->totals.items[i].is_input =
+				plan->events.items[i].is_input;
 	}
 	for (size_t i = 0; rc >= 0 && i < plan->metrics.count; i++)
 		rc = add_metric(builder, &plan->metrics.items[i]);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/parse.h"
+#include "hv24x7/traffic.h"
 
 #define VIRTUAL_DOMAINS                                                      \
 	(1U << HWPMU_24X7_VCPU_HOME_CORE | 1U << HWPMU_24X7_VCPU_HOME_CHIP | \
@@ -107,6 +108,11 @@ static int choose_domains(const struct planner *planner, const char *name,
 								     : 1 << counter->home;
 }
 
+bool hwp_24x7_is_last_sample(const char *name)
+{
+	return strcasestr(name, LAST_SAMPLE);
+}
+
 static int refuse_last_sample(const char *name, struct hwpmu_error *err)
 {
 	hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
@@ -118,13 +124,13 @@ static int refuse_last_sample(const char *name, struct hwpmu_error *err)
 }
 
 /* Returns its index. */
-static int add_event(const struct planner *planner, const char *name)
+static int add_event(const struct planner *planner, const char *name, bool is_input)
 {
-	struct hwp_24x7_planned_event event = { 0 };
+	struct hwp_24x7_planned_event event = { .is_input = is_input };
 	struct hwp_24x7_counter counter;
 	int rc = hwp_24x7_resolve(planner->machine, name, &counter, planner->err);
 
-	if (rc == 0 && strcasestr(name, LAST_SAMPLE))
+	if (rc == 0 && hwp_24x7_is_last_sample(name))
 		return refuse_last_sample(name, planner->err);
 	if (rc == 0)
 		rc = choose_domains(planner, name, &counter);
@@ -145,7 +151,7 @@ static int find_or_add_event(const struct planner *planner, const struct hwpmu_2
 	for (size_t i = 0; i < planner->plan->events.count; i++)
 		if (hwp_24x7_find_event(catalog, planner->plan->events.items[i].name) == wanted)
 			return (int)i;
-	return add_event(planner, wanted->name);
+	return add_event(planner, wanted->name, true);
 }
 
 /* Leaves the constant NaN only if nothing supplies the input. */
@@ -181,7 +187,8 @@ static int bind_metric(const struct planner *planner, struct hwp_24x7_metric *me
 {
 	struct hwp_formula *formula = &metric->formula;
 	double constants[HWP_FORMULA_MAX_INPUTS] = { 0 };
-	int rc = hwp_24x7_compile(planner->machine->catalog, metric->name, formula, planner->err);
+	const char *text = metric->traffic ? metric->traffic->expression : metric->name;
+	int rc = hwp_24x7_compile(planner->machine->catalog, text, formula, planner->err);
 
 	for (size_t i = 0; rc == 0 && i < formula->inputs.count; i++)
 		rc = bind_input(planner, formula->inputs.items[i], &metric->events[i],
@@ -203,9 +210,22 @@ static int add_metric(const struct planner *planner, const char *name,
 	struct hwp_24x7_metric metric = { .is_rate = strstr(formula->unit, "/s") ||
 						     strstr(formula->name, "_PERSEC") };
 
+	if (formula == hwp_24x7_find_traffic(planner->machine->catalog, name))
+		metric.traffic = formula;
 	hwp_copy_string(metric.name, sizeof(metric.name), name);
 	hwp_copy_string(metric.unit, sizeof(metric.unit), formula->unit);
 	return HWP_PUSH(&planner->plan->metrics, metric) ? 0 : hwp_fail_memory(planner->err);
+}
+
+static int refuse_traffic(const char *name, struct hwpmu_error *err)
+{
+	hwp_error_set(
+		err, -ENOENT, HWPMU_REASON_NOT_FOUND,
+		"%s needs the memory controllers' events of POWER8, POWER9 or POWER10, and this "
+		"machine's catalog has none of these sets",
+		name);
+	hwp_remedy(err, "search the catalog for \"MCS\", and name its events");
+	return -ENOENT;
 }
 
 static int add_name(const struct planner *planner, const char *name)
@@ -219,7 +239,10 @@ static int add_name(const struct planner *planner, const char *name)
 				      HWP_24X7_MAX_NAMES);
 	if (catalog && !hwp_24x7_find_event(catalog, name))
 		formula = hwp_24x7_find_formula(catalog, name);
-	rc = formula ? add_metric(planner, name, formula) : add_event(planner, name);
+	if (!formula && hwp_24x7_is_traffic(name) &&
+	    !(formula = hwp_24x7_find_traffic(catalog, name)))
+		return refuse_traffic(name, planner->err);
+	rc = formula ? add_metric(planner, name, formula) : add_event(planner, name, false);
 	if (rc == -ENOENT && strpbrk(name, "/="))
 		hwp_remedy(planner->err,
 			   "give bare names, and choose chips or cores by the indexes; "
@@ -247,7 +270,7 @@ int hwp_24x7_plan(const struct hwp_24x7_machine *machine, const struct hwpmu_24x
 		  struct hwp_24x7_plan *plan, struct hwpmu_error *err)
 {
 	struct planner planner = { machine, opts, plan, err };
-	struct list names = { .rest = opts->events };
+	struct list names = { .rest = opts->events ? opts->events : HWP_24X7_TRAFFIC_NAMES };
 	double unused;
 	int rc = find_constant(opts->constants, "", &unused, err);
 

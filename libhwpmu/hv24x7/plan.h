@@ -11,12 +11,14 @@ struct hwp_24x7_planned_event {
 	char name[HWP_24X7_NAME_SIZE];
 	uint32_t offset;
 	uint32_t domains; /* a bit for each that it is counted in */
+	bool is_input; /* only a formula asks for it */
 };
 
 struct hwp_24x7_metric {
 	char name[HWP_24X7_NAME_SIZE];
 	char unit[32];
 	bool is_rate;
+	const struct hwpmu_24x7_formula *traffic; /* if it is the library's count of bytes */
 	struct hwp_formula formula;
 	int events[HWP_FORMULA_MAX_INPUTS]; /* its inputs, as indexes into the plan's */
 };

@@ -6,6 +6,7 @@
 #include "core/context.h"
 #include "core/parse.h"
 #include "hv24x7/machine.h"
+#include "hv24x7/traffic.h"
 
 /* The text after "term=" in an alias's definition, or NULL. */
 static const char *find_term(const char *definition, const char *term)
@@ -76,9 +77,12 @@ static int fail_unknown(const struct hwp_24x7_machine *machine, const char *name
 			struct hwpmu_error *err)
 {
 	struct hwp_suggest suggest = { .wanted = name };
+	const struct hwpmu_24x7_formula *traffic;
 	int rc;
 
 	if (machine->catalog) {
+		for (size_t i = 0; (traffic = hwp_24x7_traffic_at(machine->catalog, i)); i++)
+			hwp_suggest_offer(&suggest, traffic->name);
 		for (size_t i = 0; i < machine->catalog->formulas.count; i++)
 			hwp_suggest_offer(&suggest, machine->catalog->formulas.items[i].name);
 		return hwp_24x7_fail_no_event(machine->catalog, &suggest, err);

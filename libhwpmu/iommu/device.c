@@ -1,8 +1,9 @@
-/* From a PCI address or a network interface to its IOMMU and device id. */
+/* From a PCI address, a network interface or a disk to its IOMMU and device id. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "core/context.h"
 #include "core/opts.h"
 #include "core/parse.h"
 #include "iommu/iommu.h"
@@ -10,6 +11,9 @@
 #define MAX_BUS 0xff
 #define MAX_SLOT 0x1f
 #define MAX_FUNCTION 7
+
+/* Where devices have names. A disk with several paths is virtual, but its controllers are not. */
+static const char *const classes[] = { "net", "block", "nvme" };
 
 struct pci_address {
 	uint64_t segment, bus, slot, function;
@@ -34,44 +38,52 @@ static bool parse_address(const char *text, struct pci_address *out)
 	       out->slot <= MAX_SLOT && out->function <= MAX_FUNCTION;
 }
 
-static int refuse_interface(const struct hwpmu_context *ctx, const char *name,
-			    struct hwpmu_error *err)
+static int refuse_name(const struct hwpmu_context *ctx, const char *name, struct hwpmu_error *err)
 {
 	struct hwp_suggest suggest = { .wanted = name };
-	struct hwp_names names;
+	struct hwp_names names[HWP_LENGTH(classes)];
 	struct hwp_path path;
 
 	hwp_error_set(err, -ENOENT, HWPMU_REASON_NOT_FOUND,
-		      "'%s' is neither a PCI address nor a network interface", name);
-	hwp_dir_list(hwp_path(&path, ctx, "/sys/class/net"), &names);
-	for (size_t i = 0; i < names.count; i++)
-		hwp_suggest_offer(&suggest, names.items[i]);
+		      "'%s' is neither a PCI address nor a network interface or a disk", name);
+	for (size_t kind = 0; kind < HWP_LENGTH(classes); kind++) {
+		hwp_dir_list(hwp_path(&path, ctx, "/sys/class/%s", classes[kind]), &names[kind]);
+		for (size_t i = 0; i < names[kind].count; i++)
+			hwp_suggest_offer(&suggest, names[kind].items[i]);
+	}
 	if (!hwp_suggest_remedy(&suggest, err))
 		hwp_remedy(err, "write an address as lspci -D does, such as 0000:41:00.0");
-	hwp_names_free(&names);
+	for (size_t kind = 0; kind < HWP_LENGTH(classes); kind++)
+		hwp_names_free(&names[kind]);
 	return -ENOENT;
 }
 
-/* The nearest PCI device above the interface does its DMA; virtio and USB put others between. */
-static int find_interface(const struct hwpmu_context *ctx, const char *name,
-			  struct pci_address *out, struct hwpmu_error *err)
+/* The nearest PCI device above it does its DMA; virtio and USB put others between. */
+static int find_named(const struct hwpmu_context *ctx, const char *name, struct pci_address *out,
+		      struct hwpmu_error *err)
 {
 	struct hwp_path path, target;
+	const char *base = hwp_starts_with(name, "/dev/") ? name + strlen("/dev/") : name;
+	bool is_name = *base && *base != '.' && !strchr(base, '/');
+	size_t kind = 0;
 	int rc = -ENOENT;
 
-	hwp_path(&path, ctx, "/sys/class/net/%s", name);
-	if (*name && *name != '.' && !strchr(name, '/'))
-		rc = hwp_sys_readlink(path.text, target.text, sizeof(target.text));
+	while (is_name && rc == -ENOENT && kind < HWP_LENGTH(classes))
+		rc = hwp_sys_readlink(
+			hwp_path(&path, ctx, "/sys/class/%s/%s", classes[kind++], base),
+			target.text, sizeof(target.text));
 	if (rc == -ENOENT || rc == -EINVAL)
-		return refuse_interface(ctx, name, err);
+		return refuse_name(ctx, name, err);
 	if (rc < 0)
 		return hwp_fail_system(err, rc, "can't read the link %s", path.text);
 	for (char *slash; (slash = strrchr(target.text, '/')); *slash = '\0')
 		if (parse_address(slash + 1, out))
 			return 0;
 	hwp_error_set(err, -ENODEV, HWPMU_REASON_UNSUPPORTED,
-		      "the interface %s is virtual, or not on a PCI device", name);
-	hwp_remedy(err, "name the physical interface below it");
+		      "the %s %s is virtual, or not on a PCI device",
+		      kind == 1 ? "interface" : "disk", name);
+	hwp_remedy(err, "name the physical %s below it",
+		   kind == 1 ? "interface" : "disk, or the NVMe controller such as nvme0,");
 	return -ENODEV;
 }
 
@@ -117,7 +129,7 @@ int hwp_iommus_select_device(struct hwp_iommus *iommus, const char *device, stru
 	hwp_copy_string(copy, sizeof(copy), device);
 	device = hwp_trim(copy);
 	if (!parse_address(device, &address))
-		rc = find_interface(ctx, device, &address, err);
+		rc = find_named(ctx, device, &address, err);
 	if (rc < 0)
 		return rc;
 	snprintf(text, sizeof(text), "%04" PRIx32 ":%02" PRIx8 ":%02" PRIx8 ".%" PRIx8,
@@ -135,6 +147,20 @@ int hwp_iommus_select_device(struct hwp_iommus *iommus, const char *device, stru
 	hwp_copy_string(out->pci_address, sizeof(out->pci_address), text);
 	out->device_id = (uint32_t)(address.bus << 8 | address.slot << 3 | address.function);
 	return 0;
+}
+
+void hwp_iommu_warn_if_bypassed(const struct hwpmu_context *ctx, const char *address)
+{
+	struct hwp_path path;
+	char type[32];
+
+	hwp_path(&path, ctx, "/sys/bus/pci/devices/%s/iommu_group/type", address);
+	if (hwp_file_read_line(path.text, type, sizeof(type)) > 0 && strcmp(type, "identity") == 0)
+		hwp_log(ctx, HWPMU_LOG_WARNING,
+			"the kernel's drivers use %s without translation, as under iommu=pt, so "
+			"only a "
+			"guest or a user-space driver that owns it can cause misses",
+			address);
 }
 
 int hwpmu_iommu_find(struct hwpmu_context *ctx, const char *device, struct hwpmu_iommu *out,

@@ -24,6 +24,8 @@ void hwp_iommu_describe(const struct hwp_pmu *pmu, struct hwpmu_iommu *out);
 /* Leaves the one that serves the device, and describes it. */
 int hwp_iommus_select_device(struct hwp_iommus *iommus, const char *device, struct hwpmu_iommu *out,
 			     struct hwpmu_error *err);
+/* Logs a warning if the kernel lets the device at this PCI address use physical addresses. */
+void hwp_iommu_warn_if_bypassed(const struct hwpmu_context *ctx, const char *address);
 
 enum {
 	HWP_IOMMU_DEVID,

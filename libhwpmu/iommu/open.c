@@ -3,7 +3,7 @@
 
 #include "core/opts.h"
 #include "core/parse.h"
-#include "counter/build.h"
+#include "counter/counters.h"
 #include "iommu/iommu.h"
 
 #define DEFAULT_EVENTS "mem_trans_total,tlb_miss_rate,dte_miss_rate"
@@ -138,6 +138,7 @@ static int add_metric(struct opener *opener, const struct hwp_iommu_metric *know
 
 static int add_values(struct opener *opener, struct hwpmu_error *err)
 {
+	size_t named = opener->names.count;
 	int rc = 0;
 
 	for (size_t i = 0; rc >= 0 && i < opener->iommus.count; i++) {
@@ -150,6 +151,8 @@ static int add_values(struct opener *opener, struct hwpmu_error *err)
 		const struct hwp_iommu_metric *metric = hwp_iommu_metric_find(name);
 
 		rc = metric ? add_metric(opener, metric, err) : add_event(opener, name, err);
+		if (rc >= 0)
+			opener->counters->totals.items[i].is_input = i >= named;
 	}
 	return rc;
 }
@@ -167,6 +170,7 @@ static int select_device(struct opener *opener, const char *device, struct hwpmu
 		return rc;
 	match->has_value = true;
 	match->value = found.device_id;
+	hwp_iommu_warn_if_bypassed(opener->iommus.items->ctx, found.pci_address);
 	return hwp_counters_add_label(opener->counters, "device", found.pci_address, err);
 }
 

@@ -51,3 +51,22 @@ platform_programs() {
 			-DCMAKE_BUILD_TYPE=Plain -DCMAKE_C_FLAGS=-O1
 	build_targets "$programs_dir" "$@"
 }
+
+# unpack_python FOLDER VERSION: the version is this machine's, whose bytecode the guest runs.
+unpack_python() {
+	unpack "$debian_arch" "$1" "$2-minimal" "lib$2"-{minimal,stdlib,dev} libexpat1
+	cp "$1/root/usr/include"/{"$triplet/",}"$2/pyconfig.h"
+}
+
+platform_python() {
+	local version folder
+	version=$(basename "$(realpath /usr/bin/python3)")
+	folder=$stock_cache/$version-$debian_arch
+	fetch_once "$folder" unpack_python "$version"
+	python_prefix=$folder/root/usr
+	library_folders+=("$folder/root"{,/usr}"/lib/$triplet")
+	[[ -e $programs_dir/python/interpreter ]] ||
+		configure_in "$programs_dir" -DHWPMU_BUILD_PYTHON=ON -DPython_EXECUTABLE=/usr/bin/python3 \
+			-DPython_INCLUDE_DIR="$python_prefix/include/$version"
+	build_targets "$programs_dir" hwpmu_python
+}

@@ -12,7 +12,7 @@ PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("doc/*.md")])
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.M | re.S)
 
 # What these open needs hardware, so they may fail, but only with the library's explanation.
-NEEDS_A_UNIT = re.compile(r"hwpmu_(open_(ibs|lbr|memory)|cqm_monitor_open|iommu_|24x7_)")
+NEEDS_A_UNIT = re.compile(r"hwpmu_(open_(ibs|lbr|memory)|cqm_(monitor|survey)_open|iommu_|24x7_)")
 
 
 def blocks(language):

@@ -1,4 +1,4 @@
--- Cache monitoring: monitors, and their groups.
+-- Cache monitoring: monitors, their groups, and surveys.
 local convert = require "hwpmu.convert"
 local handle = require "hwpmu.handle"
 local names = require "hwpmu.names"
@@ -156,6 +156,43 @@ function calls.cqm_group(context, given)
   end
   context._monitor = monitor
   return monitor:_open(Group, native.hwpmu_cqm_group, opts)
+end
+
+local Survey = handle.class "CqmSurvey"
+
+function Survey:read()
+  return self:_open(reading.Reading, native.hwpmu_cqm_survey_reading)
+end
+
+local KINDS = names.set("HWPMU_CQM_KIND_", "cgroup container process group machine")
+local tenant_fields = convert.fields "name cgroup command existing problem remedy"
+
+function Survey:tenants()
+  local tenants = convert.all(native.hwpmu_cqm_survey_tenant, self:_raw(), function(struct)
+    return tenant_fields(struct, { kind = KINDS.names[struct.kind], usage = usage(struct.usage) })
+  end)
+  for rank, tenant in ipairs(tenants) do
+    tenant.usage.domains = convert.all(function(survey, index)
+      return native.hwpmu_cqm_survey_domain(survey, rank - 1, index)
+    end, self:_raw(), usage)
+  end
+  return tenants
+end
+
+function Survey:text(domain)
+  return self:_get(nil, native.hwpmu_cqm_survey_text, domain or native.HWPMU_CQM_ALL_DOMAINS)
+end
+
+local SURVEY_OPTIONS = {
+  cgroups = options.joined "\n",
+  pid = options.joined(",", "pids"),
+  max_ids = options.plain,
+}
+
+function calls.cqm_survey(context, ...)
+  local given = options.of_call("cqm_survey", "cgroups", ...)
+  local opts = options.fill("cqm_survey", native.hwpmu_cqm_survey_opts(), SURVEY_OPTIONS, given)
+  return context:_open(Survey, native.hwpmu_cqm_survey_open, opts)
 end
 
 return { calls = calls }

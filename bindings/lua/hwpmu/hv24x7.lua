@@ -83,6 +83,15 @@ function Catalog:expand(name)
   return self:_walk(event, native.hwpmu_24x7_catalog_expand, options.expect(name, "string"))
 end
 
+local match_fields = convert.fields "name description unit expression"
+
+function Catalog:search(words)
+  return self:_walk(function(struct)
+    local domain = struct.domain ~= 0 and native.hwpmu_24x7_domain_name(struct.domain) or nil
+    return match_fields(struct, { domain = domain })
+  end, native.hwpmu_24x7_catalog_search, options.expect(words or "", "string"))
+end
+
 local group_fields = convert.fields "name domain description record_offset record_length flags"
 
 function Catalog:groups()

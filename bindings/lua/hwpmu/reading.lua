@@ -116,6 +116,10 @@ function Reading:_text()
   return (handle.raise(text({ self }, native.HWPMU_READING_TABLE)):gsub("\n$", ""))
 end
 
+function Reading:rates()
+  return text({ self }, native.HWPMU_READING_RATES)
+end
+
 function reading.prometheus(...)
   return text({ ... }, native.HWPMU_READING_PROMETHEUS)
 end

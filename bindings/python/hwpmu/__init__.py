@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._context import *  # noqa: F403
     from ._counters import *  # noqa: F403
     from ._cqm import *  # noqa: F403
+    from ._cqm_survey import *  # noqa: F403
     from ._diff import *  # noqa: F403
     from ._display import *  # noqa: F403
     from ._error import *  # noqa: F403
@@ -49,13 +50,14 @@ else:
         "_context": "Context",
         "_counters": "Counters Metric counters metrics",
         "_cqm": "CqmEntry CqmGroup CqmInfo CqmMonitor CqmUsage cqm_group cqm_monitor",
+        "_cqm_survey": "CqmSurvey CqmTenant cqm_survey",
         "_diff": "Change Changes Diff diff",
         "_display": "load_ipython_extension",
         "_error": "Error",
         "_events": "Encoding Event Finding Pmu doctor encode events find_events pmus",
         "_hv24x7": (
             "Catalog CatalogEvent CatalogField CatalogFormula CatalogGroup CatalogHeader "
-            "CatalogSchema catalog_24x7 counters_24x7"
+            "CatalogMatch CatalogSchema catalog_24x7 counters_24x7"
         ),
         "_ibs": "IbsFetch IbsOp IbsRegisters",
         "_iommu": "Iommu counters_iommu find_iommu iommus",

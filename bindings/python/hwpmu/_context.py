@@ -10,6 +10,7 @@ from typing import Literal
 from . import _native as c
 from ._counters import CounterCalls
 from ._cqm import CqmCalls
+from ._cqm_survey import CqmSurveyCalls
 from ._diff import DiffCalls
 from ._events import EventCalls
 from ._handle import Handle, Resource
@@ -34,6 +35,7 @@ class Context(
     Resource,
     CounterCalls,
     CqmCalls,
+    CqmSurveyCalls,
     DiffCalls,
     EventCalls,
     Hv24x7Calls,

@@ -34,6 +34,7 @@ __all__ = [
     "CatalogFormula",
     "CatalogGroup",
     "CatalogHeader",
+    "CatalogMatch",
     "CatalogSchema",
     "catalog_24x7",
     "counters_24x7",
@@ -121,6 +122,16 @@ class CatalogFormula(Struct):
     flags: int
 
 
+class CatalogMatch(Struct):
+    """What a search found: an event, which has a `domain`, or a formula."""
+
+    name: str
+    domain: str | None = through("domain", lambda n: c.hwpmu_24x7_domain_name(n) if n else None)
+    unit: str
+    description: str
+    expression: str | None
+
+
 class Catalog(Resource, Shown):
     """A 24x7 catalog. Iterating gives its usable events, and `catalog[name]` one, in any case."""
 
@@ -168,6 +179,12 @@ class Catalog(Resource, Shown):
     def expand(self, name: str) -> Rows[CatalogEvent]:
         """A core event in each of its five domains; any other event as it is."""
         return self._walk(c.hwpmu_24x7_catalog_expand, encode(name))
+
+    def search(self, words: str = "") -> Rows[CatalogMatch]:
+        """The formulas and events whose names and descriptions have all these words."""
+        with self._handle as catalog:
+            found = walk(CatalogMatch._of, c.hwpmu_24x7_catalog_search, catalog, encode(words))
+        return Rows(found, CatalogMatch)
 
     def event_at(self, index: int) -> CatalogEvent:
         """The event at an index, such as one that a group lists."""
@@ -236,7 +253,7 @@ class Hv24x7Calls(Calls):
         constants: str | Mapping[str, float] | None = None,
         name: str | None = None,
     ) -> Counters:
-        """Opens stopped counters of the catalog's events and formulas.
+        """Opens stopped counters of the catalog's events and formulas, or of memory traffic.
 
         `indexes` picks chips, cores or virtual CPUs, and `constants` has what formulas lack.
         """

@@ -31,7 +31,7 @@ class IommuCalls(Calls):
         return Rows(walk(Iommu._of, self._call, c.hwpmu_iommu_iter), Iommu)
 
     def find_iommu(self, device: str) -> Iommu:
-        """The IOMMU in front of a PCI address or a network interface."""
+        """The IOMMU in front of a PCI address, a network interface or a disk."""
         found = c.hwpmu_iommu()
         self._call(c.hwpmu_iommu_find, encode(device), found)
         return Iommu._of(found)
@@ -46,7 +46,7 @@ class IommuCalls(Calls):
     ) -> Counters:
         """Opens stopped counters of events and metrics, such as "tlb_miss_rate", on the IOMMUs.
 
-        `device` is a PCI address or a network interface; `filter` is such as `{"pasid": 5}`.
+        `device` is as for `find_iommu`; `filter` is such as `{"pasid": 5}`.
         """
         opts = make(
             c.hwpmu_iommu_opts,

@@ -128,6 +128,10 @@ class Reading(Tabular, Shown):
         """The rows as columns, with one for each label."""
         return table_of([self])
 
+    def rates(self) -> str:
+        """A table of the rates of what was named, with a line for each part and the total."""
+        return rates(self)
+
     def __repr__(self) -> str:
         return text_of([self], c.HWPMU_READING_TABLE).rstrip("\n")
 
@@ -181,6 +185,10 @@ def text_of(readings: Iterable[Reading], format: int) -> str:
         pointers = [stack.enter_context(reading._handle) for reading in readings]
         array = plain_array("reading", pointers)
         return str(c.hwpmu_reading_text(array.items, len(pointers), format))
+
+
+def rates(*readings: Reading) -> str:
+    return text_of(readings, c.HWPMU_READING_RATES)
 
 
 def _checked(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:

@@ -39,6 +39,21 @@ describe("cache monitoring, on the model of resctrl,", function()
     end)
   end
 
+  on_model("surveys and ranks the cgroups", function()
+    local survey = assert(context:cqm_survey())
+    command "advance 1000"
+    h.contains(assert(survey:read()):rates(), "system.slice/web.service")
+    local db, web, machine = (table.unpack or unpack)(survey:tenants())
+    assert.same({ "system.slice/db.service", "cgroup" }, { db.name, db.kind })
+    assert.near(tonumber(command("truth " .. db.cgroup):match "%S+"),
+      tonumber(db.usage.domains[1].occupancy.value), MIB / 100)
+    assert.same({ 0, "machine" }, { tonumber(web.usage.occupancy.value), machine.kind })
+    h.contains(assert(survey:text(0)), "cache domain 0,")
+    survey:close()
+    local _, err = context:cqm_survey("system.slice/db.service", "nothing")
+    assert.equal("not_found", err.reason)
+  end)
+
   on_model("reads a cgroup's occupancy, and cleans up", function()
     local group = assert(context:cqm_group { cgroup = "system.slice/db.service", name = "db" })
     command "advance 1000"

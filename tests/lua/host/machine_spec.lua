@@ -175,6 +175,8 @@ describe("a 24x7 catalog", function()
     assert.equal(0xe0, catalog:find("hpm_0thrd_non_idle_ccyc").offset)
     assert.same({ 0xe0 }, { catalog.HPM_0THRD_NON_IDLE_CCYC.offset, catalog.HPM_NOTHING })
     assert.equal(5, #catalog:expand "HPM_0THRD_NON_IDLE_CCYC")
+    local formula, event = (table.unpack or unpack)(catalog:search "read mc1")
+    assert.same({ "TOTAL_MC1_READ_BW", "chip" }, { formula.name, event.domain })
     local counts = { 337, 1330, 139, 36 }
     assert.same(counts,
       { header.usable_count, header.event_count, header.group_count, header.formula_count })

@@ -159,6 +159,8 @@ OPENS(runtime, hwpmu_profile, hwpmu_profile_close,
 			 &out, &err))
 OPENS(cqm_monitor_opts, hwpmu_cqm_monitor, hwpmu_cqm_monitor_close,
       hwpmu_cqm_monitor_open(ctx, sized, &out, &err))
+OPENS(cqm_survey_opts, hwpmu_cqm_survey, hwpmu_cqm_survey_close,
+      hwpmu_cqm_survey_open(ctx, sized, &out, &err))
 OPENS(24x7_catalog_opts, hwpmu_24x7_catalog, hwpmu_24x7_catalog_close,
       hwpmu_24x7_catalog_open(ctx, sized, &out, &err))
 OPENS(symbols_opts, hwpmu_symbols, hwpmu_symbols_close,
@@ -225,6 +227,7 @@ const struct sized_call sized_calls[] = {
 	GIVEN(24x7_catalog_opts, .path = recording_path),
 	GIVEN(cqm_monitor_opts, .flags = HWPMU_CQM_ROTATE, .turn_ms = 100),
 	GIVEN(cqm_opts, .target.scope = HWPMU_SCOPE_THREAD, .name = "label"),
+	GIVEN(cqm_survey_opts, .max_ids = 1, .pids = "none"),
 	GIVEN(jit_opts, .pid = 1),
 	GIVEN(jit_code, .address = ADDRESS, .length = 9, .name = "code"),
 	GIVEN(objects_opts, .pid = 1),

@@ -19,14 +19,16 @@ from .._presenting import printable
 from .failure import Failure
 
 
-def show(text: str) -> None:
-    """Writes to the standard output. A reader that has had enough is no failure."""
+def show(text: str) -> bool:
+    """Writes to the standard output. A reader that has had enough gives False."""
     try:
         _write(sys.stdout, text)
     except OSError as error:
         if error.errno != errno.EPIPE:
             cause = os.strerror(error.errno or errno.EIO)
             raise Failure(f"can't write the standard output: {cause}", reason="system") from None
+        return False
+    return True
 
 
 def tell(text: str) -> None:

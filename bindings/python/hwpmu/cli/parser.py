@@ -3,7 +3,21 @@
 import argparse
 
 from .. import __version__
-from . import annotate, diff, doctor, ibs, lbr, listing, profile, record, report, stat
+from . import (
+    annotate,
+    cqm,
+    diff,
+    doctor,
+    hv24x7,
+    ibs,
+    iommu,
+    lbr,
+    listing,
+    profile,
+    record,
+    report,
+    stat,
+)
 from .arguments import Parser, check_target
 from .failure import UsageError
 from .result_flags import choose_table
@@ -19,6 +33,9 @@ VERBS = [
     annotate.VERB,
     ibs.VERB,
     lbr.VERB,
+    cqm.VERB,
+    iommu.VERB,
+    hv24x7.VERB,
 ]
 
 EXAMPLES = """\

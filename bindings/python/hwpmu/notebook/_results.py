@@ -7,6 +7,7 @@ from typing import Any
 
 from .._counters import Counters
 from .._cqm import CqmUsage
+from .._cqm_survey import CqmSurvey
 from .._diff import Changes, Diff
 from .._error import Error
 from .._events import Finding
@@ -41,6 +42,8 @@ def _content(result: object) -> Html:
             return series_html(result)
         case CqmUsage():
             return usage_html(result)
+        case CqmSurvey():
+            return tag("pre", result.text())
         case Profile():
             return profile_html(result)
         case Ranking():
