@@ -199,6 +199,31 @@ def test_a_changed_binary_is_not_shown(make, run, build_id):
     assert hottest(profile_of(folder, search_path=folder / "kept").annotate(FILL)).assembly
 
 
+def test_another_build_in_the_search_path_is_not_taken_for_the_recorded_one(make, run):
+    folder = make("-Wl,--build-id=none")
+    run(*HWPMU, "record", *FAULTS, "./app", cwd=folder)
+    (folder / "other").mkdir()
+    shutil.move(folder / "app", folder / "other")
+    rows = profile_of(folder, search_path=folder / "other").annotate(FILL)
+    assert hottest(rows).assembly and "on trust" in rows.caveat
+    run("g++", "-O0", "-g", "-Wl,--build-id=none", "app.cc", "-o", "other/app", cwd=folder)
+    rows = profile_of(folder, search_path=folder / "other").annotate(FILL)
+    assert [(row.samples, row.assembly, row.source) for row in rows] == [(PAGES, None, None)]
+
+
+def test_a_relative_source_path_is_not_looked_for_in_the_present_folder(make, tmp_path, monkeypatch):
+    profile = profile_of(make(f"-fdebug-prefix-map={tmp_path}=."))
+    monkeypatch.chdir(tmp_path)
+    assert hottest(profile.annotate(FILL)).source is None
+    assert hottest(profile.annotate(FILL, source_path=".")).source == STORE
+
+
+def test_hotter_code_without_names_is_told_of(make, run, tool):
+    folder = make()
+    run(tool("strip"), "--keep-symbol=padded", "app", cwd=folder)
+    assert "hotter code that has no names" in profile_of(folder).annotate().caveat
+
+
 def test_without_objdump_the_lines_remain_and_the_remedy_is_given(make, run):
     folder = make()
     text = run(*HWPMU, "annotate", FILL, cwd=folder, env={**os.environ, "PATH": str(folder)}).stdout

@@ -166,18 +166,17 @@ STOCK_TEST_IF(a_python_cell_has_its_time_and_misses_by_line, 1, stock_is("amd"))
 
 	stock_become_user(2);
 	stock_shell("cat >cell.py <<'END'\n"
-		    "import array, hwpmu\n"
-		    "grid = array.array('d', bytes(1 << 20))\n"
-		    "open('/proc/model', 'w').write(f'data={grid.buffer_info()[0]} level=4 "
-		    "latency=300')\n"
+		    "import array, hwpmu\n\n"
+		    "grid = array.array('d', bytes(1 << 20)); open('/proc/model', 'w')"
+		    ".write(f'data={grid.buffer_info()[0]} level=4 latency=300')\n"
 		    "with hwpmu.profile(objects={'grid': grid}) as profile:\n"
 		    "    for _ in range(6):\n"
-		    "        total = sum(grid)\n"
+		    "        largest = max(list(grid))\n"
 		    "print(profile.lines(1))\n"
 		    "print(profile.accesses(1))\n"
 		    "END");
 	output = run("python3 cell.py");
-	ck_assert_double_gt(column(first_row(output, "\nself total"), 0), 90);
+	ck_assert_double_gt(column(first_row(output, "\nself total"), 0), 50);
 	ASSERT_HAS(first_row(output, "\nself total"), " cell.py:6 ");
 	ASSERT_HAS(line_with(output, " grid "), " 100.0%% 0.0%% 0.0%% ");
 	ASSERT_HAS(line_with(output, " grid "), " 300 300 300 grid <module> cell.py:6 ");

@@ -156,51 +156,74 @@ static int add_all_rows(struct annotator *annotator)
 	}
 	if (is_out_of_step && !annotator->report->tally.has_fetches)
 		remark(annotator, "some samples of ",
-		       " lie inside an instruction: the disassembler may be too old for this code");
+		       " lie inside an instruction: this may be another build, or objdump may be "
+		       "too old for it");
 	return rc;
 }
 
-/* 1 if there are instructions; else 0, with a remark. */
-static int disassemble(struct annotator *annotator)
+/* Gives -ERANGE for a function of unknown length, or fails as hwp_disassemble() does. */
+static int read_instructions(struct annotator *annotator)
 {
 	const struct hwp_binary_origin *origin = &annotator->module->origin;
 	const struct hwpmu_symbol *symbol = NULL;
-	const char *cause;
-	int rc = -ENODATA;
+	int rc;
 
-	if (origin->file.path || origin->is_vdso)
-		rc = hwp_reopened_open(&annotator->binary, origin);
+	if (!origin->file.path && !origin->is_vdso)
+		return -ENODATA;
+	rc = hwp_reopened_open(&annotator->binary, origin);
 	if (rc == 0)
 		rc = hwp_reopened_describe(&annotator->binary, annotator->sampled.items->address,
 					   false, &symbol);
+	if (rc < 0 || !symbol || !symbol->length)
+		return rc < 0 ? rc : -ERANGE;
+	/* The names may be the recording's own, and the file another build. */
+	if (symbol->start != annotator->function->key.function_address) {
+		annotator->binary.built = (struct hwp_build_times){ 0 };
+		return -ESTALE;
+	}
+	if (origin->is_unproven)
+		remark(annotator, "the copy of ",
+		       " in the search path is taken on trust: no build id was recorded");
+	return hwp_disassemble(&annotator->binary, symbol->start, symbol->start + symbol->length,
+			       annotator->opts->flags & HWPMU_ANNOTATE_INTEL_SYNTAX,
+			       &annotator->table->pool, &annotator->instructions);
+}
+
+/* NULL for a failure that says nothing about the code. */
+static const char *why_no_instructions(enum hwp_code_kind kind, int rc)
+{
+	if (kind == HWP_CODE_KERNEL)
+		return ": the kernel rewrites its own code, and no file holds that";
+	if (kind == HWP_CODE_GENERATED)
+		return ", at their offsets: the bytes of generated code are not kept";
+	switch (rc) {
+	case -ENODATA:
+		return ": the binary that ran is gone or has changed; put a copy in the search path";
+	case -ESTALE:
+		return ": it was changed or removed after it was sampled";
+	case -ERANGE:
+		return ": its symbols don't say where the function ends";
+	case -ENOENT:
+		return ": there is no objdump here; install the package binutils";
+	case -ENOEXEC:
+		return ": objdump could not disassemble it; for another architecture, install the "
+		       "package llvm";
+	default:
+		return NULL;
+	}
+}
+
+static int add_function_rows(struct annotator *annotator)
+{
+	int rc = read_instructions(annotator);
+	const char *cause = why_no_instructions(annotator->module->kind, rc);
+
 	if (rc == 0)
-		rc = !symbol || !symbol->length
-			     ? -ERANGE
-			     : hwp_disassemble(&annotator->binary, symbol->start,
-					       symbol->start + symbol->length,
-					       annotator->opts->flags & HWPMU_ANNOTATE_INTEL_SYNTAX,
-					       &annotator->table->pool, &annotator->instructions);
-	if (rc == 0)
-		return 1;
-	if (annotator->module->kind == HWP_CODE_KERNEL)
-		cause = ": the kernel rewrites its own code, and no file holds that";
-	else if (annotator->module->kind == HWP_CODE_GENERATED)
-		cause = ", at their offsets: the bytes of generated code are not kept";
-	else if (rc == -ENODATA)
-		cause = ": the binary that ran is not at hand; put a copy in the search path";
-	else if (rc == -ESTALE)
-		cause = ": it was changed or removed after it was sampled";
-	else if (rc == -ERANGE)
-		cause = ": its symbols don't say where the function ends";
-	else if (rc == -ENOENT)
-		cause = ": there is no objdump here; install the package binutils";
-	else if (rc == -ENOEXEC)
-		cause = ": objdump could not disassemble it; for another architecture, install "
-			"the package llvm";
-	else
+		return add_all_rows(annotator);
+	if (!cause)
 		return rc;
 	remark(annotator, "only sampled addresses are shown for ", cause);
-	return 0;
+	return add_sampled_rows(annotator);
 }
 
 static bool has_lines(const struct hwp_table_row *rows, size_t count)
@@ -219,9 +242,7 @@ static int add_function(struct annotator *annotator, const struct hwp_chosen_fun
 
 	annotator->function = function;
 	annotator->module = &annotator->report->modules.items[function->key.module];
-	rc = gather_sampled(annotator) ? disassemble(annotator) : -ENOMEM;
-	if (rc >= 0)
-		rc = rc ? add_all_rows(annotator) : add_sampled_rows(annotator);
+	rc = gather_sampled(annotator) ? add_function_rows(annotator) : -ENOMEM;
 	hwp_reopened_close(&annotator->binary);
 	if (rc < 0)
 		return rc;

@@ -230,6 +230,24 @@ static int fail_no_function(struct chooser *chooser, struct hwpmu_error *err)
 	return -ENOENT;
 }
 
+/* Samples without names, and the kernel's, are passed over in looking for the hottest function. */
+static void remark_on_hotter(const struct chooser *chooser, const struct hwp_costs *chosen,
+			     struct hwp_text *remarks)
+{
+	uint64_t hotter = 0;
+
+	for (uint32_t id = 0; id < hwp_intern_count(&chooser->functions); id++) {
+		const struct hwp_chosen_function *each = hwp_intern_value(&chooser->functions, id);
+
+		hotter += each->costs.events > chosen->events ? each->costs.events : 0;
+	}
+	if (!hotter)
+		return;
+	hwp_text_puts(remarks, "this is the hottest function that can be shown: ");
+	hwp_print_percent(remarks, hwp_share(hotter, chooser->view->sums.events));
+	hwp_text_puts(remarks, " is in hotter code that has no names, or is the kernel's\n");
+}
+
 static int choose(struct chooser *chooser, const struct hwp_intern *costs,
 		  struct hwp_chosen_functions *out, struct hwp_text *remarks,
 		  struct hwpmu_error *err)
@@ -245,6 +263,8 @@ static int choose(struct chooser *chooser, const struct hwp_intern *costs,
 			return hwp_fail_memory(err);
 	}
 	qsort(out->items, out->count, sizeof(*out->items), by_heat);
+	if (!chooser->wanted)
+		remark_on_hotter(chooser, &out->items->costs, remarks);
 	if (best <= FIT_INLINED) {
 		hwp_print_name(remarks, chooser->wanted, HWP_SYNTAX_PLAIN);
 		hwp_text_puts(remarks, " was inlined, so the code that holds it is shown\n");

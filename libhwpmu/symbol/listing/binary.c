@@ -1,5 +1,7 @@
 #include "symbol/listing/binary.h"
 
+#include <string.h>
+
 #include "symbol/resolve/resolver.h"
 
 static struct hwp_named_file name_file(const struct hwp_elf_file *file)
@@ -14,9 +16,19 @@ static struct hwp_named_file name_file(const struct hwp_elf_file *file)
 	};
 }
 
+static bool is_unproven(const struct hwpmu_symbols *symbols, const struct hwp_module *module)
+{
+	const char *path = module->binary->file.path;
+
+	return path && strcmp(path, module->info.path) != 0 && !hwp_starts_with(path, "/proc/") &&
+	       !module->region.build_id.size &&
+	       !hwp_provenance_build_id(symbols, module->info.path).size;
+}
+
 struct hwp_binary_origin hwp_symbols_origin(const struct hwpmu_symbols *symbols, uint64_t location)
 {
-	const struct hwp_binary *binary = hwp_module_of(symbols, location)->binary;
+	const struct hwp_module *module = hwp_module_of(symbols, location);
+	const struct hwp_binary *binary = module->binary;
 
 	if (!binary)
 		return (struct hwp_binary_origin){ 0 };
@@ -24,6 +36,7 @@ struct hwp_binary_origin hwp_symbols_origin(const struct hwpmu_symbols *symbols,
 		.file = name_file(&binary->file),
 		.debug_file = name_file(&binary->debug_file),
 		.is_vdso = binary->file.is_vdso,
+		.is_unproven = is_unproven(symbols, module),
 		.flaw = binary->file.path || binary->file.is_vdso ? NULL : binary->flaw,
 		.recorded_at = symbols->provenance.written_at,
 	};

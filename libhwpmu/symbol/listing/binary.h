@@ -18,6 +18,7 @@ struct hwp_named_file {
 struct hwp_binary_origin {
 	struct hwp_named_file file, debug_file;
 	bool is_vdso;
+	bool is_unproven; /* a copy from the search path, with no build id to check it by */
 	const char *flaw; /* static; why there is no file, or NULL */
 	uint64_t recorded_at; /* in nanoseconds since 1970; 0 if live or unknown */
 };

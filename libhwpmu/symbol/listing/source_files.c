@@ -138,7 +138,8 @@ static int load(const struct hwp_source_files *sources, struct hwp_source_file *
 		const char *path, struct hwp_build_times built)
 {
 	struct stat status;
-	int rc = read_file(file, path, &status);
+	/* A relative path is from where the compiler ran, and here it may be another project's. */
+	int rc = path[0] == '/' ? read_file(file, path, &status) : 0;
 
 	file->state = rc > 0 ? judge(&status, built) : HWP_SOURCE_FILE_MISSING;
 	if (rc >= 0 && file->state != HWP_SOURCE_FILE_SHOWN)
