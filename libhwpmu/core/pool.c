@@ -51,6 +51,13 @@ char *hwp_pool_copy(struct hwp_pool *pool, const char *text, size_t length)
 
 uint64_t hwp_hash_text(uint64_t seed, const char *text)
 {
+	size_t length = strlen(text);
+	uint64_t word;
+
+	for (; length >= sizeof(word); length -= sizeof(word), text += sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		seed = hwp_hash(seed ^ word) + 1;
+	}
 	for (; *text; text++)
 		seed = (seed ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
 	return hwp_hash(seed + 1);

@@ -60,8 +60,10 @@ HWP_INLINE bool hwp_decode_sample(const struct hwp_layout *layout, uint32_t fiel
 		sample->data_src = *at;
 		return true;
 	}
-	if ((fields & ~HWP_FIELDS_HEAD) != HWPMU_FIELD_CALLCHAIN)
+	if ((fields & ~(HWP_FIELDS_HEAD | HWPMU_FIELD_DATA_SRC)) != HWPMU_FIELD_CALLCHAIN)
 		return hwp_decode_tail(layout, at, end, space, sample);
+	if (fields & HWPMU_FIELD_DATA_SRC)
+		sample->data_src = *--end;
 	sample->callchain = at + 1;
 	sample->callchain_count = (uint32_t)(end - at - 1);
 	return at < end && *at == sample->callchain_count;

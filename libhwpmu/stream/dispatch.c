@@ -11,20 +11,86 @@
 #define FIELDS_BASIC (HWPMU_FIELD_IP | HWPMU_FIELD_TID | HWPMU_FIELD_TIME)
 #define FIELDS_LIVE (FIELDS_BASIC | HWPMU_FIELD_IDENTIFIER)
 
-/* Sets the error for a damaged record that lies `skipped` bytes into the span. */
-static int fail_record(const struct hwpmu_stream *stream, const struct hwp_span *span,
-		       size_t skipped, const char *problem, struct hwpmu_error *err)
-{
-	struct hwp_header header = hwp_header_at(span->bytes + skipped);
+#define UNEVEN_SAMPLE "is a sample whose fields don't add up to its size"
 
-	if (span->offset == HWP_NO_OFFSET)
+static int fail_at(const struct hwpmu_stream *stream, const void *record, uint64_t offset,
+		   const char *problem, struct hwpmu_error *err)
+{
+	struct hwp_header header = hwp_header_at(record);
+
+	if (offset == HWP_NO_OFFSET)
 		return hwp_fail_data(err,
 				     "a record of type %" PRIu32 " and %u bytes, after %" PRIu64
 				     " samples, %s",
 				     header.type, header.size, stream->stats.samples, problem);
 	return hwp_fail_data(err,
 			     "the record of type %" PRIu32 " and %u bytes at offset %" PRIu64 " %s",
-			     header.type, header.size, span->offset + skipped, problem);
+			     header.type, header.size, offset, problem);
+}
+
+/* Sets the error for a damaged record that lies `skipped` bytes into the span. */
+static int fail_record(const struct hwpmu_stream *stream, const struct hwp_span *span,
+		       size_t skipped, const char *problem, struct hwpmu_error *err)
+{
+	return fail_at(stream, span->bytes + skipped,
+		       span->offset == HWP_NO_OFFSET ? HWP_NO_OFFSET : span->offset + skipped,
+		       problem, err);
+}
+
+/* False if the callback ends the delivery. */
+HWP_INLINE bool hand_over(struct hwpmu_stream *stream, const struct hwpmu_sample *sample)
+{
+	stream->stats.samples++;
+	if (HWP_LIKELY(!stream->delivery.fn(sample, stream->delivery.user)))
+		return true;
+	stream->delivery.halted = true;
+	return false;
+}
+
+/* The end of at most so many items as the budget has left. */
+HWP_INLINE const uint8_t *end_of_budget(const struct hwpmu_stream *stream, const uint8_t *at,
+					const uint8_t *end, size_t size)
+{
+	uint64_t budget = stream->delivery.stop_at - stream->stats.samples;
+
+	return at + HWP_MIN((size_t)(end - at) / size, budget) * size;
+}
+
+/* Where all samples have one size, one comparison checks a header, and one the bounds. */
+HWP_INLINE const uint8_t *deliver_fixed(struct hwpmu_stream *stream, struct hwp_origin *origin,
+					uint32_t fields, const uint8_t *at, const uint8_t *end)
+{
+	const size_t size = (1 + (size_t)__builtin_popcount(fields)) * sizeof(hwp_word);
+
+	end = end_of_budget(stream, at, end, size);
+	while (at < end && hwp_has_shape(at, hwp_shape_of(HWP_REC_SAMPLE, (uint16_t)size))) {
+		__builtin_prefetch(at + PREFETCH_RECORDS * size);
+		hwp_decode_sample(&origin->layout, fields, (const hwp_word *)at,
+				  (const hwp_word *)(at + size), stream->space, &origin->sample);
+		at += size;
+		if (!hand_over(stream, &origin->sample))
+			break;
+	}
+	return at;
+}
+
+/* It stops before a damaged sample. */
+HWP_INLINE const uint8_t *deliver_listed(struct hwpmu_stream *stream, struct hwp_origin *origin,
+					 uint32_t fields, const uint8_t *at, const uint8_t *end)
+{
+	end = end_of_budget(stream, at, end, sizeof(hwp_word *));
+	while (at < end) {
+		const hwp_word *record = *(const hwp_word *const *)at;
+
+		if (!hwp_decode_sample(&origin->layout, fields, record,
+				       record + hwp_header_at(record).size / sizeof(*record),
+				       stream->space, &origin->sample))
+			break;
+		at += sizeof(record);
+		if (!hand_over(stream, &origin->sample))
+			break;
+	}
+	return at;
 }
 
 /*
@@ -39,6 +105,8 @@ HWP_INLINE const uint8_t *deliver_run(struct hwpmu_stream *stream, struct hwp_or
 		__builtin_constant_p(fields) ? HWP_HEAD_BYTES(fields) : origin->layout.head_bytes;
 	const uint64_t id = id_at ? ((const hwp_word *)at)[id_at] : 0;
 
+	if (__builtin_constant_p(fields) && !(fields & ~(HWP_FIELDS_HEAD | HWPMU_FIELD_DATA_SRC)))
+		return deliver_fixed(stream, origin, fields, at, end);
 	while (end - at >= (ptrdiff_t)head_bytes) {
 		struct hwp_header header = hwp_header_at(at);
 		const hwp_word *record = (const hwp_word *)at;
@@ -56,37 +124,55 @@ HWP_INLINE const uint8_t *deliver_run(struct hwpmu_stream *stream, struct hwp_or
 				       &origin->sample))
 			break;
 		at += header.size;
-		stream->stats.samples++;
-		if (HWP_UNLIKELY(stream->delivery.fn(&origin->sample, stream->delivery.user))) {
-			stream->delivery.halted = true;
-			break;
-		}
-		if (stream->stats.samples == stream->delivery.stop_at)
+		if (!hand_over(stream, &origin->sample) ||
+		    stream->stats.samples == stream->delivery.stop_at)
 			break;
 	}
 	return at;
 }
 
 /* The commonest layouts get a loop of their own, without a test for each field. */
+/* clang-format off */
+#define COMMON_LAYOUTS(LOOP) \
+	LOOP(FIELDS_BASIC | HWPMU_FIELD_PERIOD) \
+	LOOP(FIELDS_BASIC | HWPMU_FIELD_PERIOD | HWPMU_FIELD_CALLCHAIN) \
+	LOOP(FIELDS_BASIC | HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC) \
+	LOOP(FIELDS_BASIC | HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_CALLCHAIN) \
+	LOOP(FIELDS_LIVE | HWPMU_FIELD_PERIOD) \
+	LOOP(FIELDS_LIVE | HWPMU_FIELD_PERIOD | HWPMU_FIELD_ADDR) \
+	LOOP(FIELDS_LIVE | HWPMU_FIELD_PERIOD | HWPMU_FIELD_CALLCHAIN) \
+	LOOP(FIELDS_LIVE | HWPMU_FIELD_PERIOD | HWPMU_FIELD_ADDR | HWPMU_FIELD_CALLCHAIN)
+/* clang-format on */
+
 static HWP_NOINLINE const uint8_t *deliver_samples(struct hwpmu_stream *stream,
 						   struct hwp_origin *origin, bool check_ids,
 						   const uint8_t *at, const uint8_t *end)
 {
 #define LOOP_FOR(fields) \
 	case (fields):   \
-		return deliver_run(stream, origin, fields, 0, at, end)
+		return deliver_run(stream, origin, fields, 0, at, end);
 
 	switch (check_ids ? 0 : origin->layout.fields) {
-		LOOP_FOR(FIELDS_BASIC | HWPMU_FIELD_PERIOD);
-		LOOP_FOR(FIELDS_BASIC | HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC);
-		LOOP_FOR(FIELDS_LIVE | HWPMU_FIELD_PERIOD);
-		LOOP_FOR(FIELDS_LIVE | HWPMU_FIELD_PERIOD | HWPMU_FIELD_ADDR);
-		LOOP_FOR(FIELDS_LIVE | HWPMU_FIELD_PERIOD | HWPMU_FIELD_CALLCHAIN);
-		LOOP_FOR(FIELDS_LIVE | HWPMU_FIELD_PERIOD | HWPMU_FIELD_ADDR |
-			 HWPMU_FIELD_CALLCHAIN);
+		COMMON_LAYOUTS(LOOP_FOR)
 	default:
 		return deliver_run(stream, origin, origin->layout.fields,
 				   check_ids ? origin->layout.id_at : 0, at, end);
+	}
+#undef LOOP_FOR
+}
+
+static HWP_NOINLINE const uint8_t *deliver_list(struct hwpmu_stream *stream,
+						struct hwp_origin *origin, const uint8_t *at,
+						const uint8_t *end)
+{
+#define LOOP_FOR(fields) \
+	case (fields):   \
+		return deliver_listed(stream, origin, fields, at, end);
+
+	switch (origin->layout.fields) {
+		COMMON_LAYOUTS(LOOP_FOR)
+	default:
+		return deliver_listed(stream, origin, origin->layout.fields, at, end);
 	}
 #undef LOOP_FOR
 }
@@ -120,8 +206,7 @@ static bool deliver_sample(struct hwpmu_stream *stream, struct hwp_origin *origi
 	}
 	if (stream->writer)
 		hwp_writer_add(stream->writer, record);
-	stream->stats.samples++;
-	stream->delivery.halted = stream->delivery.fn(&origin->sample, stream->delivery.user) != 0;
+	hand_over(stream, &origin->sample);
 	return true;
 }
 
@@ -228,9 +313,27 @@ static int dispatch_next(struct hwpmu_stream *stream, const struct hwp_span *spa
 			return 0;
 	}
 	if (!deliver_sample(stream, origin, bytes))
-		return fail_record(stream, span, *used,
-				   "is a sample whose fields don't add up to its size", err);
+		return fail_record(stream, span, *used, UNEVEN_SAMPLE, err);
 	*used += header.size;
+	return 0;
+}
+
+static int dispatch_list(struct hwpmu_stream *stream, const struct hwp_span *span, size_t *used,
+			 struct hwpmu_error *err)
+{
+	const struct hwp_source *source = stream->ordered;
+	const uint8_t *at = span->bytes, *end = at + span->size;
+
+	if (!needs_each_sample(stream))
+		at = deliver_list(stream, span->origin, at, end);
+	for (*used = (size_t)(at - span->bytes); *used < span->size && !hwp_delivery_is_over(stream);
+	     *used += sizeof(hwp_word *)) {
+		const hwp_word *record = *(const hwp_word *const *)(span->bytes + *used);
+
+		if (!deliver_sample(stream, span->origin, record))
+			return fail_at(stream, record, source->ops->offset_of(source, record),
+				       UNEVEN_SAMPLE, err);
+	}
 	return 0;
 }
 
@@ -239,6 +342,8 @@ int hwp_dispatch(struct hwpmu_stream *stream, const struct hwp_span *span, size_
 {
 	int rc = 0;
 
+	if (span->is_list)
+		return dispatch_list(stream, span, used, err);
 	*used = 0;
 	while (rc == 0 && !hwp_delivery_is_over(stream) &&
 	       hwp_is_whole_record(span->bytes + *used, span->bytes + span->size))

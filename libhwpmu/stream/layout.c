@@ -57,8 +57,6 @@ int hwp_layout_init(struct hwp_layout *layout, const struct hwp_attr *attr, stru
 		.has_branch_counters = attr->branch_sample_type & HWP_BRANCH_COUNTERS,
 	};
 	layout->trailer_words = count_bits(layout->trailer_fields);
-	if ((fields & HWPMU_FIELD_TIME) && !(fields & ~(HWP_FIELDS_HEAD | HWPMU_FIELD_DATA_SRC)))
-		layout->fixed_bytes = (1 + count_bits(fields)) * (uint32_t)sizeof(hwp_word);
 	place_ids_and_times(layout);
 	return 0;
 }

@@ -31,7 +31,6 @@ typedef uint64_t hwp_word __attribute__((may_alias));
 struct hwp_layout {
 	uint32_t fields;
 	uint32_t head_bytes; /* with the header */
-	uint32_t fixed_bytes; /* of a timed sample in the commonest layouts of one size; else 0 */
 	uint32_t time_at, id_at; /* in words from a sample's start */
 	uint32_t trailer_fields;
 	uint32_t trailer_words;
@@ -52,6 +51,22 @@ static inline struct hwp_header hwp_header_at(const void *record)
 
 	__builtin_memcpy(&header, record, sizeof(header));
 	return header;
+}
+
+/* A header's type and size, as one word. */
+static inline uint64_t hwp_shape_of(uint32_t type, uint16_t size)
+{
+	struct hwp_header header = { .type = type, .size = size };
+	uint64_t word;
+
+	__builtin_memcpy(&word, &header, sizeof(word));
+	return word;
+}
+
+/* A loop over records of one shape knows its stride, and so can run ahead of its loads. */
+static inline bool hwp_has_shape(const void *record, uint64_t shape)
+{
+	return (*(const hwp_word *)record & hwp_shape_of(UINT32_MAX, UINT16_MAX)) == shape;
 }
 
 /* The perf tool's own records, which only recordings have, start here. */

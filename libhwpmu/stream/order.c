@@ -13,13 +13,16 @@
 #define RUN_BYTES (32 << 10)
 /* Past this, runs that can be read again are not kept in memory. */
 #define KEEP_BYTES (4 << 20)
+/* Nor, past the first, are runs of the second size: a read is cheaper than two copies. */
+#define KEEP_LONG_BYTES (256 << 10)
+#define LONG_RUN_BYTES (16 << 10)
 /* Such records, which have stacks, are cheaper to read again than to keep in fresh memory. */
 #define LARGE_RECORD_BYTES 2048
 #define LARGE_RUN_BYTES (96 << 10)
 #define ALLOCATION_OVERHEAD 32
-/* Runs that take turns within this many bytes are merged into one span, of at most the second. */
-#define SHORT_TURN_BYTES 512
-#define MERGED_BYTES (8 << 10)
+/* Runs that take turns within this many bytes are merged into one list, of at most the second. */
+#define SHORT_TURN_BYTES 1024
+#define MERGED_SAMPLES 512
 
 struct order {
 	struct hwp_source base;
@@ -35,7 +38,7 @@ struct order {
 	uint8_t *staging;
 
 	struct hwp_span merged; /* what is left of it, in `merge_space` */
-	hwp_word merge_space[MERGED_BYTES / sizeof(hwp_word)];
+	const hwp_word *merge_space[MERGED_SAMPLES];
 
 	uint64_t newest; /* of all that came in */
 	uint64_t newest_at_round;
@@ -122,6 +125,31 @@ static bool continues_run(const struct order *order, const struct hwp_span *span
 	       (open->bytes || span->can_read_again);
 }
 
+/*
+ * Steps over the samples that follow the one at `at` with its size, while their time rises from
+ * `*time` to at most `limit`. Returns the last of them, and its time.
+ */
+HWP_INLINE const uint8_t *skip_alike(const struct hwp_origin *origin, const uint8_t *at,
+				     const uint8_t *end, uint64_t *time, uint64_t limit)
+{
+	const struct hwp_header header = hwp_header_at(at);
+	const uint64_t shape = hwp_shape_of(HWP_REC_SAMPLE, header.size);
+	const size_t size = header.size, time_at = origin ? origin->layout.time_at : 0;
+	uint64_t last = *time;
+
+	if (!time_at || time_at >= size / sizeof(hwp_word))
+		return at;
+	for (end -= size; end - at >= (ptrdiff_t)size && hwp_has_shape(at + size, shape); at += size) {
+		uint64_t next = ((const hwp_word *)(at + size))[time_at];
+
+		if (next < last || next > limit)
+			break;
+		last = next;
+	}
+	*time = last;
+	return at;
+}
+
 /* Takes the span's first records, as long as their time rises. */
 static int gather(struct order *order, const struct hwp_span *span, struct hwpmu_error *err)
 {
@@ -129,6 +157,7 @@ static int gather(struct order *order, const struct hwp_span *span, struct hwpmu
 	const uint8_t *at = span->bytes, *end = at + span->size;
 	uint64_t time = time_of(order, origin, at), last;
 	struct hwp_run *open = &order->open;
+	const uint8_t *full;
 	size_t taken;
 
 	if (!continues_run(order, span, time)) {
@@ -144,13 +173,18 @@ static int gather(struct order *order, const struct hwp_span *span, struct hwpmu
 		*open = (struct hwp_run){ time, order->run_count++, span->offset,
 					  stays_in_file ? NULL : order->staging, origin };
 	}
+	full = at + HWP_MIN(span->size, order->open_limit - open->size);
 	do {
 		last = time;
+		at = skip_alike(origin, at, full, &last, UINT64_MAX);
 		at += hwp_header_at(at).size;
-	} while (open->size + (size_t)(at - span->bytes) < order->open_limit &&
-		 hwp_is_whole_record(at, end) && (time = time_of(order, origin, at)) >= last);
+	} while (at < full && hwp_is_whole_record(at, end) &&
+		 (time = time_of(order, origin, at)) >= last);
 
 	taken = (size_t)(at - span->bytes);
+	if (span->can_read_again && open->size + taken >= LONG_RUN_BYTES &&
+	    order->held_bytes > KEEP_LONG_BYTES)
+		open->bytes = NULL;
 	if (open->bytes)
 		memcpy(order->staging + open->size, span->bytes, taken);
 	open->size += (uint32_t)taken;
@@ -180,7 +214,7 @@ static int load(struct order *order, struct hwp_run *run, struct hwpmu_error *er
 	return 0;
 }
 
-/* A span for every few samples would cost more than copying them. False if none can be merged. */
+/* A span for every few samples would cost more than listing them. False if none can be merged. */
 static bool merge_short_runs(struct order *order)
 {
 	struct hwp_merge_buffer buffer = { .to = order->merge_space,
@@ -193,12 +227,13 @@ static bool merge_short_runs(struct order *order)
 	hwp_merge_short_runs(&buffer, order->heap.items, order->heap.count);
 	order->merged = (struct hwp_span){
 		.bytes = (const uint8_t *)order->merge_space,
-		.size = (size_t)(buffer.to - order->merge_space) * sizeof(hwp_word),
+		.size = (size_t)(buffer.to - order->merge_space) * sizeof(*buffer.to),
 		.origin = origin,
 		.offset = HWP_NO_OFFSET,
+		.is_list = true,
 	};
 	order->released = buffer.last_time;
-	order->given_since_round += order->merged.size;
+	order->given_since_round += buffer.bytes;
 	return order->merged.size > 0;
 }
 
@@ -208,7 +243,8 @@ static int give(struct order *order, struct hwp_span *span, struct hwpmu_error *
 	struct hwp_run *run = &order->heap.items[0];
 	size_t rival_at = hwp_runs_first_child(run, order->heap.count, 0);
 	const struct hwp_run *rival = rival_at ? &run[rival_at] : NULL;
-	uint64_t limit = order->release_up_to;
+	uint64_t limit = order->release_up_to, time = run->time;
+	bool is_late = time < order->released;
 	const uint8_t *first, *last, *at, *end;
 	int rc = run->bytes ? 0 : load(order, run, err);
 
@@ -224,10 +260,10 @@ static int give(struct order *order, struct hwp_span *span, struct hwpmu_error *
 				run->offset + run->used);
 	/* A late record goes alone, so that consume() can count it. */
 	do {
-		last = at;
-		at += hwp_header_at(at).size;
-	} while (run->time >= order->released && hwp_is_whole_record(at, end) &&
-		 time_of(order, run->origin, at) <= limit);
+		last = is_late ? at : skip_alike(run->origin, at, end, &time, limit);
+		at = last + hwp_header_at(last).size;
+	} while (!is_late && hwp_is_whole_record(at, end) &&
+		 (time = time_of(order, run->origin, at)) <= limit);
 	if (at - first < SHORT_TURN_BYTES && merge_short_runs(order)) {
 		*span = order->merged;
 		return HWP_NEXT_SPAN;
@@ -338,6 +374,20 @@ static int order_next(struct hwp_source *source, struct hwp_span *span, struct h
 	}
 }
 
+static uint64_t order_offset_of(const struct hwp_source *source, const hwp_word *record)
+{
+	const struct order *order = (const struct order *)source;
+
+	for (size_t i = 0; i < order->heap.count; i++) {
+		const struct hwp_run *run = &order->heap.items[i];
+		uintptr_t skipped = (uintptr_t)record - (uintptr_t)run->bytes;
+
+		if (run->bytes && skipped < run->size && run->offset != HWP_NO_OFFSET)
+			return run->offset + skipped;
+	}
+	return HWP_NO_OFFSET;
+}
+
 static void order_close(struct hwp_source *source, bool inherited)
 {
 	struct order *order = (struct order *)source;
@@ -354,6 +404,7 @@ int hwp_order_open(struct hwpmu_stream *stream, uint64_t max_bytes, struct hwpmu
 {
 	static const struct hwp_source_ops ops = { .next = order_next,
 						   .consume = order_consume,
+						   .offset_of = order_offset_of,
 						   .close = order_close };
 	struct order *order = hwp_calloc(1, sizeof(*order));
 

@@ -1,46 +1,57 @@
 #include "stream/short_runs.h"
 
-/* A run's place, kept in registers. */
+/* A run's place, kept in registers. It is at a sample of this size. */
 struct cursor {
-	const hwp_word *at, *end;
+	const uint8_t *at, *end;
 	uint64_t time;
+	size_t size;
 };
 
-static struct cursor strand_of(const struct hwp_run *run)
+HWP_INLINE bool is_sound_sample(const uint8_t *at, const uint8_t *end, size_t head_bytes)
 {
-	return (struct cursor){ (const hwp_word *)(run->bytes + run->used),
-				(const hwp_word *)(run->bytes + run->size), run->time };
+	return hwp_is_whole_record(at, end) && hwp_header_at(at).type == HWP_REC_SAMPLE &&
+	       hwp_header_at(at).size >= head_bytes;
 }
 
-static void put_back(struct hwp_run *run, const struct cursor *cursor)
+HWP_INLINE bool enter(struct cursor *cursor, const struct hwp_run *run,
+		      const struct hwp_origin *origin)
 {
-	run->used = (uint32_t)((const uint8_t *)cursor->at - run->bytes);
+	if (!run->bytes || run->origin != origin)
+		return false;
+	*cursor = (struct cursor){ run->bytes + run->used, run->bytes + run->size, run->time };
+	if (!is_sound_sample(cursor->at, cursor->end, origin->layout.head_bytes))
+		return false;
+	cursor->size = hwp_header_at(cursor->at).size;
+	return true;
+}
+
+HWP_INLINE void leave(struct hwp_merge_buffer *buffer, struct hwp_run *run,
+		      const struct cursor *cursor)
+{
+	uint32_t used = (uint32_t)(cursor->at - run->bytes);
+
+	buffer->bytes += used - run->used;
+	run->used = used;
 	run->time = cursor->time;
 }
 
-HWP_INLINE bool is_sample_of(const hwp_word *record, size_t words)
-{
-	struct hwp_header header = hwp_header_at(record);
-
-	return header.type == HWP_REC_SAMPLE && header.size == words * sizeof(*record);
-}
-
 /* The sample after it must be there too, since that gives the run's next time. */
-HWP_INLINE bool take(struct hwp_merge_buffer *buffer, struct cursor *cursor, size_t words,
-		     size_t time_at)
+HWP_INLINE bool take(const hwp_word **to, struct cursor *cursor, uint64_t up_to,
+		     const struct hwp_layout *layout)
 {
-	const hwp_word *from = cursor->at;
+	const uint8_t *next = cursor->at + cursor->size;
 
-	if (cursor->time > buffer->up_to || cursor->time < buffer->last_time ||
-	    (size_t)(buffer->end - buffer->to) < words ||
-	    (size_t)(cursor->end - from) < 2 * words || !is_sample_of(from, words) ||
-	    !is_sample_of(from + words, words))
+	if (cursor->time > up_to)
 		return false;
-	for (size_t i = 0; i < words; i++)
-		*buffer->to++ = from[i];
-	buffer->last_time = cursor->time;
-	cursor->at += words;
-	cursor->time = cursor->at[time_at];
+	if (HWP_UNLIKELY((size_t)(cursor->end - next) < cursor->size ||
+			 *(const hwp_word *)next != *(const hwp_word *)cursor->at)) {
+		if (!is_sound_sample(next, cursor->end, layout->head_bytes))
+			return false;
+		cursor->size = hwp_header_at(next).size;
+	}
+	*to = (const hwp_word *)cursor->at;
+	cursor->at = next;
+	cursor->time = ((const hwp_word *)next)[layout->time_at];
 	return true;
 }
 
@@ -57,32 +68,30 @@ static uint64_t third_time(const struct hwp_run *heap, size_t count, size_t seco
 static bool merge_pair(struct hwp_merge_buffer *buffer, struct hwp_run *heap, size_t count,
 		       const struct hwp_origin *origin)
 {
-	const size_t words = origin->layout.fixed_bytes / sizeof(hwp_word);
-	const size_t time_at = origin->layout.time_at;
+	const struct hwp_layout layout = origin->layout;
 	size_t second = hwp_runs_first_child(heap, count, 0);
 	bool top_is_older = heap[0].number < heap[second].number;
 	struct hwp_run *older = &heap[top_is_older ? 0 : second];
 	struct hwp_run *newer = &heap[top_is_older ? second : 0];
 	uint64_t third = third_time(heap, count, second);
-	struct hwp_merge_buffer pair = *buffer;
+	uint64_t up_to = HWP_MIN(buffer->up_to, third - 1);
+	const hwp_word **to = buffer->to, **end = buffer->end;
 	struct cursor a, b;
 
-	if (!third || !older->bytes || !newer->bytes || older->origin != origin ||
-	    newer->origin != origin)
+	if (!third || heap[0].time < buffer->last_time || !enter(&a, older, origin) ||
+	    !enter(&b, newer, origin))
 		return false;
-	pair.up_to = HWP_MIN(pair.up_to, third - 1);
-	a = strand_of(older);
-	b = strand_of(newer);
-	while (a.time <= b.time ? take(&pair, &a, words, time_at) : take(&pair, &b, words, time_at))
-		continue;
-	if (pair.to == buffer->to)
+	while (to < end &&
+	       (a.time <= b.time ? take(to, &a, up_to, &layout) : take(to, &b, up_to, &layout)))
+		to++;
+	if (to == buffer->to)
 		return false;
-	put_back(older, &a);
-	put_back(newer, &b);
+	leave(buffer, older, &a);
+	leave(buffer, newer, &b);
 	hwp_runs_sift_down(heap, count, second);
 	hwp_runs_sift_down(heap, count, 0);
-	buffer->to = pair.to;
-	buffer->last_time = pair.last_time;
+	buffer->to = to;
+	buffer->last_time = to[-1][layout.time_at];
 	return true;
 }
 
@@ -90,7 +99,7 @@ void hwp_merge_short_runs(struct hwp_merge_buffer *buffer, struct hwp_run *heap,
 {
 	const struct hwp_origin *origin = heap[0].origin;
 
-	if (count < 2 || !origin || !origin->layout.fixed_bytes)
+	if (count < 2 || !origin || !origin->layout.time_at)
 		return;
 	while (merge_pair(buffer, heap, count, origin))
 		continue;

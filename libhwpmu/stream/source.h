@@ -16,6 +16,8 @@ struct hwp_span {
 	struct hwp_origin *origin; /* of them all, or NULL if each names its own */
 	uint64_t offset; /* in the recording, for messages; or HWP_NO_OFFSET */
 	bool can_read_again; /* these very bytes, at `offset` */
+	/* The bytes are pointers instead, each to a whole sample of `origin` that has its head. */
+	bool is_list;
 };
 
 enum hwp_next {
@@ -37,6 +39,8 @@ struct hwp_source_ops {
 	/* The rest is optional. */
 	int (*read_again)(struct hwp_source *source, void *to, size_t size, uint64_t offset,
 			  struct hwpmu_error *err);
+	/* The place in the recording of a listed sample, for messages. */
+	uint64_t (*offset_of)(const struct hwp_source *source, const hwp_word *record);
 	/* A delivery begins, so look at what is there now. */
 	void (*begin)(struct hwp_source *source);
 	/* A descriptor that the source put in the stream's epoll set has hung up. */

@@ -1,6 +1,16 @@
 /* Buffer: read-only bytes that Python, NumPy and Arrow share. Exporter: a base that lends one. */
 #include "native.h"
 
+#include <sys/mman.h>
+
+void buffer_free_bytes(void *bytes, size_t mapped)
+{
+	if (mapped)
+		munmap(bytes, mapped);
+	else
+		free(bytes);
+}
+
 struct block *block_hold(struct block *block)
 {
 	atomic_fetch_add(&block->holders, 1);
@@ -10,12 +20,17 @@ struct block *block_hold(struct block *block)
 void block_release(struct block *block)
 {
 	if (block && atomic_fetch_sub(&block->holders, 1) == 1) {
-		free(block->bytes);
+		buffer_free_bytes(block->bytes, block->mapped);
 		free(block);
 	}
 }
 
 PyObject *buffer_adopt(void *bytes, size_t size)
+{
+	return buffer_adopt_mapped(bytes, size, 0);
+}
+
+PyObject *buffer_adopt_mapped(void *bytes, size_t size, size_t mapped)
 {
 	struct block *block = malloc(sizeof(*block));
 	struct buffer_object *buffer;
@@ -25,15 +40,16 @@ PyObject *buffer_adopt(void *bytes, size_t size)
 		bytes = malloc(1);
 	if (!block || !bytes) {
 		free(block);
-		free(bytes);
+		buffer_free_bytes(bytes, mapped);
 		return PyErr_NoMemory();
 	}
 	atomic_init(&block->holders, 1);
 	block->bytes = bytes;
+	block->mapped = mapped;
 	buffer = PyObject_New(struct buffer_object, &buffer_type);
 	if (!buffer) {
 		free(block);
-		free(bytes);
+		buffer_free_bytes(bytes, mapped);
 		return NULL;
 	}
 	buffer->block = block;

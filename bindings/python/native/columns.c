@@ -18,14 +18,32 @@ struct column {
 	struct vector vectors[MAX_VECTORS];
 };
 
+/* A whole field of the sample, on its way to a column. */
+struct copy {
+	size_t offset;
+	void *items;
+};
+
+/*
+ * How to take samples that have these `fields`, up to the row `room`. A column that they lack
+ * costs nothing: it falls behind, and catches up with absent items when it next has one.
+ */
+struct plan {
+	uint64_t fields;
+	Py_ssize_t room;
+	size_t wide_count, narrow_count, copied_count, computed_count;
+	struct copy wide[MAX_FIELDS], narrow[MAX_FIELDS];
+	struct column *copied[MAX_FIELDS]; /* their counts wait for the plan's end */
+	struct column *computed[MAX_FIELDS]; /* from the sample or its origin */
+};
+
 struct columns {
 	PyVarObject ob_base;
 	Py_ssize_t rows;
 	uint32_t holders; /* a bit for each enum holder that some column reads */
-	/* While every column is a whole field of the sample itself: the bits that they need. */
-	uint64_t plain_fields;
-	bool is_plain;
+	bool has_lists;
 	bool ran_out;
+	struct plan plan;
 	struct column columns[];
 };
 
@@ -60,6 +78,7 @@ static bool add_raw(struct vector *items, const struct hwpmu_sample *sample)
 		return true;
 	if (!vector_reserve(items, sample->raw_size))
 		return false;
+	items->is_written = true;
 	memcpy(items->items + items->count, sample->raw, sample->raw_size);
 	items->count += sample->raw_size;
 	return true;
@@ -90,7 +109,8 @@ struct decoded {
 	struct hwpmu_memory_access access;
 };
 
-static void decode(uint32_t wanted, const struct hwpmu_sample *sample, struct decoded *space,
+/* False if the sample has none of these. */
+static bool decode(uint32_t wanted, const struct hwpmu_sample *sample, struct decoded *space,
 		   const void **holders)
 {
 	space->op.size = sizeof(space->op);
@@ -103,77 +123,124 @@ static void decode(uint32_t wanted, const struct hwpmu_sample *sample, struct de
 		holders[HOLDER_IBS_FETCH] = &space->fetch;
 	if ((wanted & 1U << HOLDER_MEMORY) && hwpmu_memory_decode(sample, &space->access, NULL) > 0)
 		holders[HOLDER_MEMORY] = &space->access;
+	return holders[HOLDER_IBS_OP] || holders[HOLDER_IBS_FETCH] || holders[HOLDER_MEMORY];
 }
 
-static bool add_field(struct column *column, const void *const *holders)
+static inline bool add_field(struct column *column, const void *holder, size_t row)
 {
+	struct vector *vector = column->vectors;
 	uint64_t value;
-	bool is_present = read_field(column->field, holders[column->field->holder], &value);
 
-	return vector_push_if(column->vectors, is_present, value);
+	if (!read_field(column->field, holder, &value))
+		return true;
+	return (vector->count == row || vector_skip_to(vector, row)) && vector_push(vector, value);
 }
 
-static __attribute__((noinline)) int add_row(struct columns *table,
-					     const struct hwpmu_sample *sample)
+static __attribute__((noinline)) bool add_decoded_and_lists(struct columns *table,
+							    const struct hwpmu_sample *sample)
 {
-	const void *holders[HOLDER_COUNT] = { sample, sample->origin };
+	const void *holders[HOLDER_COUNT] = { NULL };
 	struct column *end = table->columns + Py_SIZE(table);
 	struct decoded space;
 
-	if (table->holders >> HOLDER_IBS_OP)
-		decode(table->holders, sample, &space, holders);
+	if (!decode(table->holders, sample, &space, holders) && !table->has_lists)
+		return true;
+	for (struct column *column = table->columns; column < end; column++)
+		if (!(column->list ? add_list(column, sample)
+				   : add_field(column, holders[column->field->holder],
+					       (size_t)table->rows)))
+			return false;
+	return true;
+}
+
+static void end_plan(struct columns *table)
+{
+	struct plan *plan = &table->plan;
+
+	for (size_t i = 0; i < plan->copied_count; i++)
+		plan->copied[i]->vectors->count = (size_t)table->rows;
+	plan->room = 0;
+	plan->wide_count = plan->narrow_count = plan->copied_count = plan->computed_count = 0;
+}
+
+static bool is_whole_field(const struct column *column)
+{
+	const struct field *field = column->field;
+
+	return field->holder == HOLDER_SAMPLE && field->value_bits == UINT64_MAX &&
+	       field->value.size == column->vectors->item_size &&
+	       field->known.offset == offsetof(struct hwpmu_sample, fields);
+}
+
+static bool plan_copy(struct plan *plan, struct column *column, size_t row)
+{
+	struct vector *vector = column->vectors;
+
+	if ((vector->count < row && !vector_skip_to(vector, row)) ||
+	    (vector->count == vector->capacity && !vector_reserve(vector, 1)))
+		return false;
+	vector->is_written = true;
+	plan->room = Py_MIN(plan->room, (Py_ssize_t)vector->capacity);
+	plan->copied[plan->copied_count++] = column;
+	*(vector->item_size == sizeof(uint64_t) ? &plan->wide[plan->wide_count++]
+						: &plan->narrow[plan->narrow_count++]) =
+		(struct copy){ column->field->value.offset, vector->items };
+	return true;
+}
+
+static __attribute__((noinline)) bool make_plan(struct columns *table, uint64_t present)
+{
+	struct column *end = table->columns + Py_SIZE(table);
+	struct plan *plan = &table->plan;
+
+	end_plan(table);
+	plan->fields = present;
+	plan->room = PY_SSIZE_T_MAX;
 	for (struct column *column = table->columns; column < end; column++) {
-		if (!(column->list ? add_list(column, sample) : add_field(column, holders))) {
-			table->ran_out = true;
-			table->is_plain = false;
-			return 1;
-		}
+		if (column->list || column->field->holder >= HOLDER_IBS_OP)
+			continue;
+		if (!is_whole_field(column))
+			plan->computed[plan->computed_count++] = column;
+		else if ((column->field->known_bits & present) &&
+			 !plan_copy(plan, column, (size_t)table->rows))
+			return false;
 	}
-	table->rows++;
-	return 0;
+	return !table->ran_out;
+}
+
+static int run_out(struct columns *table)
+{
+	end_plan(table);
+	table->ran_out = true;
+	return 1;
 }
 
 int columns_take_sample(const struct hwpmu_sample *sample, void *user)
 {
 	struct columns *table = user;
-	struct column *end = table->columns + Py_SIZE(table);
-	size_t row = table->is_plain ? table->columns->vectors->count : 0;
+	const struct plan *plan = &table->plan;
+	const char *bytes = (const char *)sample;
+	Py_ssize_t row = table->rows;
 
-	/* Plain columns have one item a row, so they all fill up together. */
-	if (!table->is_plain || (table->plain_fields & ~sample->fields) ||
-	    row >= table->columns->vectors->capacity)
-		return add_row(table, sample);
-	for (struct column *column = table->columns; column < end; column++) {
-		const char *from = (const char *)sample + column->field->value.offset;
-		struct vector *vector = column->vectors;
+	if ((row >= plan->room || sample->fields != plan->fields) &&
+	    !make_plan(table, sample->fields))
+		return run_out(table);
+	for (const struct copy *at = plan->wide, *end = at + plan->wide_count; at < end; at++)
+		((uint64_t *)at->items)[row] = *(const uint64_t *)(bytes + at->offset);
+	for (const struct copy *at = plan->narrow, *end = at + plan->narrow_count; at < end; at++)
+		((uint32_t *)at->items)[row] = *(const uint32_t *)(bytes + at->offset);
+	for (size_t i = 0; i < plan->computed_count; i++) {
+		struct column *column = plan->computed[i];
+		bool is_own = column->field->holder == HOLDER_SAMPLE;
 
-		if (vector->item_size == sizeof(uint64_t))
-			((uint64_t *)vector->items)[row] = *(const uint64_t *)from;
-		else
-			((uint32_t *)vector->items)[row] = *(const uint32_t *)from;
-		vector->count = row + 1;
+		if (!add_field(column, is_own ? (const void *)sample : sample->origin, (size_t)row))
+			return run_out(table);
 	}
-	table->rows++;
+	if ((table->holders >> HOLDER_IBS_OP || table->has_lists) &&
+	    !add_decoded_and_lists(table, sample))
+		return run_out(table);
+	table->rows = row + 1;
 	return 0;
-}
-
-static bool is_plain(const struct column *column)
-{
-	const struct field *field = column->field;
-
-	return field && field->holder == HOLDER_SAMPLE && field->value_bits == UINT64_MAX &&
-	       field->value.size == column->vectors->item_size &&
-	       field->known.offset == offsetof(struct hwpmu_sample, fields);
-}
-
-static void note_if_plain(struct columns *table)
-{
-	table->is_plain = Py_SIZE(table) > 0;
-	for (Py_ssize_t i = 0; table->is_plain && i < Py_SIZE(table); i++) {
-		table->is_plain = is_plain(&table->columns[i]);
-		if (table->is_plain)
-			table->plain_fields |= table->columns[i].field->known_bits;
-	}
 }
 
 static int begin_column(struct columns *table, struct column *column, const char *name)
@@ -190,6 +257,7 @@ static int begin_column(struct columns *table, struct column *column, const char
 		if (strcmp(name, list->name) != 0)
 			continue;
 		column->list = list;
+		table->has_lists = true;
 		for (size_t i = 0; list->formats[i]; i++)
 			vector_init(&column->vectors[i], list->formats[i]);
 		if (vector_push(column->vectors, 0))
@@ -203,17 +271,18 @@ static int begin_column(struct columns *table, struct column *column, const char
 
 static PyObject *new_columns(PyTypeObject *type, PyObject *names, PyObject *keywords)
 {
-	struct columns *table = (struct columns *)type->tp_alloc(type, PyTuple_GET_SIZE(names));
+	struct columns *table;
 
 	(void)keywords;
+	if (PyTuple_GET_SIZE(names) > MAX_FIELDS)
+		return PyErr_Format(PyExc_ValueError, "a table has at most %d columns", MAX_FIELDS);
+	table = (struct columns *)type->tp_alloc(type, PyTuple_GET_SIZE(names));
 	for (Py_ssize_t i = 0; table && i < Py_SIZE(table); i++) {
 		const char *name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(names, i));
 
 		if (!name || begin_column(table, &table->columns[i], name) < 0)
 			Py_CLEAR(table);
 	}
-	if (table)
-		note_if_plain(table);
 	return (PyObject *)table;
 }
 
@@ -244,9 +313,11 @@ static void append(PyObject **list, PyObject *item)
 	Py_XDECREF(item);
 }
 
-static PyObject *finish_column(struct column *column)
+static PyObject *finish_column(struct column *column, size_t rows)
 {
-	PyObject *vectors = PyList_New(0);
+	bool is_behind = !column->list && column->vectors->count < rows;
+	PyObject *vectors = is_behind && !vector_skip_to(column->vectors, rows) ? PyErr_NoMemory()
+: PyList_New(0);
 
 	for (size_t i = 0; vectors && i < MAX_VECTORS && column->vectors[i].format; i++)
 		append(&vectors, vector_finish(&column->vectors[i]));
@@ -260,8 +331,9 @@ static PyObject *finish(PyObject *self, PyObject *unused)
 	PyObject *columns = table->ran_out ? PyErr_NoMemory() : PyList_New(0);
 
 	(void)unused;
+	end_plan(table);
 	for (Py_ssize_t i = 0; columns && i < Py_SIZE(table); i++)
-		append(&columns, finish_column(&table->columns[i]));
+		append(&columns, finish_column(&table->columns[i], (size_t)table->rows));
 	return columns;
 }
 

@@ -62,6 +62,7 @@ PyObject *columns_names(PyObject *module, PyObject *unused);
 struct block {
 	atomic_size_t holders;
 	void *bytes;
+	size_t mapped; /* the length of their mapping; 0 if they came from malloc */
 };
 
 struct buffer_object {
@@ -74,6 +75,9 @@ extern PyTypeObject buffer_type;
 extern PyTypeObject exporter_type;
 /* Takes over `bytes`, which came from malloc or are NULL, even if it fails. */
 PyObject *buffer_adopt(void *bytes, size_t size);
+/* The same for bytes that have a mapping of their own, unless `mapped` is 0. */
+PyObject *buffer_adopt_mapped(void *bytes, size_t size, size_t mapped);
+void buffer_free_bytes(void *bytes, size_t mapped);
 PyObject *buffer_pack_bits(PyObject *module, PyObject *flags);
 struct block *block_hold(struct block *block);
 void block_release(struct block *block);

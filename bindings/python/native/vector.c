@@ -1,10 +1,15 @@
 #include "vector.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 #define FIRST_CAPACITY 256
-#define HUGE_FROM_BYTES (4 << 20)
+#define MOST_FROM_MALLOC (512 << 10)
+/* A mapped vector takes so much at a time, which is still in the cache when it is filled. */
+#define STEP_BYTES (128 << 10)
 
 void vector_init(struct vector *vector, char format)
 {
@@ -17,7 +22,7 @@ void vector_init(struct vector *vector, char format)
 
 void vector_free(struct vector *vector)
 {
-	free(vector->items);
+	buffer_free_bytes(vector->items, vector->mapped);
 	free(vector->present);
 	vector_init(vector, vector->format);
 }
@@ -34,31 +39,62 @@ static bool grow_bitmap(struct vector *vector, size_t capacity)
 	return true;
 }
 
-/* Page faults are most of a large column's cost. NumPy asks the same for its own arrays. */
-static void prefer_huge_pages(uint8_t *items, size_t size)
+static bool grow_mapping(struct vector *vector, size_t size)
 {
-	/* From the page's start, since a mapping that is split can't be grown in place. */
-	size_t before = (uintptr_t)items % (size_t)getpagesize();
+	uint8_t *items = vector->mapped ? mremap(vector->items, vector->mapped, size, MREMAP_MAYMOVE)
+					: mmap(NULL, size, PROT_READ | PROT_WRITE,
+					       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (size >= HUGE_FROM_BYTES)
-		madvise(items - before, before + size, MADV_HUGEPAGE);
+	if (items == MAP_FAILED)
+		return false;
+	if (!vector->mapped) {
+		if (vector->is_written) {
+			madvise(items, vector->count * vector->item_size, MADV_POPULATE_WRITE);
+			memcpy(items, vector->items, vector->count * vector->item_size);
+		}
+		free(vector->items);
+	}
+	vector->items = items;
+	vector->mapped = size;
+	return true;
+}
+
+static bool grow_items(struct vector *vector, size_t size)
+{
+	size_t old_size = vector->capacity * vector->item_size;
+	uint8_t *items;
+
+	if (size > MOST_FROM_MALLOC) {
+		if (size > vector->mapped && !grow_mapping(vector, 2 * size))
+			return false;
+		/*
+		 * Page faults are most of a large column's cost, and this spares their traps. Huge
+		 * pages are faster at best, but three times slower where a host must supply them.
+		 */
+		if (vector->is_written)
+			madvise(vector->items + old_size, size - old_size, MADV_POPULATE_WRITE);
+		return true;
+	}
+	items = realloc(vector->items, size);
+	if (!items)
+		return false;
+	memset(items + old_size, 0, size - old_size);
+	vector->items = items;
+	return true;
 }
 
 bool vector_reserve(struct vector *vector, size_t more)
 {
 	size_t capacity = vector->capacity ? vector->capacity : FIRST_CAPACITY;
-	uint8_t *items;
 
+	if (more > PTRDIFF_MAX / 4 / vector->item_size - vector->count)
+		return false;
 	while (capacity - vector->count < more)
-		if (__builtin_mul_overflow(capacity, 2, &capacity))
-			return false;
+		capacity += Py_MIN(capacity, STEP_BYTES / vector->item_size);
 	if (capacity == vector->capacity)
 		return true;
-	items = reallocarray(vector->items, capacity, vector->item_size);
-	if (!items)
+	if (!grow_items(vector, capacity * vector->item_size))
 		return false;
-	vector->items = items;
-	prefer_huge_pages(items, capacity * vector->item_size);
 	if (vector->present && !grow_bitmap(vector, capacity))
 		return false;
 	vector->capacity = capacity;
@@ -74,10 +110,30 @@ bool vector_mark_absent(struct vector *vector, size_t index)
 	return true;
 }
 
+bool vector_skip_to(struct vector *vector, size_t count)
+{
+	if (!vector_reserve(vector, count - vector->count))
+		return false;
+	while (vector->count < count) {
+		size_t bytes = vector->present && vector->count % 8 == 0
+				       ? (count - vector->count) / 8
+				       : 0;
+
+		if (bytes) {
+			memset(vector->present + vector->count / 8, 0, bytes);
+			vector->count += 8 * bytes;
+			vector->absent_count += 8 * bytes;
+		} else if (!vector_mark_absent(vector, vector->count++)) {
+			return false;
+		}
+	}
+	return true;
+}
+
 PyObject *vector_finish(struct vector *vector)
 {
 	struct vector full = *vector;
-	PyObject *items = buffer_adopt(full.items, full.count * full.item_size);
+	PyObject *items = buffer_adopt_mapped(full.items, full.count * full.item_size, full.mapped);
 	PyObject *present = full.present ? buffer_adopt(full.present, (full.count + 7) / 8)
 					 : Py_NewRef(Py_None);
 

@@ -246,6 +246,7 @@ static bool list_in_grid(struct hwp_timeline *timeline, uint32_t id)
 	while (level < LEVELS - 1 && span->length > HWP_BIT(shift_of(level)))
 		level++;
 	timeline->levels |= 1U << level;
+	timeline->highest = HWP_MAX(timeline->highest, last_of(span));
 	for (uint64_t column = span->start >> shift_of(level);
 	     column <= last_of(span) >> shift_of(level); column++) {
 		struct hwp_timeline_cell *cell = make_cell(timeline, level, column, span->born);
@@ -274,15 +275,23 @@ static void displace(const struct hwp_timeline *timeline, struct hwp_lifetime_sp
 		older->died = newer->born;
 }
 
-static void displace_in_cell(struct hwp_timeline *timeline, struct hwp_timeline_cell *cell,
+static void displace_in_cell(struct hwp_timeline *timeline, unsigned level, uint64_t column,
 			     const struct hwp_lifetime_span *newer, hwp_overlap_fn overlap)
 {
+	struct hwp_timeline_cell *cell = cell_at(timeline, level, column);
+
 	for (; cell; cell = twin_of(timeline, cell)) {
+		const struct entry extent = entry_for(newer, 0, level, column);
 		const struct page *page = page_at(cell, newer->born);
 
-		for (size_t i = 0; i < page->entries.count; i++)
-			displace(timeline, &timeline->spans.items[page->entries.items[i].id], newer,
-				 overlap);
+		for (size_t i = 0; i < page->entries.count; i++) {
+			const struct entry *entry = &page->entries.items[i];
+
+			if (entry->first <= extent.first + extent.width &&
+			    extent.first <= entry->first + entry->width)
+				displace(timeline, &timeline->spans.items[entry->id], newer,
+					 overlap);
+		}
 	}
 }
 
@@ -303,8 +312,7 @@ static void displace_all(struct hwp_timeline *timeline, const struct hwp_lifetim
 
 		for (uint64_t column = newer->start >> shift_of(level);
 		     column <= last_of(newer) >> shift_of(level); column++)
-			displace_in_cell(timeline, cell_at(timeline, level, column), newer,
-					 overlap);
+			displace_in_cell(timeline, level, column, newer, overlap);
 	}
 }
 
@@ -314,6 +322,8 @@ bool hwp_timeline_add(struct hwp_timeline *timeline, uint64_t start, uint64_t le
 	struct hwp_lifetime_span span = { start, length, HWP_MIN(born, HWP_LATEST), UINT64_MAX,
 					  item };
 	size_t id = timeline->spans.count;
+	/* As most generated code is, which then displaces nothing. */
+	bool is_above_all = start > timeline->highest;
 
 	if (id == UINT32_MAX || !HWP_PUSH(&timeline->spans, span))
 		return false;
@@ -323,7 +333,8 @@ bool hwp_timeline_add(struct hwp_timeline *timeline, uint64_t start, uint64_t le
 		timeline->spans.items[id].item = NULL;
 		return false;
 	}
-	displace_all(timeline, &timeline->spans.items[id], overlap);
+	if (!is_above_all)
+		displace_all(timeline, &timeline->spans.items[id], overlap);
 	return true;
 }
 
@@ -380,4 +391,5 @@ void hwp_timeline_free(struct hwp_timeline *timeline, hwp_release_fn release, vo
 	HWP_ARRAY_FREE(&timeline->spans);
 	hwp_map_free(&timeline->cell_index);
 	timeline->levels = 0;
+	timeline->highest = 0;
 }

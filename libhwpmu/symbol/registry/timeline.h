@@ -22,6 +22,7 @@ struct hwp_timeline {
 	HWP_ARRAY(struct hwp_timeline_cell) cells;
 	struct hwp_map cell_index;
 	size_t sweep_at; /* the count of spans at which a sweep is due */
+	uint64_t highest; /* address of any span */
 	uint32_t levels; /* a bit for each size of cell in use */
 	bool keeps_overlapped; /* a new span ends only those that it covers wholly */
 };
