@@ -1,39 +1,4 @@
-#include "core/intern.h"
-
-/*
- * Keys are read in 32-bit words, as they were just written. A wider load would have to wait for
- * those stores to reach the cache.
- */
-HWP_INLINE uint32_t word_at(const char *bytes)
-{
-	uint32_t word;
-
-	memcpy(&word, bytes, sizeof(word));
-	return word;
-}
-
-HWP_INLINE uint32_t hash_key(const char *key, size_t size)
-{
-	const uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15);
-	uint64_t hash = size;
-	size_t at = 0;
-
-	for (; at + sizeof(uint32_t) <= size; at += sizeof(uint32_t))
-		hash = ((hash << 32 | hash >> 32) ^ word_at(key + at)) * multiplier;
-	for (; at < size; at++)
-		hash = (hash ^ (uint8_t)key[at]) * multiplier;
-	return (uint32_t)(hash >> 32);
-}
-
-HWP_INLINE bool same_key(const char *a, const char *b, size_t size)
-{
-	size_t at = 0;
-
-	for (; at + sizeof(uint32_t) <= size; at += sizeof(uint32_t))
-		if (word_at(a + at) != word_at(b + at))
-			return false;
-	return at == size || memcmp(a + at, b + at, size - at) == 0;
-}
+#include "core/intern_inline.h"
 
 static void place(struct hwp_intern *set, uint32_t id)
 {
@@ -92,30 +57,15 @@ static HWP_NOINLINE uint32_t append(struct hwp_intern *set, const void *key, siz
 	return id;
 }
 
-HWP_INLINE uint32_t find(const struct hwp_intern *set, const void *key, size_t size, uint32_t hash)
-{
-	size_t mask = set->slot_count - 1;
-
-	for (size_t at = hash & mask; set->slots && set->slots[at]; at = (at + 1) & mask) {
-		uint32_t id = set->slots[at] - 1;
-		const struct hwp_intern_entry *entry = &set->entries.items[id];
-
-		if (entry->hash == hash && entry->size == size &&
-		    same_key(hwp_intern_key(set, id), key, size))
-			return id;
-	}
-	return HWP_NO_ID;
-}
-
 uint32_t hwp_intern_find(const struct hwp_intern *set, const void *key, size_t size)
 {
-	return find(set, key, size, hash_key(key, size));
+	return hwp_intern_find_inline(set, key, size);
 }
 
 uint32_t hwp_intern_add(struct hwp_intern *set, const void *key, size_t size)
 {
-	uint32_t hash = hash_key(key, size);
-	uint32_t id = find(set, key, size, hash);
+	uint32_t hash = hwp_hash_key(key, size);
+	uint32_t id = hwp_intern_probe(set, key, size, hash);
 
 	return id != HWP_NO_ID ? id : append(set, key, size, hash);
 }

@@ -1,6 +1,7 @@
 /* Counting a sample's memory access, or its page fault, for the object that it fell in. */
 #include <hwpmu/memory.h>
 
+#include "core/intern_inline.h"
 #include "profile/collect/collector.h"
 
 /* Latencies keep this many leading bits, so a bar's middle is within 1% of all that it holds. */
@@ -41,7 +42,7 @@ static uint32_t find_access(struct hwp_collector *collector, const struct hwp_da
 	struct hwp_access_key key = { collector->stack.region, place->object, place->field,
 				      collector->accessing_site };
 
-	return hwp_intern_add(&collector->tally.accesses, &key, sizeof(key));
+	return hwp_intern_add_inline(&collector->tally.accesses, &key, sizeof(key));
 }
 
 static bool count_latency(struct hwp_tally *tally, uint32_t access, uint32_t cycles)

@@ -18,6 +18,7 @@ static void forget_samples(struct hwp_collector *collector)
 	hwp_intern_clear(&collector->runtime_places);
 	hwp_intern_clear(&collector->known_places);
 	hwp_sharing_clear(&collector->sharing);
+	hwp_repeats_clear(&collector->repeats);
 	collector->first_time = collector->last_time = 0;
 }
 
@@ -112,7 +113,7 @@ static uint32_t region_of(struct hwp_collector *collector, const struct hwpmu_sa
 	return hwp_regions_at(&collector->regions, sample->pid, sample->tid, sample->time);
 }
 
-static void count_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+HWP_INLINE void count_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			 uint64_t period)
 {
 	struct hwp_tally *tally = &collector->tally;
@@ -133,12 +134,17 @@ static void count_sample(struct hwp_collector *collector, const struct hwpmu_sam
 	}
 }
 
-/* False when out of memory. */
-static bool add_to_stack(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			 size_t depth, const struct hwp_stack_sums *more)
+static uint32_t find_stack(struct hwp_collector *collector, size_t depth)
+{
+	return hwp_intern_add(&collector->tally.stacks, &collector->stack,
+			      hwp_stack_key_size(depth));
+}
+
+/* False when out of memory, as when the stack is HWP_NO_ID. */
+HWP_INLINE bool add_to_stack(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			     uint32_t stack, const struct hwp_stack_sums *more)
 {
 	struct hwp_intern *stacks = &collector->tally.stacks;
-	uint32_t stack = hwp_intern_add(stacks, &collector->stack, hwp_stack_key_size(depth));
 	struct hwp_stack_sums *of_task =
 		stack == HWP_NO_ID ? NULL : hwp_collector_task_sums(collector, sample, stack);
 
@@ -154,7 +160,7 @@ static bool add_time_in_queue(struct hwp_collector *collector, const struct hwpm
 {
 	collector->stack.traits =
 		(collector->stack.traits & ~(uint32_t)HWP_STATE_MASK) | HWP_STATE_QUEUED;
-	if (!add_to_stack(collector, sample, depth, &(struct hwp_stack_sums){ .events = time }))
+	if (!add_to_stack(collector, sample, find_stack(collector, depth), &(struct hwp_stack_sums){ .events = time }))
 		return false;
 	collector->tally.summary.events += time;
 	collector->tally.periods_vary = true;
@@ -173,8 +179,10 @@ bool hwp_collector_begin_sample(struct hwp_collector *collector, const struct hw
 	return !is_left_out;
 }
 
-int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			const struct hwp_sample_extras *extras, struct hwpmu_error *err)
+/* `stack_id` is HWP_NO_ID for the stack that the collector holds. */
+HWP_INLINE int count(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+		     uint32_t stack_id, const struct hwp_sample_extras *extras,
+		     struct hwpmu_error *err)
 {
 	struct hwp_stack_sums one = { .samples = 1, .events = hwp_period_of(sample) };
 	int rc = 0;
@@ -186,7 +194,8 @@ int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_samp
 		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
 	if ((sample->fields & HWPMU_FIELD_RAW) && !hwp_collector_add_registers(collector, sample))
 		return hwp_fail_memory(err);
-	if (!add_to_stack(collector, sample, collector->depth, &one))
+	collector->stack_id = stack_id == HWP_NO_ID ? find_stack(collector, collector->depth) : stack_id;
+	if (!add_to_stack(collector, sample, collector->stack_id, &one))
 		return hwp_fail_memory(err);
 	count_sample(collector, sample, one.events);
 	collector->tally.placed_events += extras->was_unsampled ? one.events : 0;
@@ -196,6 +205,19 @@ int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_samp
 	if (rc == 0 && (sample->fields & HWPMU_FIELD_BRANCHES))
 		rc = hwp_collector_add_branches(collector, sample, err);
 	return rc;
+}
+
+int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			const struct hwp_sample_extras *extras, struct hwpmu_error *err)
+{
+	return count(collector, sample, HWP_NO_ID, extras, err);
+}
+
+int hwp_collector_count_again(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			      uint32_t stack_id, struct hwpmu_error *err)
+{
+	collector->has_accessed = false;
+	return count(collector, sample, stack_id, &(struct hwp_sample_extras){ 0 }, err);
 }
 
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,

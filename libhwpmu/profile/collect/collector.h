@@ -6,6 +6,7 @@
 
 #include "profile/collect/extras.h"
 #include "profile/collect/regions.h"
+#include "profile/collect/repeats.h"
 #include "profile/collect/sharing.h"
 #include "profile/collect/source.h"
 #include "profile/collect/threads.h"
@@ -38,9 +39,11 @@ struct hwp_collector {
 	struct hwp_intern runtime_places; /* each key is a struct hwp_runtime_place */
 	struct hwp_intern known_places; /* of data; each value is a struct hwp_known_place */
 	struct hwp_sharing sharing;
+	struct hwp_repeats repeats;
 	uint64_t first_time, last_time;
 	struct hwp_stack_key stack; /* of the present sample */
 	uint32_t depth; /* of that stack; 0 if the sample was left out */
+	uint32_t stack_id; /* in the tally, once it is counted */
 	bool is_cut;
 	uint32_t accessing_site; /* that its memory access is charged to */
 	struct hwp_data_place accessed; /* what that touched */
@@ -60,6 +63,10 @@ int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample
 bool hwp_collector_begin_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample);
 int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			const struct hwp_sample_extras *extras, struct hwpmu_error *err);
+
+/* Counts a sample without extras for a stack that is there; `stack` need have no callers. */
+int hwp_collector_count_again(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			      uint32_t stack_id, struct hwpmu_error *err);
 
 static inline uint64_t hwp_period_of(const struct hwpmu_sample *sample)
 {

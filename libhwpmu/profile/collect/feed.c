@@ -82,6 +82,9 @@ int hwp_session_take_recorded(const struct hwpmu_sample *sample, void *user)
 	if ((sample->fields & HWPMU_FIELD_AUX) && is_playback(session))
 		return hwp_playback_add(&session->annex, session->stream, sample,
 					&session->failure) < 0;
+	if (hwp_may_repeat(sample) && !is_playback(session))
+		return hwp_collector_add_repeatable(&session->collector, sample,
+						    &session->failure) < 0;
 	return collect(session, sample, &none, &session->failure) < 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/intern_inline.h"
 #include "profile/collect/collector.h"
 
 /* Past so many, the remembered places start afresh. */
@@ -67,7 +68,7 @@ static bool take_datum(struct hwp_collector *collector, const struct hwp_datum *
 {
 	struct known_key key = { (uintptr_t)datum->name,
 				 datum->type ? hwp_type_fold(datum->type, datum->offset) : 0 };
-	uint32_t id = hwp_intern_find(&collector->known_places, &key, sizeof(key));
+	uint32_t id = hwp_intern_find_inline(&collector->known_places, &key, sizeof(key));
 	const struct hwp_known_place *known;
 
 	out->type = datum->type;

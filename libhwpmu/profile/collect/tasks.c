@@ -1,6 +1,7 @@
 /* Counting samples by thread, in bounded memory however many threads come and go. */
 #include <stdlib.h>
 
+#include "core/intern_inline.h"
 #include "profile/collect/collector.h"
 
 /* These keep rows of their own: the heaviest tasks, and besides them so many that still run. */
@@ -213,8 +214,8 @@ struct hwp_stack_sums *hwp_collector_task_sums(struct hwp_collector *collector,
 					       const struct hwpmu_sample *sample, uint32_t stack)
 {
 	struct hwp_task_stack_key key = { task_of(collector, sample), stack };
+	struct hwp_intern *sums = &collector->tally.task_stacks;
+	uint32_t id = key.task == HWP_NO_ID ? HWP_NO_ID : hwp_intern_add_inline(sums, &key, sizeof(key));
 
-	if (key.task == HWP_NO_ID)
-		return NULL;
-	return hwp_intern_at(&collector->tally.task_stacks, &key, sizeof(key));
+	return id == HWP_NO_ID ? NULL : hwp_intern_value(sums, id);
 }

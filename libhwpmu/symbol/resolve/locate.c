@@ -145,3 +145,53 @@ int hwp_symbols_locate(struct hwpmu_symbols *symbols, const struct hwpmu_sample 
 				location);
 	return rc < 0 ? hwp_symbols_explain(rc, err) : 0;
 }
+
+/* A caller is located one byte before its entry, so a window must hold both bytes. */
+static bool extend_lease(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
+			 uint64_t address, const struct hwp_window **last,
+			 struct hwp_stack_lease *lease)
+{
+	uint32_t pid = hwp_sample_pid(sample);
+	uint64_t time = hwp_sample_time(sample);
+	const struct hwp_window *windows[] = { *last, hwp_window_for(symbols, pid, address - 1),
+					       hwp_window_for(symbols, pid, address) };
+
+	for (size_t i = 0; i < HWP_LENGTH(windows); i++) {
+		const struct hwp_window *window = windows[i];
+
+		if (!window || !hwp_window_holds(symbols, window, pid, time, address) ||
+		    address == window->start)
+			continue;
+		lease->from = HWP_MAX(lease->from, window->from);
+		lease->until = HWP_MIN(lease->until, window->until);
+		*last = window;
+		return !window->may_be_generated;
+	}
+	return false;
+}
+
+bool hwp_symbols_lease_stack(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
+			     uint32_t chain_count, struct hwp_stack_lease *out)
+{
+	const struct hwp_window *last = NULL;
+
+	*out = (struct hwp_stack_lease){ 0, UINT64_MAX, symbols->spaces.generation + 1 };
+	if (symbols->provenance.live || !extend_lease(symbols, sample, sample->ip, &last, out))
+		return false;
+	for (uint32_t i = 0; i < chain_count; i++)
+		if (sample->callchain[i] < HWPMU_CHAIN_MARKER &&
+		    !extend_lease(symbols, sample, sample->callchain[i], &last, out))
+			return false;
+	return true;
+}
+
+bool hwp_symbols_use_lease(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
+			   const struct hwp_stack_lease *lease)
+{
+	uint64_t time = hwp_sample_time(sample);
+	bool holds = lease->generation == symbols->spaces.generation + 1 && time >= lease->from &&
+		     time <= lease->until;
+
+	symbols->generated.samples += holds;
+	return holds;
+}

@@ -45,6 +45,23 @@ struct hwp_stack {
 int hwp_symbols_locate_stack(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
 			     struct hwp_stack *out, struct hwpmu_error *err);
 
+/* For how long the addresses of a stack keep their locations. A zeroed one never holds. */
+struct hwp_stack_lease {
+	uint64_t from, until;
+	uint64_t generation; /* plus one */
+};
+
+/*
+ * For a recording's sample that was just located: its address, and so many entries of its chain.
+ * False if that can't be told, as of generated code.
+ */
+bool hwp_symbols_lease_stack(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
+			     uint32_t chain_count, struct hwp_stack_lease *out);
+
+/* If it holds for this sample of the same addresses, the sample counts as located. */
+bool hwp_symbols_use_lease(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample,
+			   const struct hwp_stack_lease *lease);
+
 /*
  * The innermost frame at a location with `lines`; else just the real function, which reads no
  * DWARF. Results are cached. Generated code that has no name yet may get one at a later call.
