@@ -57,15 +57,30 @@ static HWP_NOINLINE uint32_t append(struct hwp_intern *set, const void *key, siz
 	return id;
 }
 
+HWP_INLINE uint32_t find(const struct hwp_intern *set, const void *key, size_t size, uint32_t hash)
+{
+	size_t mask = set->slot_count - 1;
+
+	for (size_t at = hash & mask; set->slots && set->slots[at]; at = (at + 1) & mask) {
+		uint32_t id = set->slots[at] - 1;
+		const struct hwp_intern_entry *entry = &set->entries.items[id];
+
+		if (entry->hash == hash && entry->size == size &&
+		    hwp_same_key(hwp_intern_key(set, id), key, size))
+			return id;
+	}
+	return HWP_NO_ID;
+}
+
 uint32_t hwp_intern_find(const struct hwp_intern *set, const void *key, size_t size)
 {
-	return hwp_intern_find_inline(set, key, size);
+	return find(set, key, size, hwp_hash_key(key, size));
 }
 
 uint32_t hwp_intern_add(struct hwp_intern *set, const void *key, size_t size)
 {
 	uint32_t hash = hwp_hash_key(key, size);
-	uint32_t id = hwp_intern_probe(set, key, size, hash);
+	uint32_t id = find(set, key, size, hash);
 
 	return id != HWP_NO_ID ? id : append(set, key, size, hash);
 }

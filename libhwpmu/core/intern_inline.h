@@ -41,29 +41,26 @@ HWP_INLINE bool hwp_same_key(const char *a, const char *b, size_t size)
 	return at == size || memcmp(a + at, b + at, size - at) == 0;
 }
 
-HWP_INLINE uint32_t hwp_intern_probe(const struct hwp_intern *set, const void *key, size_t size, uint32_t hash)
+/* For a set whose keys all have this size, so that an id tells where its key lies. */
+HWP_INLINE uint32_t hwp_intern_find_fixed(const struct hwp_intern *set, const void *key,
+					  size_t size)
 {
+	const size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
 	size_t mask = set->slot_count - 1;
 
-	for (size_t at = hash & mask; set->slots && set->slots[at]; at = (at + 1) & mask) {
+	for (size_t at = hwp_hash_key(key, size) & mask; set->slots && set->slots[at];
+	     at = (at + 1) & mask) {
 		uint32_t id = set->slots[at] - 1;
-		const struct hwp_intern_entry *entry = &set->entries.items[id];
 
-		if (entry->hash == hash && entry->size == size &&
-		    hwp_same_key(hwp_intern_key(set, id), key, size))
+		if (hwp_same_key((const char *)(set->key_words.items + id * words), key, size))
 			return id;
 	}
 	return HWP_NO_ID;
 }
 
-HWP_INLINE uint32_t hwp_intern_find_inline(const struct hwp_intern *set, const void *key, size_t size)
+HWP_INLINE uint32_t hwp_intern_add_fixed(struct hwp_intern *set, const void *key, size_t size)
 {
-	return hwp_intern_probe(set, key, size, hwp_hash_key(key, size));
-}
-
-HWP_INLINE uint32_t hwp_intern_add_inline(struct hwp_intern *set, const void *key, size_t size)
-{
-	uint32_t id = hwp_intern_find_inline(set, key, size);
+	uint32_t id = hwp_intern_find_fixed(set, key, size);
 
 	return HWP_LIKELY(id != HWP_NO_ID) ? id : hwp_intern_add(set, key, size);
 }

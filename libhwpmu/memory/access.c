@@ -228,12 +228,17 @@ static bool samples_intel_stores(const struct hwpmu_origin *origin)
 	       is_from(origin, HWPMU_VENDOR_INTEL);
 }
 
+static bool has_source(const struct hwpmu_sample *sample)
+{
+	return (sample->fields & HWPMU_FIELD_DATA_SRC) &&
+	       (sample->data_src & (SRC_LOAD | SRC_STORE | SRC_PREFETCH));
+}
+
 static bool from_source(const struct hwpmu_sample *sample, struct hwpmu_memory_access *access)
 {
 	uint64_t source = sample->data_src;
 
-	if (!(sample->fields & HWPMU_FIELD_DATA_SRC) ||
-	    !(source & (SRC_LOAD | SRC_STORE | SRC_PREFETCH)))
+	if (!has_source(sample))
 		return false;
 	/* Many kernels look a store's source up among the loads', and leave it marked a load. */
 	if (samples_intel_stores(sample->origin))
@@ -255,15 +260,13 @@ static bool from_source(const struct hwpmu_sample *sample, struct hwpmu_memory_a
 	return true;
 }
 
-int hwpmu_memory_decode(const struct hwpmu_sample *sample, struct hwpmu_memory_access *out,
-			struct hwpmu_error *err)
+static HWP_NOINLINE int decode(const struct hwpmu_sample *sample, struct hwpmu_memory_access *out,
+			       struct hwpmu_error *err)
 {
 	struct hwpmu_memory_access access = { .size = sizeof(access) };
 	struct hwpmu_ibs_op op;
 	int rc;
 
-	if (!sample || !out)
-		return hwp_fail_input(err, "the sample or the struct to fill in is NULL");
 	op.size = sizeof(op);
 	rc = sample->fields & HWPMU_FIELD_RAW ? hwpmu_ibs_op_decode(sample, &op, err) : 0;
 	if (rc < 0)
@@ -276,6 +279,15 @@ int hwpmu_memory_decode(const struct hwpmu_sample *sample, struct hwpmu_memory_a
 	}
 	rc = HWP_OUT_WRITE(out, &access, err);
 	return rc < 0 ? rc : 1;
+}
+
+int hwpmu_memory_decode(const struct hwpmu_sample *sample, struct hwpmu_memory_access *out,
+			struct hwpmu_error *err)
+{
+	if (!sample || !out)
+		return hwp_fail_input(err, "the sample or the struct to fill in is NULL");
+	return (sample->fields & HWPMU_FIELD_RAW) || has_source(sample) ? decode(sample, out, err)
+									: 0;
 }
 
 const char *hwpmu_memory_level_name(uint32_t level)

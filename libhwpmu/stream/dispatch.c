@@ -326,8 +326,8 @@ static int dispatch_list(struct hwpmu_stream *stream, const struct hwp_span *spa
 
 	if (!needs_each_sample(stream))
 		at = deliver_list(stream, span->origin, at, end);
-	for (*used = (size_t)(at - span->bytes); *used < span->size && !hwp_delivery_is_over(stream);
-	     *used += sizeof(hwp_word *)) {
+	for (*used = (size_t)(at - span->bytes);
+	     *used < span->size && !hwp_delivery_is_over(stream); *used += sizeof(hwp_word *)) {
 		const hwp_word *record = *(const hwp_word *const *)(span->bytes + *used);
 
 		if (!deliver_sample(stream, span->origin, record))

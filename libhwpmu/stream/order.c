@@ -10,7 +10,7 @@
 #include "stream/short_runs.h"
 
 /* A run ends at the first record past this size. */
-#define RUN_BYTES (32 << 10)
+#define RUN_BYTES (64 << 10)
 /* Past this, runs that can be read again are not kept in memory. */
 #define KEEP_BYTES (4 << 20)
 /* Nor, past the first, are runs of the second size: a read is cheaper than two copies. */
@@ -139,7 +139,8 @@ HWP_INLINE const uint8_t *skip_alike(const struct hwp_origin *origin, const uint
 
 	if (!time_at || time_at >= size / sizeof(hwp_word))
 		return at;
-	for (end -= size; end - at >= (ptrdiff_t)size && hwp_has_shape(at + size, shape); at += size) {
+	for (end -= size; end - at >= (ptrdiff_t)size && hwp_has_shape(at + size, shape);
+	     at += size) {
 		uint64_t next = ((const hwp_word *)(at + size))[time_at];
 
 		if (next < last || next > limit)

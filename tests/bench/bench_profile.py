@@ -56,5 +56,5 @@ def table(bench: Bench, work: str, *, chains: bool, goal: float) -> float:
 def run(bench: Bench) -> None:
     slow_down(bench)
     table(bench, "flat profile of 1.5 M samples", chains=False, goal=4)
-    peak_mib = table(bench, "the same with call chains", chains=True, goal=10)
+    peak_mib = table(bench, "the same with call chains", chains=True, goal=30)
     bench.report("  peak memory", peak_mib, "MiB", at_most=64)

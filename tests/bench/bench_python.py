@@ -1,6 +1,7 @@
 """The Python package against `perf script`, and the cost of importing it."""
 
 import os
+import statistics
 import sys
 
 from harness import Bench
@@ -24,6 +25,10 @@ print(seconds() - start, {found})
 OUR_COLUMNS = """
 table = replay(path).table("tid", "time", "ip")
 tid, time, ip = (numpy.asarray(table[name]) for name in table)
+"""
+OUR_DEFAULT_COLUMNS = """
+table = replay(path).table()
+tid, time, ip = (numpy.asarray(table[name]) for name in ("tid", "time", "ip"))
 """
 PERFS_COLUMNS = """
 perf = subprocess.Popen(
@@ -87,13 +92,22 @@ def columns(bench: Bench) -> None:
         seconds, found = output.split(maxsplit=1)
         return float(seconds), found
 
-    rounds = [(timed(PERFS_COLUMNS), timed(OUR_COLUMNS)) for _ in range(3)]
-    (perfs, expected), (ours, found) = (sorted(each)[1] for each in zip(*rounds, strict=True))
-    if found != expected:
-        raise RuntimeError(f"our columns give {found}, and perf's {expected}")
-    work = f"{int(found.split()[0]):,} samples to NumPy columns in time order"
-    bench.report(work, perfs / ours, "x faster than perf + loadtxt", at_least=25)
-    bench.report("  its time", ours * 1000, "ms")
+    # Each is the first table of a new process, after seconds in which its memory lay unused.
+    works = (PERFS_COLUMNS, OUR_COLUMNS, PERFS_COLUMNS, OUR_DEFAULT_COLUMNS)
+    rounds = [[timed(work) for work in works] for _ in range(3)]
+    answers = {found for each in rounds for _, found in each}
+    if len(answers) > 1:
+        raise RuntimeError(f"our columns and perf's differ: {answers}")
+    seconds = [[took for took, _ in runs] for runs in zip(*rounds, strict=True)]
+    perfs, faster = statistics.median(seconds[0] + seconds[2]), "x faster than perf + loadtxt"
+    count = int(answers.pop().split()[0])
+    for work, ours, goal in (
+        (f"{count:,} samples to three NumPy columns in time order", seconds[1], 40),
+        ("the same with all the default columns", seconds[3], 20),
+    ):
+        bench.report(work, perfs / statistics.median(ours), faster)
+        bench.report("  in the slowest run", perfs / max(ours), faster, at_least=goal)
+        bench.report("  its time", statistics.median(ours) * 1000, "ms")
 
 
 def callback(bench: Bench) -> None:

@@ -6,7 +6,7 @@ import hwpmu
 import made_up
 import pytest
 import workloads
-from workloads import numbered
+from workloads import ADDR, DATA_SRC, numbered, pack, sample, write_recording
 
 LBR = "recordings/lbr-any-skylakex-4.13-with-elf.data"
 LBR_SAMPLES, LBR_BRANCHES, LBR_MISPREDICTED, LBR_TIMED = 3740, 119424, 5, 119420
@@ -61,6 +61,21 @@ def test_batches_split_without_loss(tmp_path):
     batches = list(hwpmu.replay(numbered(tmp_path / "a", 1000)).batches("ip", rows=300))
     assert list(map(len, batches)) == [300, 300, 300, 100]
     assert [ip for batch in batches for ip in batch["ip"]] == list(range(1000))
+
+
+def test_long_columns_keep_their_values_and_their_gaps(tmp_path):
+    """They outgrow the heap, and `memory_address` is absent for long stretches."""
+    count, load, no_access = 200_000, 2, 1
+    present = {3, 70_000, 70_001, 150_007}
+    records = [
+        sample(n, n + 1, rest=pack("QQ", n, load if n in present else no_access))
+        for n in range(count)
+    ]
+    path = write_recording(tmp_path / "perf.data", records, ADDR | DATA_SRC)
+    table = hwpmu.replay(path).table("ip", "tid", "cpu", "event", "memory_address")
+    assert list(table["ip"]) == list(range(count)) and list(table["tid"]) == [7] * count
+    assert list(table["cpu"]) == [None] * count and len(set(table["event"])) == 1
+    assert list(table["memory_address"]) == [n if n in present else None for n in range(count)]
 
 
 def test_a_table_carries_its_losses(data):

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-IP, TID, TIME, ADDR, CALLCHAIN, RAW = 1, 2, 4, 8, 32, 1024
+IP, TID, TIME, ADDR, CALLCHAIN, RAW, DATA_SRC = 1, 2, 4, 8, 32, 1024, 1 << 15
 ORDER = "<" if sys.byteorder == "little" else ">"
 PMU_TYPE = 42
 

@@ -136,8 +136,7 @@ static inline bool add_field(struct column *column, const void *holder, size_t r
 	return (vector->count == row || vector_skip_to(vector, row)) && vector_push(vector, value);
 }
 
-static __attribute__((noinline)) bool add_decoded_and_lists(struct columns *table,
-							    const struct hwpmu_sample *sample)
+static inline bool add_decoded_and_lists(struct columns *table, const struct hwpmu_sample *sample)
 {
 	const void *holders[HOLDER_COUNT] = { NULL };
 	struct column *end = table->columns + Py_SIZE(table);
@@ -188,7 +187,7 @@ static bool plan_copy(struct plan *plan, struct column *column, size_t row)
 	return true;
 }
 
-static __attribute__((noinline)) bool make_plan(struct columns *table, uint64_t present)
+static bool make_plan(struct columns *table, uint64_t present)
 {
 	struct column *end = table->columns + Py_SIZE(table);
 	struct plan *plan = &table->plan;
@@ -215,32 +214,56 @@ static int run_out(struct columns *table)
 	return 1;
 }
 
-int columns_take_sample(const struct hwpmu_sample *sample, void *user)
+/* All but the copies, apart so that the commonest tables need no frame for each sample. */
+static __attribute__((noinline)) int finish_row(const struct hwpmu_sample *sample,
+						struct columns *table)
 {
-	struct columns *table = user;
 	const struct plan *plan = &table->plan;
-	const char *bytes = (const char *)sample;
-	Py_ssize_t row = table->rows;
+	size_t row = (size_t)table->rows;
 
-	if ((row >= plan->room || sample->fields != plan->fields) &&
-	    !make_plan(table, sample->fields))
-		return run_out(table);
-	for (const struct copy *at = plan->wide, *end = at + plan->wide_count; at < end; at++)
-		((uint64_t *)at->items)[row] = *(const uint64_t *)(bytes + at->offset);
-	for (const struct copy *at = plan->narrow, *end = at + plan->narrow_count; at < end; at++)
-		((uint32_t *)at->items)[row] = *(const uint32_t *)(bytes + at->offset);
 	for (size_t i = 0; i < plan->computed_count; i++) {
 		struct column *column = plan->computed[i];
 		bool is_own = column->field->holder == HOLDER_SAMPLE;
 
-		if (!add_field(column, is_own ? (const void *)sample : sample->origin, (size_t)row))
+		if (!add_field(column, is_own ? (const void *)sample : sample->origin, row))
 			return run_out(table);
 	}
 	if ((table->holders >> HOLDER_IBS_OP || table->has_lists) &&
 	    !add_decoded_and_lists(table, sample))
 		return run_out(table);
+	table->rows++;
+	return 0;
+}
+
+static inline int add_row(const struct hwpmu_sample *sample, struct columns *table)
+{
+	const struct plan *plan = &table->plan;
+	const char *bytes = (const char *)sample;
+	Py_ssize_t row = table->rows;
+
+	for (const struct copy *at = plan->wide, *end = at + plan->wide_count; at < end; at++)
+		((uint64_t *)at->items)[row] = *(const uint64_t *)(bytes + at->offset);
+	for (const struct copy *at = plan->narrow, *end = at + plan->narrow_count; at < end; at++)
+		((uint32_t *)at->items)[row] = *(const uint32_t *)(bytes + at->offset);
+	if (plan->copied_count < (size_t)Py_SIZE(table))
+		return finish_row(sample, table);
 	table->rows = row + 1;
 	return 0;
+}
+
+static __attribute__((noinline)) int plan_and_add_row(const struct hwpmu_sample *sample,
+						      struct columns *table)
+{
+	return make_plan(table, sample->fields) ? add_row(sample, table) : run_out(table);
+}
+
+int columns_take_sample(const struct hwpmu_sample *sample, void *user)
+{
+	struct columns *table = user;
+
+	if (table->rows >= table->plan.room || sample->fields != table->plan.fields)
+		return plan_and_add_row(sample, table);
+	return add_row(sample, table);
 }
 
 static int begin_column(struct columns *table, struct column *column, const char *name)
@@ -317,7 +340,7 @@ static PyObject *finish_column(struct column *column, size_t rows)
 {
 	bool is_behind = !column->list && column->vectors->count < rows;
 	PyObject *vectors = is_behind && !vector_skip_to(column->vectors, rows) ? PyErr_NoMemory()
-: PyList_New(0);
+										: PyList_New(0);
 
 	for (size_t i = 0; vectors && i < MAX_VECTORS && column->vectors[i].format; i++)
 		append(&vectors, vector_finish(&column->vectors[i]));

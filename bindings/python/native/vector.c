@@ -41,9 +41,10 @@ static bool grow_bitmap(struct vector *vector, size_t capacity)
 
 static bool grow_mapping(struct vector *vector, size_t size)
 {
-	uint8_t *items = vector->mapped ? mremap(vector->items, vector->mapped, size, MREMAP_MAYMOVE)
-					: mmap(NULL, size, PROT_READ | PROT_WRITE,
-					       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint8_t *items = vector->mapped
+				 ? mremap(vector->items, vector->mapped, size, MREMAP_MAYMOVE)
+				 : mmap(NULL, size, PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (items == MAP_FAILED)
 		return false;
@@ -115,9 +116,8 @@ bool vector_skip_to(struct vector *vector, size_t count)
 	if (!vector_reserve(vector, count - vector->count))
 		return false;
 	while (vector->count < count) {
-		size_t bytes = vector->present && vector->count % 8 == 0
-				       ? (count - vector->count) / 8
-				       : 0;
+		size_t bytes =
+			vector->present && vector->count % 8 == 0 ? (count - vector->count) / 8 : 0;
 
 		if (bytes) {
 			memset(vector->present + vector->count / 8, 0, bytes);

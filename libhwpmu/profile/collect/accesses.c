@@ -42,7 +42,7 @@ static uint32_t find_access(struct hwp_collector *collector, const struct hwp_da
 	struct hwp_access_key key = { collector->stack.region, place->object, place->field,
 				      collector->accessing_site };
 
-	return hwp_intern_add_inline(&collector->tally.accesses, &key, sizeof(key));
+	return hwp_intern_add_fixed(&collector->tally.accesses, &key, sizeof(key));
 }
 
 static bool count_latency(struct hwp_tally *tally, uint32_t access, uint32_t cycles)

@@ -114,7 +114,7 @@ static uint32_t region_of(struct hwp_collector *collector, const struct hwpmu_sa
 }
 
 HWP_INLINE void count_sample(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			 uint64_t period)
+			     uint64_t period)
 {
 	struct hwp_tally *tally = &collector->tally;
 
@@ -160,7 +160,8 @@ static bool add_time_in_queue(struct hwp_collector *collector, const struct hwpm
 {
 	collector->stack.traits =
 		(collector->stack.traits & ~(uint32_t)HWP_STATE_MASK) | HWP_STATE_QUEUED;
-	if (!add_to_stack(collector, sample, find_stack(collector, depth), &(struct hwp_stack_sums){ .events = time }))
+	if (!add_to_stack(collector, sample, find_stack(collector, depth),
+			  &(struct hwp_stack_sums){ .events = time }))
 		return false;
 	collector->tally.summary.events += time;
 	collector->tally.periods_vary = true;
@@ -194,7 +195,8 @@ HWP_INLINE int count(struct hwp_collector *collector, const struct hwpmu_sample 
 		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
 	if ((sample->fields & HWPMU_FIELD_RAW) && !hwp_collector_add_registers(collector, sample))
 		return hwp_fail_memory(err);
-	collector->stack_id = stack_id == HWP_NO_ID ? find_stack(collector, collector->depth) : stack_id;
+	collector->stack_id =
+		stack_id == HWP_NO_ID ? find_stack(collector, collector->depth) : stack_id;
 	if (!add_to_stack(collector, sample, collector->stack_id, &one))
 		return hwp_fail_memory(err);
 	count_sample(collector, sample, one.events);

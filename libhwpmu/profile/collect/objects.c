@@ -68,7 +68,7 @@ static bool take_datum(struct hwp_collector *collector, const struct hwp_datum *
 {
 	struct known_key key = { (uintptr_t)datum->name,
 				 datum->type ? hwp_type_fold(datum->type, datum->offset) : 0 };
-	uint32_t id = hwp_intern_find_inline(&collector->known_places, &key, sizeof(key));
+	uint32_t id = hwp_intern_find_fixed(&collector->known_places, &key, sizeof(key));
 	const struct hwp_known_place *known;
 
 	out->type = datum->type;

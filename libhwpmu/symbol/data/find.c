@@ -79,7 +79,9 @@ static int find(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample
 	out->space = window->space;
 	out->position = address + window->shift;
 	if (window->module)
-		rc = hwp_variable_at(symbols, window->module, address - window->bias, &variable);
+		rc = hwp_variable_at(symbols, window->module, address - window->bias,
+				     sample->origin && sample->origin->type == HWP_TYPE_SOFTWARE,
+				     &variable);
 	if (variable) {
 		out->name = variable->name;
 		out->module = window->module->info.name;

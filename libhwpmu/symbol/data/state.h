@@ -55,7 +55,7 @@ int hwp_data_window_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 
 /* Takes one of the binary's own addresses. Leaves `*out` NULL if no symbol covers it. */
 int hwp_variable_at(struct hwpmu_symbols *symbols, struct hwp_module *module, uint64_t address,
-		    const struct hwp_variable **out);
+		    bool is_fault, const struct hwp_variable **out);
 void hwp_variables_free(struct hwp_variables *variables);
 
 #endif

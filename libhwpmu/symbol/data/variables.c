@@ -118,11 +118,15 @@ static int find_type(struct hwpmu_symbols *symbols, struct hwp_module *module,
 }
 
 static HWP_NOINLINE int describe(struct hwpmu_symbols *symbols, struct hwp_module *module,
-				 const struct hwp_function *symbol, const struct hwp_variable **out)
+				 const struct hwp_function *symbol, bool is_fault,
+				 const struct hwp_variable **out)
 {
 	struct hwp_pool *pool = &module->binary->variables.symbols.names;
 	struct hwp_variable found = { symbol->start }, *kept;
-	int rc = find_type(symbols, module, symbol, &found.type);
+	/* Every start faults on libc's data, whose first field is not worth reading its DWARF. */
+	int rc = is_fault && !deserves_notes(module)
+			 ? 0
+			 : find_type(symbols, module, symbol, &found.type);
 
 	if (rc < 0)
 		return rc;
@@ -136,7 +140,7 @@ static HWP_NOINLINE int describe(struct hwpmu_symbols *symbols, struct hwp_modul
 }
 
 int hwp_variable_at(struct hwpmu_symbols *symbols, struct hwp_module *module, uint64_t address,
-		    const struct hwp_variable **out)
+		    bool is_fault, const struct hwp_variable **out)
 {
 	struct hwp_variables *variables = &module->binary->variables;
 	int rc = variables->loaded ? 0 : load(symbols, module);
@@ -148,7 +152,7 @@ int hwp_variable_at(struct hwpmu_symbols *symbols, struct hwp_module *module, ui
 		return rc;
 	described = &variables->described[symbol - variables->symbols.list.items];
 	if (!*described)
-		rc = describe(symbols, module, symbol, described);
+		rc = describe(symbols, module, symbol, is_fault, described);
 	*out = *described;
 	return rc;
 }
