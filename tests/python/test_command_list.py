@@ -6,7 +6,7 @@ import platform
 import re
 
 import pytest
-from command import HWPMU
+from command import HWPMU, terminal
 
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="architecture: an Intel table")
 PMUS = "sys/bus/event_source/devices"
@@ -43,6 +43,17 @@ def test_a_word_finds_every_kind_with_names_before_descriptions(listed):
     assert {"mem_load_retired.l2_miss", "l2tp:delete_tunnel"} <= set(names)
     assert in_name == sorted(in_name, reverse=True) and not all(in_name)
     assert found["notes"] == []
+    assert "l2_miss_rate" in [metric["name"] for metric in found["metrics"]]
+
+
+def test_a_metric_is_shown_with_its_events(listed):
+    header, row = listed("metric", "ipc", table=None).stdout.splitlines()
+    assert (header.split()[0], row.split()[0]) == ("metric", "ipc")
+    assert set(row.split("Events: ")[1].split(", ")) == {"instructions", "cycles"}
+
+
+def test_a_missing_unit_leads_to_the_doctor(listed):
+    assert "'hwpmu doctor ibs'" in listed("IBS", table=None).stderr
 
 
 @x86
@@ -63,6 +74,14 @@ def test_what_is_missing_is_told_with_its_remedy(listed):
     result = listed("mem_load_retired", table=None)
     assert result.stdout == ""
     assert "no events match" in result.stderr and "set LIBPFM_FORCE_PMU" in result.stderr
+
+
+def test_a_narrow_terminal_gets_descriptions_below_the_names(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    with terminal("list", "major", "faults") as screen:
+        assert screen.finish() == 0
+    wrapped = "major-faults [software]\r\n    Page faults that waited\r\n    for a disk\r\n"
+    assert wrapped in screen.text
 
 
 def test_the_manuals_examples_are_what_it_prints(source, run):

@@ -77,12 +77,17 @@ class Encoding(Struct):
     attribute: str
 
 
-def feature_bits(names: Names) -> int:
-    """The mask of these features, among those that the library has."""
+def feature_names() -> dict[str, int]:
+    """The bit of each feature that the library has."""
     known: dict[str, int] = {}
     while name := c.hwpmu_feature_name(1 << len(known)):
         known[name] = 1 << len(known)
-    return choose_all("feature", names, known)
+    return known
+
+
+def feature_bits(names: Names) -> int:
+    """The mask of these features."""
+    return choose_all("feature", names, feature_names())
 
 
 class EventCalls(Calls):

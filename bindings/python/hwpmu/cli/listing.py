@@ -1,13 +1,13 @@
 """`hwpmu list`."""
 
-import re
 import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from .._events import Event, Pmu
+from .._counters import Metric
+from .._events import Event, Pmu, feature_names
 from .._presenting import aligned, printable
 from .arguments import Parser, Verb, add_root
 from .output import show, tell, terminal_columns, to_json
@@ -43,23 +43,38 @@ def list_names(args: Namespace) -> int:
     with open_context(args, log=lambda _, note: notes.append(note)) as context:
         all_pmus = context.pmus()
         events = [] if args.pmus else list(context.find_events(" ".join(words)))
+        all_metrics = [] if args.pmus else list(context.metrics())
+    metrics = [m for m in all_metrics if _has_all(words, m.name, m.description, "metric")]
     pmus = [pmu for pmu in all_pmus if _has_all(words, pmu.name, pmu.feature)]
     simulated = {pmu.name for pmu in all_pmus if pmu.simulated}
     # What has the words only in its description is less likely to be what was meant.
     events.sort(key=lambda event: not _has_all(words, event.name))
+    if not pmus and len(words) == 1 and (feature := words[0].lower()) in feature_names():
+        notes.append(f"'hwpmu doctor {feature}' tells whether this machine has that feature")
 
     if args.json:
         rows = [{**vars(event), "simulated": event.pmu in simulated} for event in events]
-        others = {} if args.pmus else {"events": rows, "notes": notes}
+        others = {} if args.pmus else {"events": rows, "metrics": metrics, "notes": notes}
         show(to_json({**others, "pmus": pmus}))
         return 0
-    tables = [*_event_tables(events, simulated), *([_pmu_table(pmus)] if pmus else [])]
+    tables = [_metric_table(metrics)] if metrics else []
+    tables += _event_tables(events, simulated)
+    tables += [_pmu_table(pmus)] if pmus else []
     show("\n\n".join(table.rstrip("\n") for table in tables))
     if not tables:
         tell(f"hwpmu: no {'pmus' if args.pmus else 'events'} match '{printable(' '.join(words))}'")
     for note in notes:
         tell(f"hwpmu: note: {printable(note)}")
     return 0
+
+
+def _metric_table(metrics: list[Metric]) -> str:
+    def row(metric: Metric) -> list[str]:
+        lack = "" if metric.available else " This machine does not show its events."
+        prose = f"{metric.description.rstrip('.')}.{lack} Events: {', '.join(metric.events)}"
+        return [metric.name, metric.unit or "-", prose[0].upper() + prose[1:]]
+
+    return _with_prose([["metric", "unit", "description"], *map(row, metrics)])
 
 
 def _event_tables(events: list[Event], simulated: set[str]) -> Iterable[str]:
@@ -82,20 +97,18 @@ def _event_tables(events: list[Event], simulated: set[str]) -> Iterable[str]:
 
 
 def _with_prose(rows: Sequence[Sequence[str]]) -> str:
-    """The last column is prose: on the row's line for grep, and wrapped below it on a terminal."""
-    heads = aligned([[*row[:-1], "|"] for row in rows]).splitlines()
-    prose = [printable(re.sub(r"\s+", " ", row[-1])) for row in rows]
-    pairs = [(head.removesuffix("|"), text) for head, text in zip(heads, prose, strict=True)]
-    width = terminal_columns() if sys.stdout and sys.stdout.isatty() else sys.maxsize
-    if all(len(head + text) <= width for head, text in pairs):
-        return "\n".join(head + text for head, text in pairs)
-    below = textwrap.TextWrapper(max(width, 20), "    ", "    ")
-    return "\n".join(
-        f"{row[0]}  [{row[1]}]\n".replace("  [-]", "") + below.fill(text)
-        for row, text in zip(
-            ([printable(cell) for cell in r] for r in rows[1:]), prose[1:], strict=True
-        )
-    )
+    """Rows of a name, a detail and prose, which a narrow terminal gets below the other two."""
+    heads = aligned([[name, detail, "|"] for name, detail, _ in rows]).splitlines()
+    prose = [printable(" ".join(row[2].split())) for row in rows]
+    lines = [head.removesuffix("|") + text for head, text in zip(heads, prose, strict=True)]
+    width = terminal_columns()
+    if not (sys.stdout and sys.stdout.isatty()) or max(map(len, lines)) <= width:
+        return "\n".join(lines)
+    below = textwrap.TextWrapper(max(width, 20), "    ", "    ", break_on_hyphens=False)
+    lines = [f"{rows[0][0]} [{rows[0][1]}]"]
+    for (name, detail, _), text in zip(rows[1:], prose[1:], strict=True):
+        lines += [printable(name if detail == "-" else f"{name} [{detail}]"), below.fill(text)]
+    return "\n".join(lines)
 
 
 def _pmu_table(pmus: list[Pmu]) -> str:
