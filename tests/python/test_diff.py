@@ -105,6 +105,17 @@ def test_moved_lines_match(diff, builds):
     assert any("lines have moved" in note for note in lines.notes)
 
 
+def test_a_line_that_is_inserted_below_a_busy_one_is_the_new_one(run, perf_record, tmp_path):
+    """By their spacing alone, the old line could be either."""
+    for name, extra in (("old", ""), ("new", "TOUCH(2500);\n")):
+        (tmp_path / "app.c").write_text(PROGRAM.replace("TOUCH(900);\n", f"TOUCH(900);\n{extra}"))
+        flags = ["-O1", "-g", "-DGROWING=200", tmp_path / "app.c"]
+        run("cc", *flags, "-Wl,--defsym=in_library=parse", "-o", tmp_path / name)
+        perf_record(tmp_path / f"{name}.data", "-e", "page-faults:u", "-c", 1, tmp_path / name)
+    first, *others = hwpmu.diff(tmp_path / "old.data", tmp_path / "new.data").lines()
+    assert about(first, 0, 5000) and all(row.within_noise for row in others)
+
+
 def test_a_binary_without_names_on_one_side_is_compared_whole(builds, perf_record, tmp_path):
     program = tmp_path / "app"
     for name in ("old", "new"):
@@ -180,6 +191,21 @@ def test_the_command(run, builds, tmp_path):
 def test_the_command_names_what_is_wrong(run, builds, words, status, message):
     numbered(builds / "other.data", 3)
     assert message in run(*HWPMU, "diff", *words, cwd=builds, status=status).stderr
+
+
+@pytest.mark.usefixtures("live")
+def test_the_guides_commands(run, source, tmp_path):
+    """The program is rebuilt in place, so the first recording must bring its own names."""
+    shutil.copy(source / "tests/integration/ordinary/words.c", tmp_path)
+    commands = re.findall(r"^\$ (.*)", (source / "doc/guide-compare.md").read_text(), re.M)
+    outputs = [
+        run(*(HWPMU if program == "hwpmu" else [program]), *words, cwd=tmp_path).stdout
+        for program, *words in map(str.split, commands)
+    ]
+    functions, lines = outputs[-2:]
+    assert re.search(r"^ +\+.* insert +words$", functions, re.M)
+    assert re.search(r"^ +\+.* insert words.c:\d+ +words$", lines, re.M)
+    assert "insert" in frames_of((tmp_path / "diff.svg").read_text())
 
 
 def test_a_diff_takes_only_profiles_and_paths(diff):

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "core/map.h"
+#include "core/pool.h"
 #include "profile/diff/pair.h"
 
 /* One busy line is worth one edit above it, but not a second that undoes it below. */
@@ -16,6 +17,9 @@
 #define LEAST_WORTH 0.25
 #define WORTH_OF_DOUBLING 0.35
 #define MOST_WORTH 2.0
+/* Where an edit may lie above or below a line, its cost and its callees decide. */
+#define PART_FOR_LIKE_COST 0.45
+#define WORTH_OF_CALLEES 0.15
 /* Bounds the work in a huge function: a line is tried against this many on either side. */
 #define REACH 128
 
@@ -27,9 +31,15 @@ struct line_key {
 	uint32_t number;
 };
 
+struct usage {
+	uint64_t samples;
+	uint64_t callees; /* a bit for the hash of each one's name */
+};
+
 struct line {
 	struct line_key key;
-	uint64_t samples;
+	uint64_t samples, callees;
+	double events;
 	uint32_t path; /* in its report's strings */
 	/* The rest is for the earlier profile, but for the partner. */
 	struct line *partner;
@@ -82,8 +92,16 @@ static bool may_have_moved(const struct hwp_side *side, uint32_t site, uint32_t 
 	       !side->is_same_build[side->report.sites.items[site].module];
 }
 
-static void weigh_sites(const struct hwp_tally *tally, uint64_t *samples)
+static uint64_t callee_bit(const struct hwp_report *report, uint32_t site)
 {
+	uint32_t outermost = report->sites.items[site].frame_count - 1;
+
+	return HWP_BIT(hwp_hash_text(0, hwp_report_place(report, site, outermost).symbol) % 64);
+}
+
+static void survey_sites(const struct hwp_report *report, struct usage *usages)
+{
+	const struct hwp_tally *tally = &report->tally;
 	const struct hwp_intern *edges[] = { &tally->branches, &tally->ranges };
 
 	for (uint32_t id = 0; id < hwp_intern_count(&tally->stacks); id++) {
@@ -92,16 +110,20 @@ static void weigh_sites(const struct hwp_tally *tally, uint64_t *samples)
 		uint64_t weight = stack.state == HWP_STATE_RUNNING ? stack.sums->samples
 								   : stack.sums->events / 1000000;
 
-		for (size_t i = 0; i < stack.depth; i++)
-			samples[stack.sites[i]] += weight;
+		for (size_t i = 0; i < stack.depth; i++) {
+			usages[stack.sites[i]].samples += weight;
+			if (i)
+				usages[stack.sites[i]].callees |=
+					callee_bit(report, stack.sites[i - 1]);
+		}
 	}
 	for (size_t i = 0; i < HWP_LENGTH(edges); i++) {
 		for (uint32_t id = 0; id < hwp_intern_count(edges[i]); id++) {
 			const struct hwp_edge_key *key = hwp_intern_key(edges[i], id);
 			const struct hwp_edge_sums *sums = hwp_intern_value(edges[i], id);
 
-			samples[key->from] += sums->count;
-			samples[key->to] += sums->count;
+			usages[key->from].samples += sums->count;
+			usages[key->to].samples += sums->count;
 		}
 	}
 }
@@ -110,11 +132,11 @@ static bool gather(struct aligner *aligner, int index)
 {
 	const struct hwp_side *side = &aligner->pair->sides[index];
 	const struct hwp_report *report = &side->report;
-	uint64_t *samples = hwp_calloc(report->sites.count + 1, sizeof(*samples));
-	bool ok = samples;
+	struct usage *usages = hwp_calloc(report->sites.count + 1, sizeof(*usages));
+	bool ok = usages;
 
 	if (ok)
-		weigh_sites(&report->tally, samples);
+		survey_sites(report, usages);
 	for (uint32_t site = 0; ok && site < report->sites.count; site++) {
 		for (uint32_t i = 0; ok && i < report->sites.items[site].frame_count; i++) {
 			struct line *line;
@@ -123,11 +145,14 @@ static bool gather(struct aligner *aligner, int index)
 				continue;
 			line = line_at(aligner, index, site, i);
 			ok = line;
-			if (ok)
-				line->samples += samples[site];
+			if (ok) {
+				line->samples += usages[site].samples;
+				line->events = (double)(line->samples + 1) * side->period;
+				line->callees |= usages[site].callees;
+			}
 		}
 	}
-	hwp_free(samples);
+	hwp_free(usages);
 	return ok;
 }
 
@@ -218,11 +243,22 @@ static struct span candidates_of(const struct aligner *aligner, struct line_key 
 			      HWP_MIN(span.end, near + REACH) };
 }
 
+static uint64_t count_bits(uint64_t bits)
+{
+	return (uint64_t)__builtin_popcountll(bits);
+}
+
 static double worth_of(const struct line *earlier, const struct line *later)
 {
 	double samples = (double)HWP_MAX(HWP_MIN(earlier->samples, later->samples), 1);
+	double certainty = fmin(LEAST_WORTH + WORTH_OF_DOUBLING * log2(samples), MOST_WORTH);
+	double like_cost = sqrt(fmin(earlier->events, later->events) /
+				fmax(fmax(earlier->events, later->events), 1));
+	double like_callees = hwp_share(count_bits(earlier->callees & later->callees),
+					count_bits(earlier->callees | later->callees));
 
-	return fmin(LEAST_WORTH + WORTH_OF_DOUBLING * log2(samples), MOST_WORTH);
+	return certainty * (1 - PART_FOR_LIKE_COST * (1 - like_cost)) +
+	       WORTH_OF_CALLEES * like_callees;
 }
 
 static uint64_t distance_key(uint32_t earlier, uint32_t later)
@@ -260,15 +296,10 @@ static bool try_line(struct aligner *aligner, struct hwp_map *ways, uint32_t *be
 	return true;
 }
 
-static double unlikeness(const struct line *earlier, const struct line *later)
-{
-	return fabs(log2((double)(earlier->samples + 1) / (double)(later->samples + 1)));
-}
-
 /* Where lines were deleted, two may fall onto one, which then keeps the likelier. */
 static void join(struct line *earlier, struct line *later)
 {
-	if (later->partner && unlikeness(later->partner, later) <= unlikeness(earlier, later))
+	if (later->partner && worth_of(later->partner, later) >= worth_of(earlier, later))
 		return;
 	if (later->partner)
 		later->partner->partner = NULL;

@@ -173,6 +173,29 @@ static bool agree_on_kernel(struct hwp_pair *pair)
 	return hwp_pair_note(pair, &note);
 }
 
+static bool has_scripts(const struct hwp_report *report)
+{
+	for (size_t id = 0; id < report->modules.count; id++)
+		if (report->modules.items[id].kind == HWP_CODE_INTERPRETED &&
+		    report->modules.items[id].path)
+			return true;
+	return false;
+}
+
+static bool note_scripts(struct hwp_pair *pair)
+{
+	bool had_scripts = has_scripts(&pair->sides[HWP_BEFORE].report);
+	struct hwp_text note = { 0 };
+
+	if (had_scripts == has_scripts(&pair->sides[HWP_AFTER].report))
+		return true;
+	hwp_text_printf(&note,
+			"only the profile from %s shows a script's functions in place of its "
+			"interpreter's, so the rows don't correspond; take both in the same way",
+			pair->sides[had_scripts ? HWP_BEFORE : HWP_AFTER].name);
+	return hwp_pair_note(pair, &note);
+}
+
 /* Waits are timed and not sampled, so they say nothing of the rate. */
 static void measure_rate(struct hwp_side *side)
 {
@@ -252,7 +275,7 @@ static bool match(struct hwp_pair *pair)
 			return false;
 		measure_rate(&sides[i]);
 	}
-	return agree_on_kernel(pair) && hwp_pair_match_modules(pair) &&
+	return agree_on_kernel(pair) && note_scripts(pair) && hwp_pair_match_modules(pair) &&
 	       hwp_pair_agree_on_names(pair) && pass_on_notes(pair, HWP_BEFORE) &&
 	       pass_on_notes(pair, HWP_AFTER);
 }
