@@ -39,7 +39,9 @@ def build_libperf(bench: Bench) -> Path | None:
     sources = [*tools.glob("lib/perf/*.c"), tools / "lib/zalloc.c", tools / "lib/api/fd/array.c"]
     sources.append(no_sysfs)
     options = ["-w", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-fvisibility=hidden"]
-    bench.output("cc", *options, *(f"-I{tools / name}" for name in folders), *sources, "-o", library)
+    bench.output(
+        "cc", *options, *(f"-I{tools / name}" for name in folders), *sources, "-o", library
+    )
     return library
 
 
@@ -62,7 +64,9 @@ def drain(bench: Bench) -> None:
     bench.report("  its time", ours, "ns a sample")
     bench.report("  its allocations", allocations, "", at_most=0)
     if libperf:
-        bench.report("libperf, without decoding", instructions("drain_with_libperf", 5), "instructions")
+        bench.report(
+            "libperf, without decoding", instructions("drain_with_libperf", 5), "instructions"
+        )
         bench.report("  its time", theirs, "ns a sample")
         bench.report("  hwpmu's time", ours / theirs, "x libperf's", at_most=1)
     else:

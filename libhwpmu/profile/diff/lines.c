@@ -18,8 +18,8 @@
 #define WORTH_OF_DOUBLING 0.35
 #define MOST_WORTH 2.0
 /* Where an edit may lie above or below a line, its cost and its callees decide. */
-#define PART_FOR_LIKE_COST 0.45
-#define WORTH_OF_CALLEES 0.15
+#define PART_FOR_LIKE_COST 0.4
+#define PART_FOR_LIKE_CALLEES 0.3
 /* Bounds the work in a huge function: a line is tried against this many on either side. */
 #define REACH 128
 
@@ -254,11 +254,11 @@ static double worth_of(const struct line *earlier, const struct line *later)
 	double certainty = fmin(LEAST_WORTH + WORTH_OF_DOUBLING * log2(samples), MOST_WORTH);
 	double like_cost = sqrt(fmin(earlier->events, later->events) /
 				fmax(fmax(earlier->events, later->events), 1));
-	double like_callees = hwp_share(count_bits(earlier->callees & later->callees),
-					count_bits(earlier->callees | later->callees));
+	uint64_t callees = count_bits(earlier->callees | later->callees);
+	double other_callees = hwp_share(count_bits(earlier->callees ^ later->callees), callees);
 
-	return certainty * (1 - PART_FOR_LIKE_COST * (1 - like_cost)) +
-	       WORTH_OF_CALLEES * like_callees;
+	return certainty * (1 - PART_FOR_LIKE_COST * (1 - like_cost)) *
+	       (1 - PART_FOR_LIKE_CALLEES * other_callees);
 }
 
 static uint64_t distance_key(uint32_t earlier, uint32_t later)
