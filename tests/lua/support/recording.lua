@@ -21,8 +21,8 @@ local ATTR_SIZE = 112
 local SAMPLE_TYPE = 0x1 + 0x2 + 0x4 + 0x8 + 0x20 + 0x100 + 0x800
 
 -- The software event cpu-clock, with a period of 1,000.
-local function header()
-  local attr = le(4, 1) .. le(4, ATTR_SIZE) .. le(8, 0) .. le(8, 1000) .. le(8, SAMPLE_TYPE)
+local function header(sample_type)
+  local attr = le(4, 1) .. le(4, ATTR_SIZE) .. le(8, 0) .. le(8, 1000) .. le(8, sample_type)
   attr = attr .. ("\0"):rep(ATTR_SIZE - #attr)
   return "PERFILE2" .. le(8, 16) .. record(RECORD_ATTR, 0, attr .. le(8, 1))
 end
@@ -48,7 +48,20 @@ function recording.rename(name)
 end
 
 function recording.of(records)
-  return header() .. table.concat(records)
+  return header(SAMPLE_TYPE) .. table.concat(records)
+end
+
+-- IP, TID, ADDR, WEIGHT and DATA_SRC; and a load that found its line modified in L3.
+local ACCESS_TYPE, MODIFIED_LOAD = 0x1 + 0x2 + 0x8 + 0x4000 + 0x8000, 0x800842
+
+-- Each load is { thread, address, latency }.
+function recording.of_modified_loads(loads)
+  local records = {}
+  for i, load in ipairs(loads) do
+    local body = le(8, 1) .. le(4, 7) .. le(4, load[1]) .. le(8, load[2]) .. le(8, load[3])
+    records[i] = record(RECORD_SAMPLE, MISC_USER, body .. le(8, MODIFIED_LOAD))
+  end
+  return header(ACCESS_TYPE) .. table.concat(records)
 end
 
 -- Samples whose ip and time are 1, 2, 3, ...

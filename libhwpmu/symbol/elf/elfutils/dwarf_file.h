@@ -106,6 +106,7 @@ struct hwp_reader hwp_unit_addresses(const struct hwp_dwarf *dwarf, Dwarf_Die *u
 
 /* The type of a variable, member or element, behind any typedefs and qualifiers. */
 bool hwp_die_type(Dwarf_Die *die, Dwarf_Die *out);
+bool hwp_die_size(Dwarf_Die *type, Dwarf_Word *out);
 int hwp_dwarf_convert_type(struct hwp_dwarf *dwarf, Dwarf_Die *die, struct hwp_pool *pool,
 			   const struct hwp_type **out);
 

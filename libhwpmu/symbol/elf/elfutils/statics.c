@@ -121,7 +121,7 @@ static int find_type(void *user)
 		Dwarf_Die type;
 
 		if (hwp_die_type(&dwarf->statics.items[i].die, &type) &&
-		    dwarf_aggregate_size(&type, &size) == 0 && size && size <= lookup->size)
+		    hwp_die_size(&type, &size) && size && size <= lookup->size)
 			return hwp_dwarf_convert_type(dwarf, &type, lookup->pool, lookup->out);
 	}
 	return 0;

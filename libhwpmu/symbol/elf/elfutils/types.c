@@ -70,6 +70,25 @@ static size_t read_dimensions(Dwarf_Die *array, uint64_t lengths[MAX_DIMENSIONS]
 	return count;
 }
 
+/* libdw can't size an array whose elements' type has a unit of its own. */
+bool hwp_die_size(Dwarf_Die *type, Dwarf_Word *out)
+{
+	Dwarf_Die at = *type, dimension;
+	uint64_t count = 1;
+
+	for (int depth = 0; dwarf_aggregate_size(&at, out) != 0; depth++) {
+		if (depth == MAX_TYPE_NESTING || dwarf_tag(&at) != DW_TAG_array_type)
+			return false;
+		for (int rc = dwarf_child(&at, &dimension); rc == 0;
+		     rc = dwarf_siblingof(&dimension, &dimension))
+			count *= length_of(&dimension);
+		if (!count || !hwp_die_type(&at, &at))
+			return false;
+	}
+	*out *= count;
+	return true;
+}
+
 static const struct hwp_type *convert_array(struct converter *converter, Dwarf_Die *array)
 {
 	uint64_t lengths[MAX_DIMENSIONS] = { 0 };
@@ -77,7 +96,7 @@ static const struct hwp_type *convert_array(struct converter *converter, Dwarf_D
 	Dwarf_Die element;
 	Dwarf_Word stride;
 
-	if (!hwp_die_type(array, &element) || dwarf_aggregate_size(&element, &stride) != 0)
+	if (!hwp_die_type(array, &element) || !hwp_die_size(&element, &stride))
 		return NULL;
 	type = convert(converter, &element);
 	for (size_t i = read_dimensions(array, lengths); i-- > 0; stride *= lengths[i]) {
@@ -105,7 +124,7 @@ static bool place_member(Dwarf_Die *die, Dwarf_Die *type, struct hwp_member *mem
 	    hwp_die_number(die, DW_AT_bit_size, &bits)) {
 		offset = first_bit / 8;
 		size = (first_bit % 8 + bits + 7) / 8;
-	} else if (dwarf_aggregate_size(type, &size) != 0) {
+	} else if (!hwp_die_size(type, &size)) {
 		size = UNKNOWN_SIZE;
 	}
 	member->offset = offset;
