@@ -16,7 +16,8 @@ static _Noreturn void usage(void)
 {
 	fputs("usage: report [-e EVENT] [-s SEARCH_PATH] [-t TABLE] [-n ROWS] RECORDING\n"
 	      "       report [-e EVENT] [-s SEARCH_PATH] [-m MODULE] -o FILE RECORDING\n"
-	      "tables: functions lines processes threads modules accesses branches ranges\n",
+	      "tables: functions lines processes threads modules branches ranges\n"
+	      "        accesses fields objects cache_lines\n",
 	      stderr);
 	exit(2);
 }

@@ -35,6 +35,7 @@ struct body {
 struct body bodies[2][5];
 struct { char name[3 * PAGE], rest[2 * PAGE]; } settings ALIGNED = { "in .data" };
 static char same[4 * PAGE] ALIGNED;
+union { long tag; char bytes[3 * PAGE]; } either ALIGNED;
 void other(void);
 int main(void) {
     static struct { char head[PAGE], tail[6 * PAGE]; } local ALIGNED;
@@ -48,6 +49,7 @@ int main(void) {
     }
     touch(settings.rest, 2);
     touch(same, 4);
+    touch(&either, 3);
     touch(local.tail, 6);
     other();
 }
@@ -63,6 +65,8 @@ FIELDS = {
     ("bodies", "count|weight"): 10,
     ("bodies", "slots[].value"): 30,
     ("settings", "rest"): 2,
+    ("either", "tag|bytes"): 1,
+    ("either", "bytes"): 2,
     ("local", "tail"): 6,
     ("cache", "entries"): 7,
 }

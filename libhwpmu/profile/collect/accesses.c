@@ -99,7 +99,7 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 		return hwp_fail_memory(err);
 	count_access(hwp_intern_value(&tally->accesses, id), &access, period);
 	tally->summary.data_samples++;
-	if (access.flags && !hwp_collector_add_touch(collector, sample, &access, place))
+	if (access.flags && !hwp_collector_add_touch(collector, sample, &access, place, id))
 		return hwp_fail_memory(err);
 	return 0;
 }

@@ -6,7 +6,6 @@ void hwp_collector_init(struct hwp_collector *collector)
 {
 	hwp_regions_init(&collector->regions);
 	hwp_tally_init(&collector->tally);
-	collector->known_places = HWP_INTERN_OF(struct hwp_known_place);
 }
 
 static void forget_samples(struct hwp_collector *collector)
@@ -16,7 +15,7 @@ static void forget_samples(struct hwp_collector *collector)
 	collector->site_of_location = (struct hwp_map){ 0 };
 	HWP_ARRAY_FREE(&collector->locations);
 	hwp_intern_clear(&collector->runtime_places);
-	hwp_intern_clear(&collector->known_places);
+	memset(collector->known_places, 0, sizeof(collector->known_places));
 	hwp_sharing_clear(&collector->sharing);
 	hwp_repeats_clear(&collector->repeats);
 	collector->first_time = collector->last_time = 0;

@@ -37,7 +37,7 @@ struct hwp_collector {
 	struct hwp_map site_of_location;
 	HWP_ARRAY(uint64_t) locations; /* by site */
 	struct hwp_intern runtime_places; /* each key is a struct hwp_runtime_place */
-	struct hwp_intern known_places; /* of data; each value is a struct hwp_known_place */
+	struct hwp_known_place known_places[HWP_KNOWN_PLACES];
 	struct hwp_sharing sharing;
 	struct hwp_repeats repeats;
 	uint64_t first_time, last_time;

@@ -2,16 +2,7 @@
 
 #include <inttypes.h>
 
-#include "core/intern_inline.h"
 #include "profile/collect/collector.h"
-
-/* Past so many, the remembered places start afresh. */
-#define MAX_KNOWN_PLACES 65536
-
-struct known_key {
-	uint64_t name; /* the resolver's pointer */
-	uint64_t offset;
-};
 
 uint32_t hwp_tally_add_object(struct hwp_tally *tally, const char *name, const char *module,
 			      uint64_t address)
@@ -43,41 +34,35 @@ static bool take_match(struct hwp_tally *tally, const struct hwpmu_object_match 
 	return out->object != HWP_NO_ID && out->field != HWP_NO_ID;
 }
 
-static HWP_NOINLINE bool learn_place(struct hwp_collector *collector, const struct hwp_datum *datum,
-				     const struct known_key *key, struct hwp_data_place *out)
+static HWP_NOINLINE bool learn_place(struct hwp_tally *tally, const struct hwp_datum *datum,
+				     uint64_t key, struct hwp_known_place *out)
 {
-	struct hwp_tally *tally = &collector->tally;
-	struct hwp_known_place *known;
+	struct hwp_known_place place = { datum->name, key };
 	struct hwp_text field = { 0 };
 
 	hwp_type_print_field(datum->type, datum->offset, &field);
-	out->field = add_name(tally, &field);
-	out->object = hwp_tally_add_object(tally, datum->name, datum->module, datum->address);
-	if (out->field == HWP_NO_ID || out->object == HWP_NO_ID)
+	place.field = add_name(tally, &field);
+	place.object = hwp_tally_add_object(tally, datum->name, datum->module, datum->address);
+	if (place.field == HWP_NO_ID || place.object == HWP_NO_ID)
 		return false;
-	if (hwp_intern_count(&collector->known_places) == MAX_KNOWN_PLACES)
-		hwp_intern_clear(&collector->known_places);
-	known = hwp_intern_at(&collector->known_places, key, sizeof(*key));
-	if (known)
-		*known = (struct hwp_known_place){ out->object, out->field };
-	return known;
+	*out = place;
+	return true;
 }
 
 static bool take_datum(struct hwp_collector *collector, const struct hwp_datum *datum,
 		       struct hwp_data_place *out)
 {
-	struct known_key key = { (uintptr_t)datum->name,
-				 datum->type ? hwp_type_fold(datum->type, datum->offset) : 0 };
-	uint32_t id = hwp_intern_find_fixed(&collector->known_places, &key, sizeof(key));
-	const struct hwp_known_place *known;
+	uint64_t key = hwp_type_field_key(datum->type, datum->offset);
+	struct hwp_known_place *known =
+		&collector->known_places[hwp_hash((uintptr_t)datum->name + key) % HWP_KNOWN_PLACES];
 
-	out->type = datum->type;
-	out->offset = datum->type ? datum->offset : 0;
-	if (id == HWP_NO_ID)
-		return learn_place(collector, datum, &key, out);
-	known = hwp_intern_value(&collector->known_places, id);
+	if ((known->name != datum->name || known->key != key) &&
+	    !learn_place(&collector->tally, datum, key, known))
+		return false;
 	out->object = known->object;
 	out->field = known->field;
+	out->type = datum->type;
+	out->offset = datum->type ? datum->offset : 0;
 	return true;
 }
 

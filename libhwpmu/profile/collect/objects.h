@@ -8,7 +8,12 @@
 
 struct hwp_collector;
 
+#define HWP_KNOWN_PLACES 1024
+
+/* Saves most samples the wording of their field. */
 struct hwp_known_place {
+	const char *name; /* the resolver's */
+	uint64_t key; /* of the field */
 	uint32_t object, field;
 };
 

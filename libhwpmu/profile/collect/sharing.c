@@ -13,7 +13,7 @@
 
 struct hwp_waiting_touch {
 	struct hwp_data_place place;
-	uint32_t region, site, tid;
+	uint32_t access, tid;
 	uint16_t width, flags;
 	uint64_t older; /* the number of the one before it in its bucket */
 };
@@ -40,13 +40,9 @@ static bool count_touch(struct hwp_tally *tally, uint32_t line,
 			const struct hwp_waiting_touch *touch, struct hwp_touch_sums **out)
 {
 	uint32_t offset = (uint32_t)touch->place.position & (tally->line_bytes - 1);
-	struct hwp_touch_key key = {
-		.access = { touch->region, touch->place.object, touch->place.field, touch->site },
-		.line = line,
-		.tid = touch->tid,
-		.offset = offset,
-		.width = HWP_MIN((uint32_t)HWP_MAX(touch->width, 1), tally->line_bytes - offset),
-	};
+	uint32_t width = HWP_MIN((uint32_t)HWP_MAX(touch->width, 1), tally->line_bytes - offset);
+	struct hwp_touch_key key = { touch->access, line, touch->tid,
+				     width << HWP_TOUCH_WIDTH_SHIFT | offset };
 	uint32_t id = hwp_intern_find(&tally->touches, &key, sizeof(key)), path;
 	struct hwp_touch_sums *sums;
 
@@ -132,14 +128,13 @@ static void count_modified(struct hwp_touch_sums *sums, const struct hwpmu_memor
 
 bool hwp_collector_add_touch(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			     const struct hwpmu_memory_access *access,
-			     const struct hwp_data_place *place)
+			     const struct hwp_data_place *place, uint32_t access_id)
 {
 	struct hwp_tally *tally = &collector->tally;
 	bool is_modified = (access->flags & IS_MODIFIED_LOAD) == IS_MODIFIED_LOAD;
 	struct hwp_waiting_touch touch = {
 		*place,
-		.region = collector->stack.region,
-		.site = collector->accessing_site,
+		.access = access_id,
 		.tid = sample->fields & HWPMU_FIELD_TID ? sample->tid : 0,
 		.width = (uint16_t)access->width,
 		.flags = (uint16_t)access->flags,

@@ -17,10 +17,10 @@ struct hwp_sharing {
 	uint64_t *newest; /* by the hash of a line: the number of the last that had it */
 };
 
-/* Takes the site and the region from the collector; false when out of memory. */
+/* `access_id` is in the tally's `accesses`. False when out of memory. */
 bool hwp_collector_add_touch(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			     const struct hwpmu_memory_access *access,
-			     const struct hwp_data_place *place);
+			     const struct hwp_data_place *place, uint32_t access_id);
 
 /* Leaves it empty. */
 void hwp_sharing_clear(struct hwp_sharing *sharing);

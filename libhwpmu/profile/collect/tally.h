@@ -126,12 +126,13 @@ struct hwp_cache_line {
 
 /* The accesses of one instruction, in one thread, to some bytes of such a line. */
 struct hwp_touch_key {
-	struct hwp_access_key access;
+	uint32_t access; /* in `accesses` */
 	uint32_t line; /* in `cache_lines` */
 	uint32_t tid;
-	uint32_t offset;
-	uint32_t width; /* 1 if it is not known */
+	uint32_t bytes; /* the offset, below the width; one whole word, for the hash's sake */
 };
+
+#define HWP_TOUCH_WIDTH_SHIFT 16
 
 struct hwp_touch_sums {
 	uint32_t path; /* what follows the object's name there, in `data_names` */

@@ -56,8 +56,7 @@ static double mean_latency(const struct hwp_touch_sums *sums)
 
 static int by_line_and_thread(const void *a, const void *b)
 {
-	const struct hwp_touch_key *left = ((const struct hwp_touch *)a)->key;
-	const struct hwp_touch_key *right = ((const struct hwp_touch *)b)->key;
+	const struct hwp_touch *left = a, *right = b;
 	int order = hwp_order(left->line, right->line);
 
 	return order ? order : hwp_order(left->tid, right->tid);
@@ -68,12 +67,19 @@ static bool list_touches(struct builder *builder)
 	const struct hwp_intern *touches = &builder->report->tally.touches;
 
 	for (uint32_t id = 0; id < hwp_intern_count(touches); id++) {
-		struct hwp_touch touch = { hwp_intern_key(touches, id),
-					   hwp_intern_value(touches, id) };
+		const struct hwp_touch_key *key = hwp_intern_key(touches, id);
+		struct hwp_touch touch = {
+			.access = hwp_intern_key(&builder->report->tally.accesses, key->access),
+			.sums = hwp_intern_value(touches, id),
+			.line = key->line,
+			.tid = key->tid,
+			.offset = key->bytes % (1U << HWP_TOUCH_WIDTH_SHIFT),
+			.width = key->bytes >> HWP_TOUCH_WIDTH_SHIFT,
+		};
 
 		if (!HWP_PUSH(&builder->touches, touch))
 			return false;
-		if (builder->table->view->includes[touch.key->access.region])
+		if (builder->table->view->includes[touch.access->region])
 			builder->modified += touch.sums->modified;
 	}
 	if (builder->touches.count)
@@ -105,8 +111,8 @@ static const uint32_t *list_threads(struct builder *builder, const struct piece 
 
 	*thread_count = 0;
 	for (size_t i = 0; tids && i < count; i++)
-		if (!i || pieces[i].touch->key->tid != pieces[i - 1].touch->key->tid)
-			tids[(*thread_count)++] = pieces[i].touch->key->tid;
+		if (!i || pieces[i].touch->tid != pieces[i - 1].touch->tid)
+			tids[(*thread_count)++] = pieces[i].touch->tid;
 	return tids;
 }
 
@@ -126,7 +132,7 @@ static const struct hwpmu_line_offset *make_offset(struct builder *builder,
 						   const struct piece *pieces, size_t count)
 {
 	const struct hwp_report *report = builder->report;
-	const struct hwp_access_key *access = &pieces->touch->key->access;
+	const struct hwp_access_key *access = pieces->touch->access;
 	struct hwpmu_line_offset *made = hwp_pool_take(&builder->table->pool, sizeof(*made));
 	struct totals totals = { 0 };
 
@@ -222,9 +228,9 @@ static bool add_line(struct builder *builder, struct hwp_touch *touches, size_t 
 	hwp_judge_touches(touches, count);
 	builder->pieces.count = 0;
 	for (const struct hwp_touch *touch = touches; touch < touches + count; touch++) {
-		const struct hwp_access_key *access = &touch->key->access;
+		const struct hwp_access_key *access = touch->access;
 		uint32_t frame = hwp_own_frame(builder->report, access->site);
-		struct piece piece = { { touch->key->offset, access->object, touch->sums->path, 0,
+		struct piece piece = { { touch->offset, access->object, touch->sums->path, 0,
 					 hwp_line_key(builder->report, access->site, frame) },
 				       touch };
 
@@ -234,7 +240,7 @@ static bool add_line(struct builder *builder, struct hwp_touch *touches, size_t 
 		if (!HWP_PUSH(&builder->pieces, piece))
 			return false;
 	}
-	return !totals.sums.modified || add_row(builder, touches->key->line, &totals);
+	return !totals.sums.modified || add_row(builder, touches->line, &totals);
 }
 
 static bool add_lines(struct builder *builder)
@@ -244,7 +250,7 @@ static bool add_lines(struct builder *builder)
 
 	for (size_t first = 0, end; first < count; first = end) {
 		for (end = first;
-		     end < count && touches[end].key->line == touches[first].key->line;)
+		     end < count && touches[end].line == touches[first].line;)
 			end++;
 		if (!add_line(builder, touches + first, end - first))
 			return false;

@@ -31,47 +31,47 @@ static void cover(struct coverage *coverage, const struct hwp_touch *touches, si
 {
 	memset(coverage, 0, sizeof(*coverage));
 	for (const struct hwp_touch *touch = touches; touch < touches + count; touch++)
-		for (uint32_t i = 0; i < touch->key->width; i++) {
-			coverage->bytes[ANY_ACCESS][touch->key->offset + i] += touch->sums->samples;
-			coverage->bytes[WRITES][touch->key->offset + i] += touch->sums->stores;
+		for (uint32_t i = 0; i < touch->width; i++) {
+			coverage->bytes[ANY_ACCESS][touch->offset + i] += touch->sums->samples;
+			coverage->bytes[WRITES][touch->offset + i] += touch->sums->stores;
 		}
 }
 
-static uint64_t most_within(const uint64_t *bytes, const struct hwp_touch_key *key)
+static uint64_t most_within(const uint64_t *bytes, const struct hwp_touch *touch)
 {
 	uint64_t most = 0;
 
-	for (uint32_t i = 0; i < key->width; i++)
-		most = HWP_MAX(most, bytes[key->offset + i]);
+	for (uint32_t i = 0; i < touch->width; i++)
+		most = HWP_MAX(most, bytes[touch->offset + i]);
 	return most;
 }
 
-static bool others_do(const struct viewpoint *view, enum use use, const struct hwp_touch_key *key)
+static bool others_do(const struct viewpoint *view, enum use use, const struct hwp_touch *touch)
 {
-	uint64_t here = most_within(view->others.bytes[use], key);
+	uint64_t here = most_within(view->others.bytes[use], touch);
 
 	return here && here * STRAY_RATIO >= view->busiest[use];
 }
 
-static bool others_go_elsewhere(const struct viewpoint *view, const struct hwp_touch_key *key)
+static bool others_go_elsewhere(const struct viewpoint *view, const struct hwp_touch *touch)
 {
 	for (uint32_t at = 0; at < HWP_MAX_LINE_BYTES; at++)
-		if (at - key->offset >= key->width &&
+		if (at - touch->offset >= touch->width &&
 		    view->others.bytes[ANY_ACCESS][at] * STRAY_RATIO >= view->busiest[ANY_ACCESS])
 			return true;
 	return false;
 }
 
-static enum hwpmu_sharing judge(const struct viewpoint *view, const struct hwp_touch_key *key)
+static enum hwpmu_sharing judge(const struct viewpoint *view, const struct hwp_touch *touch)
 {
 	if (view->busiest[WRITES])
-		return others_do(view, WRITES, key) ? HWPMU_SHARING_TRUE : HWPMU_SHARING_FALSE;
+		return others_do(view, WRITES, touch) ? HWPMU_SHARING_TRUE : HWPMU_SHARING_FALSE;
 	/* Someone wrote, but no sample has that store, so go by where the others read. */
 	if (!view->busiest[ANY_ACCESS])
 		return HWPMU_SHARING_UNKNOWN;
-	if (!others_do(view, ANY_ACCESS, key))
+	if (!others_do(view, ANY_ACCESS, touch))
 		return HWPMU_SHARING_FALSE;
-	if (most_within(view->own.bytes[WRITES], key) || !others_go_elsewhere(view, key))
+	if (most_within(view->own.bytes[WRITES], touch) || !others_go_elsewhere(view, touch))
 		return HWPMU_SHARING_TRUE;
 	return HWPMU_SHARING_UNKNOWN;
 }
@@ -90,18 +90,18 @@ static void judge_thread(const struct coverage *all, struct hwp_touch *touches, 
 	}
 	for (size_t i = 0; i < count; i++)
 		if (touches[i].sums->modified)
-			touches[i].sharing = judge(&view, touches[i].key);
+			touches[i].sharing = judge(&view, &touches[i]);
 }
 
 void hwp_judge_touches(struct hwp_touch *touches, size_t count)
 {
 	struct coverage all;
 
-	if (touches[0].key->tid == touches[count - 1].key->tid)
+	if (touches[0].tid == touches[count - 1].tid)
 		return;
 	cover(&all, touches, count);
 	for (size_t first = 0, end; first < count; first = end) {
-		for (end = first; end < count && touches[end].key->tid == touches[first].key->tid;)
+		for (end = first; end < count && touches[end].tid == touches[first].tid;)
 			end++;
 		judge_thread(&all, touches + first, end - first);
 	}

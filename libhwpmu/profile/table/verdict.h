@@ -5,8 +5,10 @@
 #include "profile/collect/tally.h"
 
 struct hwp_touch {
-	const struct hwp_touch_key *key;
+	const struct hwp_access_key *access;
 	const struct hwp_touch_sums *sums;
+	uint32_t line, tid;
+	uint32_t offset, width; /* which is 1 if it is not known */
 	enum hwpmu_sharing sharing; /* why its loads found the line modified; never mixed */
 };
 

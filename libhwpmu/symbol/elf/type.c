@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/map.h"
+
 static bool covers(const struct hwp_member *member, uint64_t offset)
 {
 	return offset >= member->offset && offset - member->offset < member->size;
@@ -22,9 +24,9 @@ static const struct hwp_member *only_member(const struct hwp_type *type, uint64_
 	return found;
 }
 
-uint64_t hwp_type_fold(const struct hwp_type *type, uint64_t offset)
+uint64_t hwp_type_field_key(const struct hwp_type *type, uint64_t offset)
 {
-	uint64_t passed = 0;
+	uint64_t key = 0;
 
 	while (type) {
 		const struct hwp_member *member;
@@ -36,12 +38,12 @@ uint64_t hwp_type_fold(const struct hwp_type *type, uint64_t offset)
 		}
 		member = only_member(type, offset);
 		if (!member)
-			break;
-		passed += member->offset;
+			return hwp_hash(key + offset + 1);
+		key = hwp_hash(key + (uintptr_t)member);
 		offset -= member->offset;
 		type = member->type;
 	}
-	return passed + offset;
+	return key;
 }
 
 struct path {

@@ -18,8 +18,8 @@ struct hwp_type {
 	struct hwp_member members[];
 };
 
-/* The same place in the first element of each array on the way, which has the same field. */
-uint64_t hwp_type_fold(const struct hwp_type *type, uint64_t offset);
+/* Offsets with the same key have the same field. A field has few keys, however large it is. */
+uint64_t hwp_type_field_key(const struct hwp_type *type, uint64_t offset);
 
 /* Appends the field at an offset, such as "slots[].key". Overlapping ones are joined by '|'. */
 void hwp_type_print_field(const struct hwp_type *type, uint64_t offset, struct hwp_text *out);
