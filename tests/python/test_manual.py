@@ -9,7 +9,7 @@ import hwpmu
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-NEEDS_A_UNIT = re.compile(r"ibs\(|lbr|cqm_|_iommu|_24x7")
+NEEDS_A_UNIT = re.compile(r"ibs\(|lbr|cqm_|_iommu|open_memory|_24x7")
 LIBRARIES = re.compile(r"\b(?:numpy|pyarrow(?:\.parquet)?|polars|duckdb)(?=\.)")
 # These may lie out of another user's reach.
 OTHER_PACKAGES = re.compile(LIBRARIES.pattern + r"|pandas|\.plot\(")

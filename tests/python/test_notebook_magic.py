@@ -108,3 +108,9 @@ def test_the_example_runs_and_shows_tables_graphs_and_a_plot(source, run, tmp_pa
     first, second = (Page(frame["srcdoc"]).text for frame in page.all("iframe"))
     assert "compress" in second and "compress" not in first
     assert {"timer", "page-faults", "sort", "large"} <= {cell for row in page.rows for cell in row}
+
+
+def test_a_cell_ranks_its_data_without_naming_any(cell):
+    _, (shown,) = cell(f"%%hwpmu profile --memory\n{touching(30_000)}")
+    assert "[shared memory]" in Page(shown["text/html"]).text
+    assert "[shared memory]" in shown["text/plain"]
