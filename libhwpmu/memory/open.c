@@ -9,6 +9,8 @@
 #include "core/opts.h"
 #include "diagnose/unit.h"
 #include "ibs/find.h"
+#include "os/perf.h"
+#include "os/sys.h"
 #include "stream/live.h"
 
 /* With these in an IBS sample too, perf mem can read a saved stream. */
@@ -89,6 +91,27 @@ static int add_loads_and_stores(const struct hwp_pmu *pmu, unsigned precision,
 	return rc;
 }
 
+/*
+ * Linux says 0 until the first hardware event since boot has made it set PEBS up. That is usually
+ * the NMI watchdog's, which may be off. Returns as hwp_pmu_cap() does.
+ */
+static int read_precision(const struct hwp_pmu *pmu, uint64_t *out, struct hwpmu_error *err)
+{
+	struct hwp_attr first = { .type = pmu->type, .disabled = 1, .exclude_kernel = 1 };
+	int fd, rc = hwp_pmu_cap(pmu, "max_precise", out, err);
+
+	if (rc <= 0 || *out)
+		return rc;
+	fd = hwp_perf_open(pmu->ctx, &first, (struct hwp_place){ 0, -1 }, -1);
+	hwp_sys_close(fd);
+	/* The real open meets the same refusal, and explains it. */
+	if (fd == -EACCES || fd == -EPERM || fd == -EMFILE || fd == -ENOMEM) {
+		*out = WANTED_PRECISION;
+		return rc;
+	}
+	return hwp_pmu_cap(pmu, "max_precise", out, err);
+}
+
 static int add_core(const struct hwpmu_context *ctx, const char *name, struct core_events *events,
 		    struct hwpmu_error *err)
 {
@@ -101,7 +124,7 @@ static int add_core(const struct hwpmu_context *ctx, const char *name, struct co
 	if (rc <= 0)
 		return rc;
 	/* Intel lists the event in guests too, where no precise sampling backs it. */
-	rc = hwp_pmu_cap(&pmu, "max_precise", &precision, err);
+	rc = read_precision(&pmu, &precision, err);
 	if (rc < 0 || (rc && !precision))
 		return rc;
 	return add_loads_and_stores(&pmu, (unsigned)HWP_MIN(precision, WANTED_PRECISION), events,

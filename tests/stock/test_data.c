@@ -78,6 +78,7 @@ static const char *run_as_user(const char *command)
 	return output;
 }
 
+/* Run alone, it also opens the first hardware event since boot, before which Linux hides PEBS. */
 STOCK_TEST(one_command_ranks_the_field_that_misses_first)
 {
 	const char *output;

@@ -71,6 +71,26 @@ TEST(intel_samples_loads_and_stores)
 	ck_assert_ptr_null(sent(4, 0x2cd));
 }
 
+static const char *fresh_machine;
+
+static int set_pebs_up(const struct hwp_attr *attr, int pid, int cpu)
+{
+	(void)pid, (void)cpu;
+	if (attr->type == 4)
+		machine_add_pmu(fresh_machine, "cpu", 4, "caps/max_precise=3");
+	return 0;
+}
+
+TEST(intel_tells_its_precision_only_after_the_first_event_since_boot)
+{
+	fresh_machine = machine_intel(0x55, "");
+	machine_add_pmu(fresh_machine, "cpu", 4, BIG_CORE "caps/max_precise=0");
+	fake_rings_install();
+	fake_rings.judge = set_pebs_up;
+	ASSERT_OK(open_on(fresh_machine, 0));
+	assert_samples(4, 0x1cd, 3, 2);
+}
+
 static const char *hybrid_machine(void)
 {
 	const char *root = machine_intel(0xba, "");
@@ -112,7 +132,7 @@ TEST(machine_without_memory_sampling_gets_no_substitute)
 	ASSERT_FAILS(open_on(arm, 0), HWPMU_REASON_NO_HARDWARE, "data source");
 	machine_add_pmu(arm, "arm_spe_0", 9, "");
 	ASSERT_FAILS(open_on(arm, 0), HWPMU_REASON_UNSUPPORTED, "SPE");
-	ck_assert_uint_eq(fake_rings.count, 0);
+	ck_assert_uint_eq(fake_rings.open_now, 0);
 }
 
 static int open_scenario(void *ctx, struct hwpmu_error *failure)
