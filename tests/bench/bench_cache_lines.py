@@ -29,7 +29,10 @@ def write(path: Path, machine: str, scattered: int) -> None:
             address = HEAP + (1 << 20) + 8 * dice.randrange(1 << 23)
             recording.access("ram", 1 + thread, address, ip=CODE + dice.randrange(INSTRUCTIONS))
         else:
-            kind, line = dice.choice(("hit", "hit", "store", "store", "modified")), dice.randrange(256)
+            kind, line = (
+                dice.choice(("hit", "hit", "store", "store", "modified")),
+                dice.randrange(256),
+            )
             address, ip = HEAP + 64 * line + 8 * thread, CODE + line % INSTRUCTIONS
             recording.access(kind, 1 + thread, address, ip=ip)
     recording.save(path)
@@ -41,7 +44,9 @@ def compare(bench: Bench, path: Path, machine: str, scattered: int) -> None:
     write(path, machine, scattered)
     rows = json.loads(bench.output(*ours, "--json"))["rows"]
     found = sum(row["modified_loads"] for row in rows)
-    if not re.search(rf"Load Local HITM +: +{found}$", bench.output(*perf, "--stats"), re.MULTILINE):
+    if not re.search(
+        rf"Load Local HITM +: +{found}$", bench.output(*perf, "--stats"), re.MULTILINE
+    ):
         raise RuntimeError(f"perf does not find our {found} loads of modified lines")
     mine, perfs = bench.side_by_side(ours, perf, runs=3)
     work = f"cache lines of 1 M {machine} samples, {scattered}% scattered"

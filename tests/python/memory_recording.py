@@ -1,4 +1,4 @@
-"""Recordings of memory samples as Intel's and AMD's drivers write them, which perf c2c reads too."""
+"""Recordings of memory samples as Intel's and AMD's drivers write them, fit for perf c2c."""
 
 import struct
 from pathlib import Path
@@ -60,7 +60,9 @@ class Recording:
 
     def map(self, start, length, path="//anon", *, offset=0, prot=3, flags=PRIVATE, pid=PID):
         inode = 0 if path == "//anon" else 77
-        fixed = struct.pack("<IIQQQIIQQII", pid, pid, start, length, offset, 0, 0, inode, 0, prot, flags)
+        fixed = struct.pack(
+            "<IIQQQIIQQII", pid, pid, start, length, offset, 0, 0, inode, 0, prot, flags
+        )
         self._add(10, 2 if prot & 4 else 2 | 1 << 13, fixed + str(path).encode(), pid)
 
     def access(self, kind, tid, address, *, times=1, latency=100, ip=CODE, width=8, pid=PID):
@@ -83,7 +85,9 @@ class Recording:
     def save(self, path):
         cpu_id, pmu, name = MACHINES[self.machine]
         kind, config, fields = (4, 0x1CD, FIELDS) if pmu == "cpu" else (11, 0, FIELDS | RAW)
-        attr = struct.pack("<IIQQQQQ", kind, 128, config, 1000, fields, 0, 1 << 18).ljust(128, b"\0")
+        attr = struct.pack("<IIQQQQQ", kind, 128, config, 1000, fields, 0, 1 << 18).ljust(
+            128, b"\0"
+        )
         features = {
             6: text("x86_64"),
             7: struct.pack("<II", CPUS, CPUS),

@@ -130,7 +130,9 @@ def test_lines_and_offsets_agree_with_perf_c2c(lines_of, tool, run, tmp_path, ma
         modified, threads, cycles = Counter(), set(), set()
         for far, near, at, tid, *means in re.findall(part, offsets[hex(row.address)], re.M):
             local = row.modified_loads - row.remote_loads
-            modified[int(at, 16)] += round((float(far) * row.remote_loads + float(near) * local) / 100)
+            modified[int(at, 16)] += round(
+                (float(far) * row.remote_loads + float(near) * local) / 100
+            )
             threads.add((int(at, 16), int(tid)))
             cycles |= set(map(int, means)) - {0}
         assert modified == Counter({each.offset: each.modified_loads for each in row.offsets})
@@ -143,7 +145,14 @@ def test_processes_share_a_line_only_through_shared_memory(lines_of):
     recording = Recording()
     for pid, start, offset in (PID, 0x10000, 0), (PID + 1, 0x50000, 8):
         recording.map(HEAP, 4096, pid=pid)
-        recording.map(start - 512 * offset, 8192, "/dev/shm/slots", offset=4096 - 512 * offset, flags=SHARED, pid=pid)
+        recording.map(
+            start - 512 * offset,
+            8192,
+            "/dev/shm/slots",
+            offset=4096 - 512 * offset,
+            flags=SHARED,
+            pid=pid,
+        )
         recording.access("atomic", pid, start + offset, times=9, pid=pid)
         recording.access("atomic", pid, HEAP + offset, times=2, pid=pid)
     assert [(row.object, row.address, row.sharing, row.threads) for row in lines_of(recording)] == [
@@ -205,7 +214,11 @@ def test_a_notebook_shows_each_line_above_its_offsets(lines_of):
     rows = lines_of(two_counters())
     page = Page(rows._repr_html_())
     shown = [(r["cache line"], r["modified"], r["cycles"], r["sharing"]) for r in page.records()]
-    assert shown == [(hex(HEAP), "40", "90", "false"), ("+0", "30", "80", ""), ("+8", "10", "120", "")]
+    assert shown == [
+        (hex(HEAP), "40", "90", "false"),
+        ("+0", "30", "80", ""),
+        ("+8", "10", "120", ""),
+    ]
     assert "[<b>" in page.text and len(page.all("b")) == 2
     assert list(rows.table()["offsets"]) == [2]
     assert list(rows[0].offsets.table()["modified_loads"]) == [30, 10]

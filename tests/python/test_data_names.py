@@ -294,7 +294,9 @@ def touched(compile, run, tool):
     """A binary, and a function that saves accesses to its `bodies`, with no mappings of data."""
     app = compile("app", [MAIN, OTHER], "-g", "-no-pie")
     start = int(re.search(r"(\w+) B bodies", run(tool("nm"), app).stdout)[1], 16)
-    code = re.search(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", run(tool("readelf"), "-lW", app).stdout)
+    code = re.search(
+        r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", run(tool("readelf"), "-lW", app).stdout
+    )
     offset, address, length = (int(word, 16) for word in code.groups())
 
     def profile(accesses):
@@ -320,7 +322,9 @@ def test_a_cache_lines_offsets_have_indexes_even_without_mappings_of_data(touche
 
 def test_damaged_types_cost_only_fields(touched, run, tool):
     app, profile = touched
-    section = re.search(r"\.debug_info +\w+ +\w+ (\w+) (\w+)", run(tool("readelf"), "-SW", app).stdout)
+    section = re.search(
+        r"\.debug_info +\w+ +\w+ (\w+) (\w+)", run(tool("readelf"), "-SW", app).stdout
+    )
     start, size = (int(word, 16) for word in section.groups())
     sound, dice, fields = app.read_bytes(), random.Random(1), set()
     for _ in range(300):

@@ -90,8 +90,10 @@ STOCK_TEST(one_command_ranks_the_field_that_misses_first)
 	script("total_of", (symbol("_end").st_value / PAGE + 2) * PAGE, 4 * PAGE,
 	       "level=2 latency=14");
 	output = run_as_user("hwpmu profile --memory orders");
-	assert_matches(output, "module\n.* 310 +310 +310  orders\\.price +total_price orders\\.c:26 ");
-	assert_matches(output, "% +0\\.0% +[0-9.]+% .* 14 +14 +14  \\[heap] +total_of orders\\.c:42 ");
+	assert_matches(output,
+		       "module\n.* 310 +310 +310  orders\\.price +total_price orders\\.c:26 ");
+	assert_matches(output,
+		       "% +0\\.0% +[0-9.]+% .* 14 +14 +14  \\[heap] +total_of orders\\.c:42 ");
 	assert_matches(output, " rates +total_rate orders\\.c:34 ");
 }
 
@@ -107,10 +109,11 @@ STOCK_TEST(one_command_tells_false_sharing_from_true)
 	script("writer", stats + sizeof(long), 1, contended);
 	script("count_request", symbol("requests").st_value, 1, contended);
 	output = run_as_user("hwpmu profile --memory --table cache-lines counting");
-	assert_matches(output, test_format("from\n.* 120 .* false +0x%" PRIx64 " +stats +2 threads\n"
-					   ".* \\+0 +stats\\.reads +[0-9]+ +reader counting\\.c:24\n"
-					   ".* \\+8 +stats\\.writes +[0-9]+ +writer counting\\.c:31\n"
-					   ".* 120 .* true +0x%" PRIx64 " +requests +2 threads\n"
-					   ".* \\+0 +requests +[0-9]+, [0-9]+ +count_request ",
-					   stats, symbol("requests").st_value));
+	assert_matches(output,
+		       test_format("from\n.* 120 .* false +0x%" PRIx64 " +stats +2 threads\n"
+				   ".* \\+0 +stats\\.reads +[0-9]+ +reader counting\\.c:24\n"
+				   ".* \\+8 +stats\\.writes +[0-9]+ +writer counting\\.c:31\n"
+				   ".* 120 .* true +0x%" PRIx64 " +requests +2 threads\n"
+				   ".* \\+0 +requests +[0-9]+, [0-9]+ +count_request ",
+				   stats, symbol("requests").st_value));
 }

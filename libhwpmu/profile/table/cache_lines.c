@@ -249,8 +249,7 @@ static bool add_lines(struct builder *builder)
 	size_t count = builder->touches.count;
 
 	for (size_t first = 0, end; first < count; first = end) {
-		for (end = first;
-		     end < count && touches[end].line == touches[first].line;)
+		for (end = first; end < count && touches[end].line == touches[first].line;)
 			end++;
 		if (!add_line(builder, touches + first, end - first))
 			return false;

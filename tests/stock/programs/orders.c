@@ -1,4 +1,4 @@
-/* A program with a known answer: one field of a large table misses, and all else stays in caches. */
+/* One field of a large table misses, and all else stays in the caches. */
 #include <stdlib.h>
 
 #define ORDERS 65536
