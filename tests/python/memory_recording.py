@@ -59,7 +59,7 @@ class Recording:
         self._records.append(struct.pack("<IHH", kind, misc, 8 + len(body)) + body)
 
     def map(self, start, length, path="//anon", *, offset=0, prot=3, flags=PRIVATE, pid=PID):
-        inode = 0 if path == "//anon" else 77
+        inode = path.stat().st_ino if isinstance(path, Path) else 0 if path == "//anon" else 77
         fixed = struct.pack(
             "<IIQQQIIQQII", pid, pid, start, length, offset, 0, 0, inode, 0, prot, flags
         )
