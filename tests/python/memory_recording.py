@@ -65,6 +65,12 @@ class Recording:
         )
         self._add(10, 2 if prot & 4 else 2 | 1 << 13, fixed + str(path).encode(), pid)
 
+    def fork(self, child, *, ahead):
+        """Its time lies so far ahead of its place, as that of another CPU's record may."""
+        time = self._time + ahead
+        body = struct.pack("<4IQIIQQ", child, PID, child, PID, time, child, child, time, 0)
+        self._records.append(struct.pack("<IHH", 7, 0, 8 + len(body)) + body)
+
     def access(self, kind, tid, address, *, times=1, latency=100, ip=CODE, width=8, pid=PID):
         source, data2, data3 = KINDS[kind]
         latency = latency if data3 & OP_MISSED else 0

@@ -264,6 +264,16 @@ def test_other_addresses_go_by_their_mapping(compile, faults, perf_record, run, 
     assert expected.items() <= by_function(result, "app").items()
 
 
+def test_a_child_has_its_parents_mappings_even_if_the_fork_is_heard_of_first(tmp_path):
+    recording = Recording()
+    recording.fork(77, ahead=2)
+    recording.map(0x10000, 4096)
+    recording.access("ram", 77, 0x10000, times=3, pid=77)
+    stream = hwpmu.replay(recording.save(tmp_path / "perf.data"), order="arrival")
+    (row,) = hwpmu.profile(stream=stream).objects(1)
+    assert (row.object, row.samples) == ("[anonymous]", 3)
+
+
 def test_an_unloaded_librarys_variables_are_gone(compile, faults):
     library = compile("libtable.so", ["char table[8 * PAGE] ALIGNED;"], "-shared", "-fPIC")
     result = faults(compile("app", [UNLOADING], "-ldl"), library, table="accesses")

@@ -97,8 +97,13 @@ STOCK_TEST(one_command_ranks_the_field_that_misses_first)
 	assert_matches(output, " rates +total_rate orders\\.c:34 ");
 }
 
-STOCK_TEST(one_command_tells_false_sharing_from_true)
+STOCK_TEST_EACH(one_command_tells_false_sharing_from_true, 2)
 {
+	static const char *const commands[] = {
+		"hwpmu profile --memory --table cache-lines counting",
+		"hwpmu record --memory -o /tmp/counting.data counting && "
+		"hwpmu report --table cache-lines /tmp/counting.data",
+	};
 	static const char contended[] = "level=3 modified=1 latency=120";
 	const char *output;
 	uint64_t stats;
@@ -108,7 +113,7 @@ STOCK_TEST(one_command_tells_false_sharing_from_true)
 	script("reader", stats, 1, contended);
 	script("writer", stats + sizeof(long), 1, contended);
 	script("count_request", symbol("requests").st_value, 1, contended);
-	output = run_as_user("hwpmu profile --memory --table cache-lines counting");
+	output = run_as_user(commands[_i]);
 	assert_matches(output,
 		       test_format("from\n.* 120 .* false +0x%" PRIx64 " +stats +2 threads\n"
 				   ".* \\+0 +stats\\.reads +[0-9]+ +reader counting\\.c:24\n"

@@ -13,12 +13,9 @@ void hwp_symbols_follow_data(struct hwpmu_symbols *symbols)
 
 bool hwp_data_record(struct hwp_data *data, const struct hwpmu_record *record)
 {
-	/* Most streams have no mappings of data, and then their processes need no history here. */
+	uint32_t kind_of_mapping = record->flags & (HWPMU_RECORD_IS_DATA | HWPMU_RECORD_IS_KERNEL);
 	bool is_wanted =
-		record->kind == HWPMU_RECORD_MAP
-			? (record->flags & (HWPMU_RECORD_IS_DATA | HWPMU_RECORD_IS_KERNEL)) ==
-				  HWPMU_RECORD_IS_DATA
-			: data->spaces.all.count > 0;
+		record->kind != HWPMU_RECORD_MAP || kind_of_mapping == HWPMU_RECORD_IS_DATA;
 
 	return !data->spaces.is_of_data || !is_wanted || hwp_spaces_record(&data->spaces, record);
 }
