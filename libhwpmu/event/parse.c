@@ -142,6 +142,14 @@ HWP_NOINLINE static int add_matching_tracepoints(struct parser *parser, struct p
 	return rc;
 }
 
+static int refuse_table(const char *name, struct hwpmu_error *err)
+{
+	hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT,
+		      "'::' chooses a table in libpfm4, but here the CPU chooses it");
+	hwp_remedy(err, "write %s", strstr(name, "::") + 2);
+	return -EINVAL;
+}
+
 static int add_event(struct parser *parser, char *text, const char *name)
 {
 	struct pieces pieces;
@@ -149,6 +157,9 @@ static int add_event(struct parser *parser, char *text, const char *name)
 
 	if (rc < 0)
 		return rc;
+	if (!pieces.terms && strchr(pieces.head, ':') && !hwp_breakpoint_text(pieces.head) &&
+	    strstr(name, "::"))
+		return refuse_table(name, parser->err);
 	if (pieces.head[hwp_length_before(pieces.head, "*?[")] && strchr(pieces.head, ':') &&
 	    !hwp_breakpoint_text(pieces.head))
 		return add_matching_tracepoints(parser, pieces, name);

@@ -80,6 +80,7 @@ static const struct {
 	{ "inst_retired.any_p.u", HWPMU_REASON_NOT_FOUND, "no event", "inst_retired.any_p" },
 	{ "inst_retired.any_p:z", HWPMU_REASON_BAD_INPUT, "not a modifier", "are u, k" },
 	{ "inst_retired.any_p/mem-loads/", HWPMU_REASON_NOT_FOUND, "mem-loads", "" },
+	{ "spr::INST_RETIRED:ANY", HWPMU_REASON_BAD_INPUT, "'::'", "write INST_RETIRED:ANY" },
 	{ "sched:sched_swich", HWPMU_REASON_NOT_FOUND, "no tracepoint", "sched_switch" },
 };
 
