@@ -90,7 +90,7 @@ describe("the module", function()
     assert.equal(
       "Context Error IbsRegisters LbrLayout catalog_24x7 counters counters_24x7 counters_iommu "
         .. "cqm_group cqm_monitor cqm_survey "
-        .. "doctor encode events find_iommu iommus jit lbr_stack metrics "
+        .. "diff doctor encode events find_events find_iommu iommus jit lbr_stack metrics "
         .. "objects open_ibs open_lbr open_memory open_sampler pmus profile prometheus replay "
         .. "topdown version",
       table.concat(exported, " "))
