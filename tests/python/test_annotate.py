@@ -58,9 +58,9 @@ FAULTS = ["-e", "page-faults:u", "-c", "1"]
 def make(tool, run, perf_record, tmp_path):
     """Builds the program, and records each of its page faults."""
 
-    def build(*flags, text=SOURCE.encode()):
-        (tmp_path / "app.cc").write_bytes(text)
-        run(tool("g++"), "-O1", "-g", *flags, "app.cc", "-o", "app", cwd=tmp_path)
+    def build(*flags, text=None, compiler="g++"):
+        (tmp_path / "app.cc").write_bytes(text or SOURCE.encode())
+        run(tool(compiler), "-O1", "-g", *flags, "app.cc", "-o", "app", cwd=tmp_path)
         perf_record(tmp_path / "perf.data", *FAULTS, tmp_path / "app")
         return tmp_path
 
@@ -182,6 +182,19 @@ def test_a_changed_source_is_not_shown(make, is_backdated):
     assert hottest(rows).source == STORE and "on trust" in rows.caveat
 
 
+@pytest.mark.full
+def test_clangs_checksum_of_a_source_goes_before_its_times(make):
+    folder = make("-gdwarf-5", compiler="clang++")
+    rewrite(folder / "app.cc", SOURCE)
+    rows = profile_of(folder).annotate(FILL)
+    assert hottest(rows).source == STORE and rows.caveat is None
+
+    (folder / "app.cc").write_text("// a new first line\n" + SOURCE)
+    (folder / "app").touch()  # as a later copy would be
+    rows = profile_of(folder).annotate(FILL, source_path=folder)
+    assert hottest(rows).source is None and "checksum" in rows.caveat
+
+
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_changed_binary_is_not_shown(make, run, build_id):
     folder = make(f"-Wl,--build-id={build_id}")
@@ -211,7 +224,7 @@ def test_another_build_in_the_search_path_is_not_taken_for_the_recorded_one(make
     assert [(row.samples, row.assembly, row.source) for row in rows] == [(PAGES, None, None)]
 
 
-def test_a_relative_source_path_is_not_looked_for_in_the_present_folder(make, tmp_path, monkeypatch):
+def test_a_relative_path_is_not_looked_for_in_the_present_folder(make, tmp_path, monkeypatch):
     profile = profile_of(make(f"-fdebug-prefix-map={tmp_path}=."))
     monkeypatch.chdir(tmp_path)
     assert hottest(profile.annotate(FILL)).source is None

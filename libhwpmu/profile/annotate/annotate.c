@@ -82,14 +82,15 @@ static const char *keep(struct annotator *annotator, const char *text)
 	return hwp_pool_intern(&annotator->table->pool, text ? text : "");
 }
 
-static int add_row(struct annotator *annotator, struct hwpmu_instruction_row *row)
+static int add_row(struct annotator *annotator, struct hwpmu_instruction_row *row,
+		   const struct hwp_build_proof *built)
 {
 	const char *source = "";
 	int rc = 0;
 
 	if (row->code.line && *row->code.file)
 		rc = hwp_source_files_line(&annotator->sources, row->code.file, row->code.line,
-					   annotator->binary.built, &source);
+					   built, &source);
 	if (rc < 0)
 		return rc;
 	row->source = keep(annotator, source);
@@ -111,7 +112,7 @@ static int add_sampled_rows(struct annotator *annotator)
 			hwp_costs_row(annotator->table->view, sampled->site, sampled->costs);
 
 		row.code.address = sampled->address;
-		rc = add_row(annotator, &row);
+		rc = add_row(annotator, &row, &annotator->binary.built);
 	}
 	return rc;
 }
@@ -121,9 +122,12 @@ static int add_instruction(struct annotator *annotator, const struct hwp_instruc
 {
 	struct hwpmu_instruction_row row =
 		hwp_costs_row(annotator->table->view, annotator->function->site, costs);
+	struct hwp_build_proof built = { 0 };
 	const struct hwpmu_symbol *symbol;
 	int rc = hwp_reopened_describe(&annotator->binary, instruction->address, true, &symbol);
 
+	if (rc == 0 && symbol)
+		rc = hwp_reopened_proof(&annotator->binary, symbol, &built);
 	if (rc < 0)
 		return rc;
 	row.assembly = instruction->text;
@@ -132,7 +136,7 @@ static int add_instruction(struct annotator *annotator, const struct hwp_instruc
 		symbol && symbol->inlined_into ? keep(annotator, symbol->function) : row.function;
 	row.code.file = keep(annotator, symbol ? symbol->file : NULL);
 	row.code.line = symbol ? symbol->line : 0;
-	return row.code.symbol && row.code.file ? add_row(annotator, &row) : -ENOMEM;
+	return row.code.symbol && row.code.file ? add_row(annotator, &row, &built) : -ENOMEM;
 }
 
 static int add_all_rows(struct annotator *annotator)
@@ -178,7 +182,7 @@ static int read_instructions(struct annotator *annotator)
 		return rc < 0 ? rc : -ERANGE;
 	/* The names may be the recording's own, and the file another build. */
 	if (symbol->start != annotator->function->key.function_address) {
-		annotator->binary.built = (struct hwp_build_times){ 0 };
+		annotator->binary.built = (struct hwp_build_proof){ 0 };
 		return -ESTALE;
 	}
 	if (origin->is_unproven)
@@ -198,7 +202,8 @@ static const char *why_no_instructions(enum hwp_code_kind kind, int rc)
 		return ", at their offsets: the bytes of generated code are not kept";
 	switch (rc) {
 	case -ENODATA:
-		return ": the binary that ran is gone or has changed; put a copy in the search path";
+		return ": the binary that ran is gone or has changed; put a copy in the search "
+		       "path";
 	case -ESTALE:
 		return ": it was changed or removed after it was sampled";
 	case -ERANGE:

@@ -47,7 +47,8 @@ static void unfold_hot(struct hwp_table_row *rows, size_t count, int heat)
 		/* Where samples are few, a single one says little. */
 		bool is_lone = heat == HEAT_EVENTS && rows[i].instruction.samples < 2;
 
-		if (heat_of(&rows[i], heat) >= (is_lone ? most / 2 : fmin(total / HOT_ONE_IN, most)))
+		if (heat_of(&rows[i], heat) >=
+		    (is_lone ? most / 2 : fmin(total / HOT_ONE_IN, most)))
 			unfold(rows, i - HWP_MIN(i, KEPT_BEFORE),
 			       HWP_MIN(i + 1 + KEPT_AFTER, count));
 	}

@@ -112,6 +112,7 @@ int hwp_dwarf_join_split(struct hwp_dwarf *dwarf, const struct hwp_split_unit *s
 struct hwp_source_frame {
 	const char *name; /* as the linker has it, where DWARF says; may be NULL */
 	const char *path[3]; /* the source file's, in parts; those not needed are NULL */
+	const uint8_t *md5; /* of that file's text: 16 bytes, or NULL */
 	uint32_t line;
 };
 

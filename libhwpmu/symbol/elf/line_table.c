@@ -23,6 +23,7 @@ enum extended_opcode {
 enum content {
 	CONTENT_PATH = 1,
 	CONTENT_FOLDER,
+	CONTENT_MD5 = 5,
 };
 
 enum form {
@@ -53,6 +54,7 @@ struct parser {
 struct field {
 	const char *text;
 	uint64_t number;
+	const uint8_t *md5;
 };
 
 static struct field read_field(struct parser *parser, uint64_t form)
@@ -76,9 +78,13 @@ static struct field read_field(struct parser *parser, uint64_t form)
 	case FORM_DATA8:
 		return (struct field){ .number =
 					       hwp_read_number(header, 2U << (form - FORM_DATA2)) };
-	case FORM_DATA16:
+	case FORM_DATA16: {
+		struct hwp_reader part = hwp_read_part(header, 16);
+
+		return (struct field){ .md5 = part.size == 16 ? part.bytes : NULL };
+	}
 	case FORM_BLOCK:
-		hwp_read_part(header, form == FORM_BLOCK ? hwp_read_varint(header, false) : 16);
+		hwp_read_part(header, hwp_read_varint(header, false));
 		return (struct field){ 0 };
 	default:
 		hwp_read_fail(header);
@@ -86,9 +92,9 @@ static struct field read_field(struct parser *parser, uint64_t form)
 	}
 }
 
-static bool add_file(struct parser *parser, const char *name, uint64_t folder)
+static bool add_file(struct parser *parser, const char *name, uint64_t folder, const uint8_t *md5)
 {
-	struct hwp_line_file file = { .name = name };
+	struct hwp_line_file file = { .name = name, .md5 = md5 };
 
 	if (folder && folder < parser->folders.count)
 		file.folder = parser->folders.items[folder];
@@ -117,8 +123,10 @@ static bool read_described_list(struct parser *parser, bool of_files)
 				entry.text = field.text;
 			else if (content == CONTENT_FOLDER)
 				entry.number = field.number;
+			else if (content == CONTENT_MD5)
+				entry.md5 = field.md5;
 		}
-		if (of_files ? !add_file(parser, entry.text, entry.number)
+		if (of_files ? !add_file(parser, entry.text, entry.number, entry.md5)
 			     : !HWP_PUSH(&parser->folders, entry.text))
 			return false;
 	}
@@ -131,13 +139,13 @@ static bool read_plain_lists(struct parser *parser)
 	struct hwp_reader *header = &parser->header;
 	const char *name;
 
-	if (!HWP_PUSH(&parser->folders, NULL) || !add_file(parser, NULL, 0))
+	if (!HWP_PUSH(&parser->folders, NULL) || !add_file(parser, NULL, 0, NULL))
 		return false;
 	while ((name = hwp_read_text(header)) && name[0])
 		if (!HWP_PUSH(&parser->folders, name))
 			return false;
 	while ((name = hwp_read_text(header)) && name[0]) {
-		if (!add_file(parser, name, hwp_read_varint(header, false)))
+		if (!add_file(parser, name, hwp_read_varint(header, false), NULL))
 			return false;
 		/* Its time and its size. */
 		hwp_read_varint(header, false);

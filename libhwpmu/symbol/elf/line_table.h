@@ -22,6 +22,7 @@ struct hwp_line_row {
 struct hwp_line_file {
 	const char *folder; /* NULL for the unit's own */
 	const char *name;
+	const uint8_t *md5; /* of its text: 16 bytes, or NULL */
 };
 
 struct hwp_line_sequence {

@@ -1,5 +1,6 @@
 #include "symbol/listing/binary.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "symbol/resolve/resolver.h"
@@ -110,4 +111,17 @@ int hwp_reopened_describe(struct hwp_reopened *binary, uint64_t address, bool li
 	if (!segment || !segment->executable || offset > HWP_OFFSET_MASK)
 		return 0;
 	return hwp_describe(binary->symbols, hwp_location(binary->module, offset), lines, out);
+}
+
+int hwp_reopened_proof(const struct hwp_reopened *binary, const struct hwpmu_symbol *symbol,
+		       struct hwp_build_proof *out)
+{
+	struct hwp_dwarf *dwarf = binary->module->binary->dwarf;
+	struct hwp_source_frame frames[HWP_MAX_INLINED];
+	int count = dwarf ? hwp_dwarf_frames(dwarf, symbol->address, symbol->start, frames) : 0;
+
+	*out = binary->built;
+	for (size_t i = 0; count > 0 && frames[count - 1].md5 && i < sizeof(out->md5) / 2; i++)
+		snprintf(out->md5 + 2 * i, 3, "%02x", frames[count - 1].md5[i]);
+	return HWP_MIN(count, 0);
 }

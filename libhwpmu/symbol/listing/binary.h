@@ -26,15 +26,16 @@ struct hwp_binary_origin {
 /* For a location that was described. The resolver owns the paths. */
 struct hwp_binary_origin hwp_symbols_origin(const struct hwpmu_symbols *symbols, uint64_t location);
 
-/* A source file that was written or replaced after these times is not what was compiled. */
-struct hwp_build_times {
-	uint64_t written, replaced;
+/* What tells whether a source file is what was compiled. A zeroed one tells nothing. */
+struct hwp_build_proof {
+	uint64_t written, replaced; /* the file was not, after these times */
+	char md5[33]; /* of its text, in hexadecimal; Clang gives it, and GCC does not */
 };
 
 struct hwp_reopened {
 	struct hwpmu_symbols *symbols;
 	struct hwp_module *module;
-	struct hwp_build_times built;
+	struct hwp_build_proof built; /* without a checksum */
 };
 
 /* The calls below give a bare negative errno. */
@@ -46,6 +47,10 @@ void hwp_reopened_close(struct hwp_reopened *binary);
 /* `address` is the binary's own. Leaves `*out` NULL outside its code. */
 int hwp_reopened_describe(struct hwp_reopened *binary, uint64_t address, bool lines,
 			  const struct hwpmu_symbol **out);
+
+/* For the source file of an address that was just described with its lines. */
+int hwp_reopened_proof(const struct hwp_reopened *binary, const struct hwpmu_symbol *symbol,
+		       struct hwp_build_proof *out);
 
 struct hwp_instruction {
 	uint64_t address;

@@ -1,5 +1,6 @@
 #include "symbol/listing/source_files.h"
 
+#include "os/tool.h"
 #include "symbol/resolve/resolver.h"
 #include "text/print.h"
 
@@ -96,68 +97,94 @@ static int read_file(struct hwp_source_file *file, const char *path, struct stat
 	return hwp_is_shortage(rc) ? rc : rc == 0;
 }
 
-/* A file that was moved into place keeps its old time of writing, but not that of its inode. */
-static enum hwp_source_state judge(const struct stat *status, struct hwp_build_times built)
+/* Gives SHOWN or DIFFERENT; or UNCHECKABLE without a checksum, or without the program for it. */
+static int judge_text(const struct hwp_text *text, const struct hwp_build_proof *built)
 {
-	if (!built.replaced)
+	struct hwp_text sum = { 0 };
+	int input, rc;
+
+	if (!built->md5[0])
 		return HWP_SOURCE_FILE_UNCHECKABLE;
-	return hwp_nanoseconds(status->st_mtim) > built.written ||
-			       hwp_nanoseconds(status->st_ctim) > built.replaced
+	input = hwp_sys_memfd("hwpmu-source");
+	rc = input < 0 ? input : hwp_write_all_at(input, text->data, text->length, 0);
+	if (rc == 0)
+		rc = hwp_tool_run((const char *const[]){ "md5sum", NULL }, input, &sum);
+	if (rc == 0 && sum.length)
+		rc = hwp_starts_with(sum.data, built->md5) ? HWP_SOURCE_FILE_SHOWN
+							   : HWP_SOURCE_FILE_DIFFERENT;
+	else if (!hwp_is_shortage(rc))
+		rc = HWP_SOURCE_FILE_UNCHECKABLE;
+	hwp_sys_close(input);
+	hwp_text_free(&sum);
+	return rc;
+}
+
+/* A file that was moved into place keeps its old time of writing, but not that of its inode. */
+static int judge_times(const struct stat *status, const struct hwp_build_proof *built)
+{
+	if (!built->replaced)
+		return HWP_SOURCE_FILE_UNCHECKABLE;
+	return hwp_nanoseconds(status->st_mtim) > built->written ||
+			       hwp_nanoseconds(status->st_ctim) > built->replaced
 		       ? HWP_SOURCE_FILE_CHANGED
 		       : HWP_SOURCE_FILE_SHOWN;
 }
 
-/* Tries ever shorter ends of the path in each folder. */
-static int find_stand_in(const struct hwp_source_files *sources, struct hwp_source_file *file,
-			 const char *path)
+static bool is_shown(const struct hwp_source_file *file)
 {
-	struct hwp_path candidate;
+	return file->state == HWP_SOURCE_FILE_SHOWN || file->state == HWP_SOURCE_FILE_STAND_IN;
+}
+
+/* Leaves the state as it is if there is no such file. */
+static int try_path(struct hwp_source_file *file, const char *path, bool is_trusted,
+		    const struct hwp_build_proof *built)
+{
 	struct stat status;
+	int rc = read_file(file, path, &status);
 
-	for (const char *end = path; end; end = strchr(end, '/')) {
-		end += *end == '/';
-		for (size_t i = 0; i < sources->folders.count; i++) {
-			int rc = read_file(
-				file,
-				hwp_path(&candidate, NULL, "%s/%s", sources->folders.items[i], end),
-				&status);
-
-			if (rc < 0)
-				return rc;
-			if (rc == 0)
-				continue;
-			file->state = HWP_SOURCE_FILE_STAND_IN;
-			file->path = hwp_strdup(candidate.text);
-			return file->path ? 0 : -ENOMEM;
-		}
-	}
-	return 0;
+	if (rc <= 0)
+		return rc;
+	rc = judge_text(&file->text, built);
+	if (rc == HWP_SOURCE_FILE_UNCHECKABLE)
+		rc = is_trusted ? HWP_SOURCE_FILE_STAND_IN : judge_times(&status, built);
+	if (rc < 0)
+		return rc;
+	file->state = rc;
+	hwp_free(file->path);
+	file->path = hwp_strdup(path);
+	return file->path ? 0 : -ENOMEM;
 }
 
 static int load(const struct hwp_source_files *sources, struct hwp_source_file *file,
-		const char *path, struct hwp_build_times built)
+		const char *path, const struct hwp_build_proof *built)
 {
-	struct stat status;
-	/* A relative path is from where the compiler ran, and here it may be another project's. */
-	int rc = path[0] == '/' ? read_file(file, path, &status) : 0;
+	struct hwp_path copy;
+	int rc = 0;
 
-	file->state = rc > 0 ? judge(&status, built) : HWP_SOURCE_FILE_MISSING;
-	if (rc >= 0 && file->state != HWP_SOURCE_FILE_SHOWN)
-		rc = find_stand_in(sources, file, path);
-	if (rc < 0)
-		return rc;
-	if (!file->path && !(file->path = hwp_strdup(path)))
+	file->state = HWP_SOURCE_FILE_MISSING;
+	file->path = hwp_strdup(path);
+	if (!file->path)
 		return -ENOMEM;
-	if (file->state != HWP_SOURCE_FILE_SHOWN && file->state != HWP_SOURCE_FILE_STAND_IN)
-		return 0;
-	return split_lines(file) ? 0 : -ENOMEM;
+	/* A relative path is from where the compiler ran, and here it may be another project's. */
+	if (path[0] == '/')
+		rc = try_path(file, path, false, built);
+	/* Each of the user's folders is tried with ever shorter ends of the path. */
+	for (const char *end = path; end; end = strchr(end, '/')) {
+		end += *end == '/';
+		for (size_t i = 0; rc == 0 && !is_shown(file) && i < sources->folders.count; i++)
+			rc = try_path(
+				file,
+				hwp_path(&copy, NULL, "%s/%s", sources->folders.items[i], end),
+				true, built);
+	}
+	return rc == 0 && is_shown(file) && !split_lines(file) ? -ENOMEM : rc;
 }
 
 int hwp_source_files_line(struct hwp_source_files *sources, const char *path, uint32_t line,
-			  struct hwp_build_times built, const char **out)
+			  const struct hwp_build_proof *built, const char **out)
 {
 	/* One file may be older than one binary, and newer than another. */
-	char *key = hwp_format("%llu %s", (unsigned long long)built.replaced, path);
+	char *key = hwp_format("%llu %s %s", (unsigned long long)built->replaced, built->md5, path);
 	uint32_t id = key ? hwp_intern_string(&sources->paths, key) : HWP_NO_ID;
 	struct hwp_source_file *file;
 	int rc = 0;
@@ -190,6 +217,9 @@ void hwp_source_files_explain(const struct hwp_source_files *sources, struct hwp
 		[HWP_SOURCE_FILE_CHANGED] = { "source not shown, since it changed after the build",
 					      "; if its text is the same, put its folder in the "
 					      "source path" },
+		[HWP_SOURCE_FILE_DIFFERENT] = { "source not shown, since its checksum shows a "
+						"change",
+						"; put the old text in the source path" },
 		[HWP_SOURCE_FILE_UNCHECKABLE] = { "source not shown, since there is no binary to "
 						  "check it against",
 						  "; if it has not changed, put its folder in the "

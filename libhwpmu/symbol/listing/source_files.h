@@ -10,7 +10,8 @@ enum hwp_source_state {
 	HWP_SOURCE_FILE_SHOWN,
 	HWP_SOURCE_FILE_STAND_IN, /* one from the user's folders is shown, on their word */
 	HWP_SOURCE_FILE_MISSING,
-	HWP_SOURCE_FILE_CHANGED,
+	HWP_SOURCE_FILE_CHANGED, /* by its times */
+	HWP_SOURCE_FILE_DIFFERENT, /* by its checksum */
 	HWP_SOURCE_FILE_UNCHECKABLE, /* there is no binary to compare it with */
 	HWP_SOURCE_FILE_STATES,
 };
@@ -27,12 +28,9 @@ int hwp_source_files_open(struct hwp_source_files *sources, const char *folders,
 			  struct hwpmu_error *err);
 void hwp_source_files_close(struct hwp_source_files *sources);
 
-/*
- * The line without the space around it, which `sources` owns; empty if it can't be shown. `built`
- * is zero if unknown. Gives a bare negative errno.
- */
+/* The line without the space around it, which `sources` owns; empty if it can't be shown. */
 int hwp_source_files_line(struct hwp_source_files *sources, const char *path, uint32_t line,
-			  struct hwp_build_times built, const char **out);
+			  const struct hwp_build_proof *built, const char **out);
 
 /* Appends a line for each reason why some files are not shown, or are not sure. */
 void hwp_source_files_explain(const struct hwp_source_files *sources, struct hwp_text *out);

@@ -28,6 +28,7 @@ static void set_place(struct hwp_source_frame *frame, struct hwp_dwarf_unit *uni
 	if (!file || !file->name)
 		return;
 	frame->line = line <= INT32_MAX ? (uint32_t)line : 0;
+	frame->md5 = file->md5;
 	frame->path[2] = file->name;
 	if (file->name[0] == '/')
 		return;
