@@ -9,6 +9,7 @@ from collections import Counter
 import hwpmu
 import pytest
 from command import HWPMU, python
+from workloads import pack, record, sample, write_recording
 
 PAGES = 300
 SOURCE = f"""\
@@ -266,6 +267,16 @@ def test_an_ordinary_user_annotates_a_command(make, ordinary_user, public_path):
     for words in (["fill", *FAULTS], [*FAULTS, "fill"], [*FAULTS, "--"]):
         result = ordinary_user.hwpmu("annotate", *words, public_path / "app")
         assert re.search(rf"^100.0% +{PAGES} ", result.stderr, re.M)
+
+
+def test_generated_code_has_its_sampled_offsets(tmp_path):
+    mapping = pack("IIQQQ", 5, 5, 0x10000, 0x1000, 0) + b"//anon\0\0"
+    samples = [sample(0x10040 + offset, time) for time, offset in enumerate([8, 3, 8], 1)]
+    write_recording(tmp_path / "perf.data", [record(1, mapping), *samples])
+    (tmp_path / "perf-5.map").write_text("10040 20 JS:*hot /app/main.js:1:13\n")
+    rows = profile_of(tmp_path, search_path=tmp_path).annotate("hot")
+    assert [(row.code.address, row.samples) for row in rows] == [(3, 1), (8, 2)]
+    assert "at their offsets" in rows.caveat
 
 
 def test_a_scripts_function_is_sent_to_the_table_of_lines(run, live):

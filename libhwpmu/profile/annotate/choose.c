@@ -64,6 +64,12 @@ static void add_bare_name(struct hwp_text *text, const char *name)
 	}
 }
 
+/* A JIT may put the place after the name, as in "JS:parse /app/main.js:1:13". */
+static void add_first_word(struct hwp_text *text, const char *name)
+{
+	hwp_text_add(text, name, strcspn(name, " "));
+}
+
 static enum fit fit_of_text(const char *text, const char *wanted)
 {
 	size_t length = strlen(text), wanted_length = strlen(wanted);
@@ -100,6 +106,8 @@ static enum fit fit_of_frame(struct chooser *chooser, uint32_t site, uint32_t fr
 	whole = fit_of_text(name, wanted);
 	as_shown = fit_of_text(rewritten(chooser, name, hwp_shorten_name), wanted);
 	bare = fit_of_text(rewritten(chooser, name, add_bare_name), wanted);
+	if (!bare && hwp_report_module_of(report, site)->kind == HWP_CODE_GENERATED)
+		bare = fit_of_text(rewritten(chooser, name, add_first_word), wanted);
 	return HWP_MAX(whole, HWP_MAX(as_shown, bare));
 }
 

@@ -16,13 +16,13 @@ from .sampled import Opener, add_source, check_source, has_target, sampled
 SUGGESTED_ROWS = 10
 USAGE = "%(prog)s [FUNCTION] [options] [-i RECORDING | -p PIDS | -a | [--] COMMAND...]"
 EXAMPLES = """\
-FUNCTION needs no scopes or parameters; without it, the hottest function is shown.
-
 examples:
   hwpmu annotate parse                   from perf.data
   hwpmu annotate parse ./app input.txt   profile a command first
   hwpmu annotate parse --memory ./app    with each instruction's cache misses
   hwpmu annotate -- ./app                its hottest function
+
+FUNCTION needs no scopes or parameters; without it, the hottest function is shown.
 """
 
 SOURCES: dict[str, tuple[str, Opener]] = {
