@@ -15,6 +15,7 @@
 struct hwpmu_error err;
 
 static const uint64_t address = ADDRESS;
+static const char *recording_folder;
 static char recording_path[256];
 static struct hwpmu_context *ctx;
 static struct hwpmu_jit *jit;
@@ -33,7 +34,10 @@ static void save_recording(void)
 		.event_count = 1,
 	};
 
-	snprintf(recording_path, sizeof(recording_path), "%s/perf.data", test_folder());
+	recording_folder = test_folder();
+	snprintf(recording_path, sizeof(recording_path), "%s/perf.data", recording_folder);
+	recording_mmap(&recording, 1, 1, ADDRESS, 4096, 0, "//anon");
+	tree_write(recording_folder, "perf-1.map", "401000 9 generated\n");
 	recording_sample(&recording, 1, 1, ADDRESS);
 	recording_save(&recording, recording_path);
 }
@@ -75,7 +79,7 @@ static struct hwpmu_stream *replay(void)
 
 static int open_profile(void)
 {
-	HWPMU_OPTS(hwpmu_profile_opts, opts, .stream = replay());
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .stream = replay(), .search_path = recording_folder);
 
 	hwpmu_profile_close(profile);
 	return hwpmu_profile_open(NULL, &opts, &profile, &err);
@@ -85,6 +89,12 @@ static int open_table(const struct hwpmu_profile_table_opts *opts, struct hwpmu_
 {
 	*out = NULL;
 	return open_profile() < 0 ? err.code : hwpmu_profile_table_open(profile, opts, out, &err);
+}
+
+static int annotate(const struct hwpmu_annotate_opts *opts, struct hwpmu_profile_table **out)
+{
+	*out = NULL;
+	return open_profile() < 0 ? err.code : hwpmu_profile_annotate(profile, opts, out, &err);
 }
 
 static int save_profile(const struct hwpmu_export_opts *opts)
@@ -166,6 +176,7 @@ OPENS(24x7_catalog_opts, hwpmu_24x7_catalog, hwpmu_24x7_catalog_close,
 OPENS(symbols_opts, hwpmu_symbols, hwpmu_symbols_close,
       hwpmu_symbols_open(replay(), sized, &out, &err))
 OPENS(profile_table_opts, hwpmu_profile_table, hwpmu_profile_table_close, open_table(sized, &out))
+OPENS(annotate_opts, hwpmu_profile_table, hwpmu_profile_table_close, annotate(sized, &out))
 
 CALLS(export_opts, save_profile(sized))
 CALLS(doctor_opts, hwpmu_doctor(ctx, sized, NULL, NULL, &err))
@@ -236,6 +247,7 @@ const struct sized_call sized_calls[] = {
 	GIVEN(profile_opts, .flags = HWPMU_PROFILE_STOPPED, .event = "page-faults"),
 	GIVEN(runtime, .name = "toy", .frames = give_no_frames),
 	GIVEN(profile_table_opts, .limit = 1),
+	GIVEN(annotate_opts, .flags = HWPMU_ANNOTATE_WHOLE, .function = "generated"),
 	GIVEN(export_opts, .format = HWPMU_FORMAT_FOLDED),
 	GIVEN(doctor_opts, .features = HWPMU_FEATURE_TIMER),
 	GIVEN(ibs_registers, IBS_OP_REGISTERS),

@@ -11,7 +11,7 @@ struct sized_call {
 	int (*call)(void *sized);
 };
 
-#define SIZED_CALL_COUNT 35
+#define SIZED_CALL_COUNT 37
 
 extern const struct sized_call sized_calls[SIZED_CALL_COUNT];
 extern struct hwpmu_error err;
