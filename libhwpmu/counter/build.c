@@ -264,12 +264,17 @@ static int check_countable(const struct hwpmu_counters *counters, const struct h
 static bool is_one_too_many(struct hwpmu_counters *counters, const struct hwp_count *count)
 {
 	const struct hwp_group *group = &counters->groups.items[counters->groups.count - 1];
+	bool has_rival = false;
 	struct hwp_attr attr;
-	int fd = open_event(counters, count, -1, &attr);
+	int fd;
 
+	for (size_t i = 0; i < group->length; i++)
+		has_rival |= !counters->members.items[group->first + i].never_competes;
+	if (!has_rival || hwp_event_is_software(count->event))
+		return false;
+	fd = open_event(counters, count, -1, &attr);
 	hwp_sys_close(fd);
-	return fd >= 0 && !hwp_event_is_software(count->event) &&
-	       !counters->members.items[group->first].never_competes;
+	return fd >= 0;
 }
 
 static int refuse_large_group(const struct hwpmu_counters *counters, const struct hwp_event *event,

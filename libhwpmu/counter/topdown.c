@@ -61,10 +61,11 @@ int hwp_render_topdown(const struct hwp_rows *rows, struct hwp_text *text, struc
 {
 	const struct bound *largest = bounds, *unmeasured = NULL;
 	uint32_t worst = HWPMU_STATUS_EXACT;
-	double most = 0;
+	double most = 0, rest = 1;
 
 	for (const struct bound *bound = bounds; bound < bounds + HWP_LENGTH(bounds); bound++) {
 		struct share share = add_up(rows, bound->metric, &worst);
+		double mean = share.count ? share.sum / (double)share.count : 0;
 
 		if (!share.is_named && bound < bounds + REQUIRED) {
 			hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT,
@@ -75,11 +76,17 @@ int hwp_render_topdown(const struct hwp_rows *rows, struct hwp_text *text, struc
 		}
 		if (share.is_named && !share.count)
 			unmeasured = bound;
-		if (share.count && share.sum / (double)share.count > most) {
-			most = share.sum / (double)share.count;
+		/* What the four leave went to the other thread, unless they counted nothing. */
+		if (!share.is_named && most > 0)
+			mean = rest;
+		rest -= mean;
+		if (mean > most) {
+			most = mean;
 			largest = bound;
 		}
 	}
+	if (most <= 0 && !unmeasured)
+		unmeasured = bounds;
 	if (unmeasured) {
 		hwp_text_printf(text, "no verdict, since %s was not measured\n",
 				unmeasured->metric);

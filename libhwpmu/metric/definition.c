@@ -61,12 +61,18 @@ static int define_variant(struct hwp_variant *variant, const char *formula, stru
 	return rc < 0 ? rc : bind_inputs(variant, err);
 }
 
-static int refuse_undefined(const struct hwp_cores *cores, const struct hwp_core *core,
-			    struct hwpmu_error *err)
+HWP_NOINLINE static int refuse_undefined(const struct hwp_cores *cores, const struct hwp_core *core,
+					 struct hwpmu_error *err)
 {
+	struct hwpmu_error no_pmu;
+	bool lacks_pmu = !core->pmu[0] &&
+			 hwp_diagnose_missing(cores->ctx, HWP_UNIT_CORE, &no_pmu) == -ENODEV;
+
 	hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
-		      "no events that give it are known for this CPU (%s%s%s)", cores->cpu_name,
-		      cores->count > 1 ? ", on " : "", cores->count > 1 ? core->pmu : "");
+		      "no events that give it are known for this CPU (%s%s%s)%s%.200s",
+		      cores->cpu_name, cores->count > 1 ? ", on " : "",
+		      cores->count > 1 ? core->pmu : "", lacks_pmu ? "; besides, " : "",
+		      lacks_pmu ? no_pmu.message : "");
 	hwp_remedy(err, HWP_TERM_METRIC_LIST " lists the metrics that it has");
 	return -EOPNOTSUPP;
 }

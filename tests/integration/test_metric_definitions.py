@@ -163,8 +163,9 @@ def pmu_files(name, number, events=(), **files):
 
 
 def x86_machine(root, vendor, family, model, stepping, cores, *, smt=False):
+    cpuinfo = f"vendor_id: {vendor}\ncpu family: {family}\nmodel: {model}\nstepping: {stepping}"
     files = {
-        "proc/cpuinfo": f"vendor_id: {vendor}\ncpu family: {family}\nmodel: {model}\nstepping: {stepping}",
+        "proc/cpuinfo": cpuinfo,
         "sys/devices/system/cpu/online": "0-3",
         "sys/devices/system/cpu/smt/active": int(smt),
     }

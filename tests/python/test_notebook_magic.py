@@ -3,6 +3,7 @@
 import json
 import sys
 
+import hwpmu
 import pytest
 from command import touching
 from pages import Page
@@ -45,6 +46,18 @@ def test_a_cell_is_counted_and_runs_as_any_other(shell, cell):
     assert f"{faults:,}" in shown["text/plain"]
     assert shell.run_cell_magic("hwpmu", "", "[kept * n for n in (7,)]") == [42]
     assert shell.run_cell_magic("hwpmu", "", "kept;") is None
+
+
+def test_a_cell_takes_metrics_and_top_down(shell, cell):
+    _, (shown,) = cell("%%hwpmu -e task-clock,ipc\nsum(range(100_000))")
+    assert [row["unit"] for row in Page(shown["text/html"]).records()] == [
+        "ns",
+        "instructions/cycle",
+    ]
+    has_it = any(metric.topdown and metric.available for metric in hwpmu.metrics())
+    _, displayed = cell("%%hwpmu --topdown\nran_top_down = sum(range(1_000_000))")
+    assert ("ran_top_down" in shell.user_ns) == has_it
+    assert ["bound by" in each["text/plain"] for each in displayed] == [True] * has_it
 
 
 @pytest.mark.parametrize("exception", [ZeroDivisionError, KeyboardInterrupt])

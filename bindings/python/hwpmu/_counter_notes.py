@@ -8,10 +8,18 @@ from typing import Any
 from ._counters import Counters, counters
 from ._reading import Value
 
+TOPDOWN = ("frontend_bound", "backend_bound", "bad_speculation", "retiring")
 
-def open_counters(events: Sequence[str] | None, **target: Any) -> tuple[Counters, list[str]]:
+
+def open_counters(
+    events: Sequence[str] | None, *, topdown: bool = False, **target: Any
+) -> tuple[Counters, list[str]]:
     """Counters of these events, or else of the usual ones, with notes on those that are refused."""
-    opened = counters(events or (), skip_refused=True, usual_metrics=not events, **target)
+    names = [*(events or ()), *(TOPDOWN if topdown else ())]
+    opened = counters(names, skip_refused=True, usual_metrics=not names, **target)
+    if topdown and (refused := [why for name, why in opened.refusals.items() if name in TOPDOWN]):
+        opened.close()
+        raise refused[0]
     alike: dict[tuple[str, str], list[str]] = {}
     for name, error in opened.refusals.items():
         alike.setdefault((error._cause, error.remedy), []).append(name)

@@ -17,6 +17,7 @@
 #define CONTROL_KERNEL BIT(17)
 #define CONTROL_INTERRUPT BIT(20)
 #define CONTROL_ENABLE BIT(22)
+#define CONTROL_EVENT (GENMASK_ULL(35, 32) | GENMASK_ULL(15, 0))
 #define DEBUG_LBR_ENABLE BIT(6)
 #define FROM_MISPREDICTED BIT_ULL(63)
 #define TO_RETIRED (BIT_ULL(63) | BIT_ULL(62))
@@ -77,6 +78,15 @@ static struct core *advanced(void)
 		core->count[i] &= MODEL_COUNTER_MASK;
 	}
 	return core;
+}
+
+static void core_count(u64 config, u64 events)
+{
+	struct core *core = advanced();
+
+	for (int i = 0; i < COUNTERS; i++)
+		if (is_running(core, i) && (core->control[i] & CONTROL_EVENT) == config)
+			core->count[i] += events;
 }
 
 static bool access_counter(unsigned int offset, u64 *value, bool write)
@@ -157,4 +167,5 @@ const struct model_unit amd_core_unit = {
 	.msr = core_msr,
 	.rdpmc = core_rdpmc,
 	.tick = core_tick,
+	.count = core_count,
 };

@@ -25,6 +25,7 @@
 #define RDPMC_METRICS BIT(29)
 #define RDPMC_FIXED BIT(30)
 #define SELECT_ENABLE BIT(22)
+#define SELECT_EVENT (GENMASK(31, 23) | BIT(18) | GENMASK(15, 0))
 #define STATUS_PEBS BIT_ULL(62)
 /* PEBS format 4 with registers and the baseline, and full-width writes. */
 #define CAPABILITIES 0x64c0
@@ -125,6 +126,16 @@ static struct core *advanced(void)
 	return core;
 }
 
+static void core_count(u64 config, u64 events)
+{
+	struct core *core = advanced();
+
+	for (int i = 0; i < GENERAL; i++)
+		if ((mode_of(core, i) & (KERNEL | USER)) &&
+		    (core->select[i] & SELECT_EVENT) == config)
+			core->count[i] += events;
+}
+
 static bool access_count(unsigned int i, u64 *value, bool write)
 {
 	struct core *core = advanced();
@@ -212,4 +223,5 @@ const struct model_unit intel_core_unit = {
 	.msr = core_msr,
 	.rdpmc = core_rdpmc,
 	.tick = core_tick,
+	.count = core_count,
 };

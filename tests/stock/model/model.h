@@ -54,6 +54,8 @@ struct model_unit {
 	bool (*rdpmc)(u32 counter, u64 *value);
 	/* Runs on each CPU every tick_us, with the interrupted context. True raises an NMI. */
 	bool (*tick)(struct pt_regs *regs);
+	/* So many events of this encoding happen, for the counters that are set to it. */
+	void (*count)(u64 config, u64 events);
 	/* A test begins; the knobs are back at their defaults. */
 	void (*reset)(void);
 };

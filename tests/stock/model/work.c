@@ -20,6 +20,21 @@ MODEL_KNOB(branches, 0);
 MODEL_KNOB(branch_misses, 0);
 MODEL_KNOB(other_events, 0);
 
+/* `raw_events` makes so many events of the encoding `raw_config` happen at once, on this CPU. */
+MODEL_KNOB(raw_config, 0);
+
+static int count_raw_events(u64 events)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	for_each_model_unit(unit, count)
+		unit->count(model_get(&model_raw_config, NULL), events);
+	local_irq_restore(flags);
+	return 0;
+}
+MODEL_COMMAND(raw_events, count_raw_events);
+
 /* Loads go through the lines of data_size bytes at `data`; without that, to the stack. */
 MODEL_KNOB(data, 0);
 MODEL_KNOB(data_size, LINE_BYTES);

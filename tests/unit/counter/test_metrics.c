@@ -455,6 +455,18 @@ TEST_EACH(the_verdict_names_the_largest_share_and_what_to_run, LENGTH(bounds))
 	ASSERT_CONTAINS(verdict(counters), bounds[_i].advice);
 }
 
+TEST(slots_that_the_four_shares_leave_went_to_the_other_thread)
+{
+	struct hwpmu_counters *counters = started(zen4(), TOPDOWN, ON_THREAD);
+
+	set_rate(false, CYCLES, 1000);
+	fake_perf_pass(FAKE_SECOND);
+	ASSERT_CONTAINS(verdict(counters), "no verdict");
+	set_rate(false, 0xc1, 4800);
+	fake_perf_pass(FAKE_SECOND);
+	ASSERT_CONTAINS(verdict(counters), "other thread, which takes 60%");
+}
+
 TEST(a_verdict_needs_all_four_shares)
 {
 	struct hwpmu_reading *reading = reading_of(started(zen4(), "backend_bound", ON_THREAD));
@@ -480,6 +492,52 @@ TEST_EACH(a_listed_metric_and_its_events_open, 2)
 	struct hwpmu_context *ctx = _i ? alder_lake() : zen4();
 
 	ck_assert_int_eq(hwpmu_metric_iter(ctx, open_its_events, ctx, &err), _i ? 17 : 20);
+}
+
+static int count_by_encoding(struct fake_event *event)
+{
+	event->per_second =
+		config_of(event) == CYCLES ? 40000 : 1000 + 2 * (config_of(event) % 997);
+	if (is_on_small_core(event))
+		event->per_second *= 3;
+	event->share = event->attr.type == HWP_TYPE_SOFTWARE ? 1 : 0.5;
+	return 0;
+}
+
+static double value_in(struct hwpmu_context *ctx, const char *events, size_t index)
+{
+	struct hwpmu_counters *counters = started(ctx, events, ON_THREAD);
+
+	fake_perf_pass(FAKE_SECOND);
+	return value_at(counters, index).value;
+}
+
+TEST_EACH(a_value_does_not_depend_on_what_else_is_counted, 2)
+{
+	static const char *const names[] = {
+		"ipc",		"cycles",	  "instructions", "faults",   "l1d_miss_rate",
+		"l2_miss_rate", "dtlb_miss_rate", "itlb_mpki",	  "retiring", "bad_speculation",
+		"rc2"
+	};
+	struct hwpmu_context *ctx = _i ? alder_lake() : zen4();
+
+	fake_perf.on_open = count_by_encoding;
+	for (size_t i = 0; i < LENGTH(names); i++) {
+		double alone = value_in(ctx, names[i], 0);
+
+		ck_assert_double_gt(alone, 0);
+		for (size_t other = 0; other < LENGTH(names); other++) {
+			const char *a = names[i], *b = names[other],
+				   *c = names[(i + other) % LENGTH(names)];
+
+			ck_assert_double_eq_tol(value_in(ctx, test_format("%s,%s,%s", b, c, a), 2),
+						alone, 1e-9);
+			ck_assert_double_eq_tol(
+				value_in(ctx, test_format("%s,{%s,%s}", a, b, c), 0), alone, 1e-9);
+			ck_assert_double_eq_tol(
+				value_in(ctx, test_format("{%s,%s},%s", b, a, c), 1), alone, 1e-9);
+		}
+	}
 }
 
 static int ignore(const struct hwpmu_metric *metric, void *unused)

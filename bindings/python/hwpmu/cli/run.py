@@ -9,8 +9,8 @@ import select
 import shlex
 import signal
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from .._presenting import printable
 from .child import Child
@@ -22,6 +22,9 @@ PATIENCE_SECONDS = 1.0
 # Often enough for the counters to keep up with the programs that a parallel build starts.
 ATTENDING_SECONDS = 0.02
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+# Gives the seconds until its next call, or None to end a measurement that has no command.
+Tick = Callable[[], float | None]
 
 
 def pids_of(args: argparse.Namespace) -> list[int]:
@@ -92,7 +95,10 @@ class Run:
         return self._child.usage if self._child and self._args.command else None
 
     def wait(
-        self, attend: Callable[[], object] | None = None, finish: Callable[[], object] | None = None
+        self,
+        attend: Callable[[], object] | None = None,
+        finish: Callable[[], object] | None = None,
+        tick: Tick | None = None,
     ) -> None:
         """Returns when the target ends, the time is up, or the user has had enough.
 
@@ -102,23 +108,33 @@ class Run:
         if not self._args.command and not self._args.pid:
             attend = None
         if self._child:
+            if tick:
+                tick()
             self._child.release()
-            self._wait_for_command(self._child, attend)
+            self._wait_for_command(self._child, attend, tick)
         else:
-            self._watch(start, attend)
+            self._watch(start, attend, tick)
         self.seconds = time.monotonic() - start
         if finish:
             finish()
         if self._child:
             self._child.reap()
 
-    def _wait_for_command(self, child: Child, attend: Callable[[], object] | None) -> None:
+    def _wait_for_command(
+        self, child: Child, attend: Callable[[], object] | None, tick: Tick | None
+    ) -> None:
         """Draws no progress, since the terminal is the command's."""
         heard_at = math.inf
         may_kill = False
         step = ATTENDING_SECONDS if attend else PATIENCE_SECONDS
         while not child.has_ended():
-            received = signal.sigtimedwait({*self._stops, signal.SIGCHLD}, step)
+            due = tick() if tick else step
+            if due is None and not self._args.command:
+                child.send(signal.SIGKILL)
+                child.status = 0
+                return
+            timeout = step if due is None else min(step, due)
+            received = signal.sigtimedwait({*self._stops, signal.SIGCHLD}, timeout)
             if attend:
                 attend()
             if received and received.si_signo in self._stops:
@@ -133,14 +149,15 @@ class Run:
                 tell("hwpmu: the command is still running; press Ctrl-C again to kill it")
         self.interrupted |= bool(self._stops & signal.sigpending())
 
-    def _watch(self, start: float, attend: Callable[[], object] | None) -> None:
+    def _watch(self, start: float, attend: Callable[[], object] | None, tick: Tick | None) -> None:
         duration = self._args.duration or math.inf
         with Progress() as progress, contextlib.ExitStack() as stack:
             processes = [stack.enter_context(_Process(pid)) for pid in pids_of(self._args)]
             while (left := start + duration - time.monotonic()) > 0:
-                if processes and all(process.has_ended() for process in processes):
+                due = tick() if tick else left
+                if due is None or (processes and all(each.has_ended() for each in processes)):
                     return
-                received = signal.sigtimedwait(self._stops, min(left, TICK_SECONDS))
+                received = signal.sigtimedwait(self._stops, min(left, due, TICK_SECONDS))
                 # After Ctrl-Z and fg, some Pythons return a record of no signal.
                 if received and received.si_signo in self._stops:
                     self.interrupted = True
@@ -148,7 +165,8 @@ class Run:
                 if attend:
                     attend()
                 done = 1 - left / duration if self._args.duration else None
-                progress.update("Measuring", done, "Ctrl-C stops and shows the result")
+                if not tick:
+                    progress.update("Measuring", done, "Ctrl-C stops and shows the result")
 
 
 def _sent_to_whole_job(received: signal.struct_siginfo) -> bool:
@@ -180,31 +198,55 @@ class _Process:
         return bool(poll.poll(0))
 
 
-def _raise_limit_on_files() -> None:
+@contextlib.contextmanager
+def _raised_limit_on_files() -> Iterator[None]:
     """Events take a descriptor for each thread and CPU."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(OSError, ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    yield
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+class Held(NamedTuple):
+    """The signals that end a measurement, and the mask from before they were held back."""
+
+    stops: set[int]
+    mask: Iterable[int]
 
 
 @contextlib.contextmanager
-def running(args: argparse.Namespace, divert: bool) -> Iterator[Run]:
+def holding_stops() -> Iterator[Held]:
     """Holds signals back meanwhile, so that none can lose a measurement."""
     # What nohup or a shell has us ignore stays ignored.
     stops: set[int] = {stop for stop in STOP_SIGNALS if signal.getsignal(stop) != signal.SIG_IGN}
     # If it were ignored, the kernel would discard the command's exit status.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*stops, signal.SIGCHLD})
-    child = None
     try:
-        command = args.command or args.timer
-        child = Child(command, mask, divert) if command else None
-        # After the fork, so that the command keeps the limit that it was given.
-        _raise_limit_on_files()
-        yield Run(args, child, stops)
+        yield Held(stops, mask)
     finally:
-        if child:
-            child.close()
         while signal.sigtimedwait(stops, 0):
             pass
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextlib.contextmanager
+def one_run(args: argparse.Namespace, divert: bool, held: Held) -> Iterator[Run]:
+    command = args.command or args.timer
+    child = Child(command, held.mask, divert) if command else None
+    try:
+        # After the fork, so that the command keeps the limit that it was given.
+        with _raised_limit_on_files():
+            yield Run(args, child, held.stops)
+    finally:
+        if child:
+            child.close()
+
+
+@contextlib.contextmanager
+def running(args: argparse.Namespace, divert: bool) -> Iterator[Run]:
+    """The only run of a verb."""
+    with holding_stops() as held, one_run(args, divert, held) as run:
+        yield run

@@ -1,27 +1,78 @@
 """`hwpmu stat`."""
 
-from argparse import Namespace
+import re
+import signal
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable
 from contextlib import suppress
 
-from .._counter_notes import causes, open_counters
+from .._counter_notes import open_counters
 from .._counters import Counters
 from .._error import Error
-from .._presenting import aligned, number, printable, trust
-from .._reading import Reading, Row, prometheus
-from .arguments import JSON_SUFFIX, Once, Parser, Verb, add_target
+from .arguments import Once, Parser, Verb, add_target
 from .failure import Failure, UsageError
-from .output import check_writable, show, tell, to_json, write_file
-from .run import Run, running
-from .values import not_empty
+from .output import check_writable, show, tell, write_file
+from .run import Run, holding_stops, one_run
+from .stat_intervals import Intervals
+from .stat_results import Count, format_of, render
+from .values import duration, not_empty, whole_number
+
+SHORTEST_INTERVAL = 0.01
+
+
+def _interval(text: str) -> float:
+    """A bare number is of milliseconds, as for perf."""
+    seconds = duration(text + "ms" if re.fullmatch(r"\s*[\d.]+", text) else text)
+    if seconds < SHORTEST_INTERVAL:
+        raise ArgumentTypeError(f"'{text}' is less than 10 ms; for seconds, write such as 1s")
+    return seconds
+
+
+def _separator(text: str) -> str:
+    text = "\t" if text == "\\t" else text
+    if not text or '"' in text or not text.replace("\t", "").isprintable() or text.isalnum():
+        raise ArgumentTypeError(f"'{text}' can't stand between fields; write such as -x, or -x';'")
+    return text
 
 
 def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "-e",
         "--event",
+        "-M",
+        "--metrics",
         action="append",
         type=not_empty,
-        help="events in perf's syntax, split by commas; may be repeated",
+        help="events in perf's syntax and metrics, such as ipc, split by commas; may be repeated",
+    )
+    parser.add_argument(
+        "--topdown", action="store_true", help="say what bounds the work, and what to run next"
+    )
+    times = parser.add_mutually_exclusive_group()
+    times.add_argument(
+        "-r",
+        "--repeat",
+        action=Once,
+        type=whole_number(1, 10**6),
+        metavar="N",
+        help="measure this many runs, and give the mean and its spread",
+    )
+    times.add_argument(
+        "-I",
+        "--interval",
+        "--interval-print",
+        action=Once,
+        type=_interval,
+        metavar="MS",
+        help="give the counts of each interval of so many milliseconds, or of such as 2s",
+    )
+    parser.add_argument(
+        "-x",
+        "--field-separator",
+        action=Once,
+        type=_separator,
+        metavar="SEP",
+        help="give CSV with perf's columns, split by this",
     )
     parser.add_argument("--prometheus", action="store_true", help="give Prometheus's text format")
     parser.add_argument(
@@ -35,26 +86,68 @@ def _add_flags(parser: Parser) -> None:
     add_target(parser)
 
 
-def stat(args: Namespace) -> int:
-    if args.json and args.prometheus:
-        raise UsageError("--json and --prometheus are two formats", "Give only one.")
+def _check_flags(args: Namespace) -> None:
+    formats = {"--json": args.json, "--prometheus": args.prometheus, "-x": args.field_separator}
+    given = [flag for flag, value in formats.items() if value]
+    if given[1:]:
+        raise UsageError(f"{given[0]} and {given[1]} are two formats", "Give only one.")
+    if args.prometheus and (args.repeat or args.interval):
+        raise UsageError(
+            "Prometheus's format holds one reading, so it takes no -r or -I", "Use --json or -x."
+        )
+    if args.repeat and not (args.command or args.timer or args.duration):
+        raise UsageError("-r repeats a run that ends by itself", "Give a command or --duration.")
     if args.output:
         check_writable(args.output)
-    is_for_programs = args.json or args.prometheus
-    with running(args, divert=is_for_programs and not args.output) as run:
-        counters, notes = open_counters(args.event, **run.target)
-        if not args.command:
-            counters.start()
-        run.wait(attend=lambda: _attend(counters), finish=counters.stop)
-        text = _render(args, run, counters.read(), counters.refusals, notes)
-        counters.close()
-        if args.output:
-            _keep(args.output, text)
-        elif args.command and not is_for_programs:
-            tell("\n" + text)
-        else:
-            show(text)
+
+
+def stat(args: Namespace) -> int:
+    _check_flags(args)
+    divert = format_of(args) in ("json", "prometheus") and not args.output
+    counts: list[Count] = []
+    with holding_stops() as held:
+        while len(counts) < (args.repeat or 1):
+            try:
+                with one_run(args, divert, held) as run:
+                    count = _count(args, run)
+            except (Error, Failure):
+                # As when the command has removed itself, or the process has ended.
+                if counts and not args.json:
+                    _deliver(args, render(args, counts))
+                raise
+            # A run that was cut short would pull the mean down.
+            if counts and run.interrupted:
+                counts[-1].run.interrupted = True
+            else:
+                counts.append(count)
+            if run.interrupted or held.stops & signal.sigpending():
+                break
+        if not args.interval:
+            _deliver(args, render(args, counts))
+    if run.interrupted:
         return run.status
+    return next((count.run.status for count in counts if count.run.status), 0)
+
+
+def _count(args: Namespace, run: Run) -> Count:
+    counters, notes = open_counters(args.event, topdown=args.topdown, **run.target)
+    if args.interval:
+        with Intervals(args, run, counters, notes, _stream_of(args)) as intervals:
+            _measure(args, run, counters, intervals.tick)
+            count = intervals.finish()
+    else:
+        _measure(args, run, counters, None)
+        count = Count(run, counters.read(), counters.refusals, notes)
+    counters.close()
+    return count
+
+
+def _measure(
+    args: Namespace, run: Run, counters: Counters, tick: Callable[[], float | None] | None
+) -> None:
+    if not args.command:
+        counters.start()
+    run.wait(attend=lambda: _attend(counters), finish=counters.stop, tick=tick)
 
 
 def _attend(counters: Counters) -> None:
@@ -63,53 +156,22 @@ def _attend(counters: Counters) -> None:
         counters.totals()
 
 
-def _keep(path: str, text: str) -> None:
+def _stream_of(args: Namespace) -> Callable[[str], object]:
+    """A measured command keeps the standard output, and CSV goes where perf's does."""
+    form = format_of(args)
+    return tell if form == "csv" or (form == "table" and args.command) else show
+
+
+def _deliver(args: Namespace, text: str) -> None:
+    if not args.output:
+        is_after_command = args.command and format_of(args) == "table"
+        _stream_of(args)("\n" + text if is_after_command else text)
+        return
     try:
-        write_file(path, text)
+        write_file(args.output, text)
     except Failure:
         tell(text)
         raise
 
 
-def _render(
-    args: Namespace, run: Run, reading: Reading, refusals: dict[str, Error], notes: list[str]
-) -> str:
-    totals = [row for row in reading if not row.part]
-    notes = [
-        *notes,
-        *causes(((row.name, row.value) for row in totals), refusals),
-    ]
-    if run.usage and any(row.value.status == "partial" for row in totals):
-        notes.append(
-            f"the scheduler's accounts give the command {run.usage.ru_utime:.3f} s in user space "
-            f"and {run.usage.ru_stime:.3f} s in the kernel"
-        )
-    if args.json or (not args.prometheus and (args.output or "").lower().endswith(JSON_SUFFIX)):
-        refused = {
-            name: {"reason": why.reason, "message": why.message, "remedy": why.remedy}
-            for name, why in refusals.items()
-        }
-        return to_json({**run.facts(), "notes": notes, "refused": refused, "rows": reading.rows})
-    note_lines = "".join(f"note: {printable(note)}\n" for note in notes)
-    if args.prometheus:
-        tell(note_lines)
-        return prometheus(reading)
-    rows = [_cells(row, run.seconds) for row in totals]
-    table = aligned([["event", "count", "", "rate", "", "status"], *rows], right={1, 3})
-    return f"{run.heading}\n\n{table}" + (f"\n{note_lines}" if notes else "")
-
-
-def _cells(row: Row, seconds: float) -> list[str]:
-    value, unit = row.value.value, row.value.unit
-    if value is None:
-        return [row.name, "-", "", "-", "", trust(row.value)]
-    if row.gauge:
-        amounts = [number(value), unit, "", ""]
-    elif row.name.startswith(("task-clock", "cpu-clock")) and unit == "ns":
-        amounts = [f"{value / 1e6:,.2f}", "ms", f"{value / 1e9 / seconds:.3f}", "CPUs"]
-    else:
-        amounts = [number(value), unit, number(value / seconds), f"{unit}/s"]
-    return [row.name, *amounts, trust(row.value)]
-
-
-VERB = Verb("stat", "count events", _add_flags, stat)
+VERB = Verb("stat", "count events and metrics", _add_flags, stat)

@@ -18,6 +18,7 @@ from .._counters import Counters
 from .._error import Error
 from .._profile import Profile, profile
 from .._ranking import Ranking
+from .._reading import topdown
 from ._markup import Html, block, join, notes
 from ._rankings import PROFILE_ROWS, profile_html, ranking_html
 from ._values import values_html
@@ -41,7 +42,10 @@ def build_parser() -> Parser:
         allow_abbrev=False,
     )
     parser.add_argument("verb", nargs="?", choices=("stat", "profile"), default="stat")
-    parser.add_argument("-e", "--event", action="append", help="events in perf's syntax")
+    parser.add_argument(
+        "-e", "--event", action="append", help="events in perf's syntax, and metrics"
+    )
+    parser.add_argument("--topdown", action="store_true", help="say what bounds the cell's work")
     parser.add_argument("--into", metavar="NAME", help="keep the result in this variable")
     group = parser.add_argument_group("profile only")
     group.add_argument("-F", "--frequency", type=int, metavar="HZ", help="samples a second")
@@ -65,6 +69,8 @@ def parse(line: str) -> argparse.Namespace:
         raise UsageError(f"can't read the options: {error}") from None
     if args.into is not None and not args.into.isidentifier():
         raise UsageError(f"--into takes a variable's name, not {args.into!r}")
+    if args.topdown and args.verb != "stat":
+        raise UsageError("--topdown is for counting: write %%hwpmu stat")
     for name in PROFILE_ONLY:
         value = getattr(args, name.replace("-", "_"))
         if args.verb == "stat" and value is not None and value is not False:
@@ -154,6 +160,8 @@ def shown(result: Counters | Profile, args: argparse.Namespace, remarks: list[st
         totals = result.totals()
         text = "\n".join(f"{name}: {value}" for name, value in totals.items())
         content = join([values_html(totals), notes(causes(totals.items(), result.refusals))])
+        if args.topdown:
+            remarks = [topdown(result.read()), *remarks]
     elif args.objects and result.summary().data_samples:
         ranking = result.objects(rows)
         text, content = repr(ranking), join([ranking_html(ranking), notes(result.notes)])
@@ -173,7 +181,7 @@ def measure_cell(shell: Any, line: str, cell: str) -> object:
     result: Counters | Profile
     with without_traceback():
         if args.verb == "stat":
-            result, remarks = open_counters(args.event)
+            result, remarks = open_counters(args.event, topdown=args.topdown)
         else:
             result, remarks = open_profile(args, shell), []
     try:
