@@ -74,8 +74,8 @@ def test_ctrl_c_ends_the_repeats_and_leaves_the_cut_run_out(tmp_path):
 def test_runs_that_were_measured_survive_one_that_cannot_start(run, tmp_path):
     (tmp_path / "app").write_text('#!/bin/sh\nrm "$0"\n')
     (tmp_path / "app").chmod(0o755)
-    result = stat(run, "-r", 3, "-e", "faults", "./app", cwd=tmp_path, status=127)
-    assert "1 run" in result.stderr
+    result = stat(run, "-r", 3, "-e", "faults", "--json", "./app", cwd=tmp_path, status=127)
+    assert len(json.loads(result.stdout)["runs"]) == 1
     assert "can't run './app'" in result.stderr
 
 

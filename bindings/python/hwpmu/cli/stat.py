@@ -110,11 +110,11 @@ def stat(args: Namespace) -> int:
             try:
                 with one_run(args, divert, held) as run:
                     count = _count(args, run)
-            except (Error, Failure):
-                # As when the command has removed itself, or the process has ended.
-                if counts and not args.json:
-                    _deliver(args, render(args, counts))
-                raise
+            except Error as error:
+                refusal = Failure(error.message, error.remedy, error.reason)
+                raise _after_earlier_runs(args, counts, refusal) from None
+            except Failure as failure:
+                raise _after_earlier_runs(args, counts, failure) from None
             # A run that was cut short would pull the mean down.
             if counts and run.interrupted:
                 counts[-1].run.interrupted = True
@@ -127,6 +127,14 @@ def stat(args: Namespace) -> int:
     if run.interrupted:
         return run.status
     return next((count.run.status for count in counts if count.run.status), 0)
+
+
+def _after_earlier_runs(args: Namespace, counts: list[Count], failure: Failure) -> Failure:
+    """They are still given if the command has removed itself, or the process has ended."""
+    if counts:
+        _deliver(args, render(args, counts))
+        failure.is_after_result = not args.output
+    return failure
 
 
 def _count(args: Namespace, run: Run) -> Count:
