@@ -427,7 +427,8 @@ HWPMU_API int hwpmu_profile_stop(struct hwpmu_profile *profile, struct hwpmu_err
 
 /**
  * Goes on sampling, and adds to what is there. It does nothing if the profile is running.
- * @return 0, -EINVAL for a recording or a snapshot, or the error of starting.
+ * @return 0, -EINVAL for a recording or a snapshot, the error of starting, or one that has ended
+ *the writing of `record`.
  */
 HWPMU_API int hwpmu_profile_start(struct hwpmu_profile *profile, struct hwpmu_error *err);
 

@@ -252,6 +252,17 @@ def test_an_earlier_recording_outlasts_a_failed_run(run, tmp_path):
     assert (tmp_path / "perf.data.old").read_bytes() == first
 
 
+def test_a_recorder_that_cannot_write_stops_by_itself(run):
+    done = run(*HWPMU, "record", "-p", os.getpid(), "-o", "/dev/full", status=1, timeout=PATIENCE)
+    assert "can't write /dev/full" in done.stderr
+
+
+def test_a_program_that_never_stops_its_profile_leaves_a_whole_file(script, tmp_path):
+    path = tmp_path / "perf.data"
+    script("import hwpmu, sys; p = hwpmu.profile(record=sys.argv[1]); sum(range(10**7))", path)
+    assert read(path).samples and not read(path).summary().truncated
+
+
 def test_a_file_whose_folder_is_closed_is_overwritten(ordinary_user, public_path):
     path = public_path / "perf.data"
     path.write_text("old")

@@ -119,8 +119,9 @@ static int start(struct hwp_session *session, struct hwpmu_error *err)
 	if (!session->stream)
 		return hwp_fail(err, -EINVAL, HWPMU_REASON_BAD_STATE,
 				"the profile has no live stream to start");
-	if (session->is_running)
-		return 0;
+	rc = session->recorder ? hwp_recorder_check(session->recorder, err) : 0;
+	if (rc < 0 || session->is_running)
+		return rc;
 	/* Or our threads would take the caller's begun period with them: see live/spawners.c. */
 	shield = hwp_perf_open_dummy(0);
 	hwp_symbols_pause(session->collector.symbols, false);

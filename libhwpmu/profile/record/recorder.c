@@ -13,6 +13,7 @@ struct hwp_recorder {
 	struct hwp_places places;
 	struct hwp_text message, part, aux;
 	struct hwpmu_error failure; /* if its code is set */
+	atomic_bool has_failed; /* so `failure` changes no more */
 	bool has_begun; /* false while the target's exec is awaited, which may never come */
 	uint32_t flags;
 	uint64_t began_ns, other_samples;
@@ -289,18 +290,24 @@ void hwp_recorder_set_totals(struct hwp_recorder *recorder, const struct hwp_acc
 	pthread_mutex_unlock(&recorder->lock);
 }
 
+int hwp_recorder_check(struct hwp_recorder *recorder, struct hwpmu_error *err)
+{
+	return atomic_load(&recorder->has_failed) ? hwp_error_copy(err, &recorder->failure) : 0;
+}
+
 void hwp_recorder_checkpoint(struct hwp_recorder *recorder)
 {
 	bool has_new_totals;
 
-	if (!recorder->has_begun || recorder->failure.code)
-		return;
 	pthread_mutex_lock(&recorder->lock);
 	has_new_totals = recorder->has_new_totals;
 	pthread_mutex_unlock(&recorder->lock);
-	if (has_new_totals)
-		tell_totals(recorder, false);
-	hwp_transcript_show(recorder->transcript, false, &recorder->failure);
+	if (recorder->has_begun && !recorder->failure.code) {
+		if (has_new_totals)
+			tell_totals(recorder, false);
+		hwp_transcript_show(recorder->transcript, false, &recorder->failure);
+	}
+	atomic_store(&recorder->has_failed, recorder->failure.code != 0);
 }
 
 void hwp_recorder_settle(struct hwp_recorder *recorder)
@@ -319,7 +326,8 @@ static void put_notes(struct hwp_recorder *recorder, const struct hwp_intern *no
 		put_text(recorder, HWP_LABEL_NOTE, hwp_intern_key(notes, id));
 	for (size_t i = 0; (note = hwpmu_symbols_note(recorder->collector->symbols, i)); i++) {
 		put_text(recorder, HWP_LABEL_NOTE_ON_NAMES, note);
-		put_text(recorder, HWP_LABEL_STRIPPED, hwp_symbols_stripped_in(recorder->collector->symbols, note));
+		put_text(recorder, HWP_LABEL_STRIPPED,
+			 hwp_symbols_stripped_in(recorder->collector->symbols, note));
 	}
 	for (size_t i = 0; i < on_threads->notes.count; i++)
 		put_text(recorder, HWP_LABEL_NOTE_ON_THREADS,
@@ -341,5 +349,6 @@ int hwp_recorder_finish(struct hwp_recorder *recorder, uint32_t flags,
 		tell_totals(recorder, true);
 		hwp_transcript_show(recorder->transcript, true, &recorder->failure);
 	}
-	return recorder->failure.code ? hwp_error_copy(err, &recorder->failure) : 0;
+	atomic_store(&recorder->has_failed, recorder->failure.code != 0);
+	return hwp_recorder_check(recorder, err);
 }

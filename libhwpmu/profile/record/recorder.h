@@ -24,6 +24,9 @@ void hwp_recorder_add_record(struct hwp_recorder *recorder, const struct hwpmu_r
 /* Gives the totals that the next of the calls below writes. Safe from any thread. */
 void hwp_recorder_set_totals(struct hwp_recorder *recorder, const struct hwp_account *account);
 
+/* The failure that a checkpoint has found, or 0. Safe from any thread. */
+int hwp_recorder_check(struct hwp_recorder *recorder, struct hwpmu_error *err);
+
 /* Puts all so far where it outlasts the process. */
 void hwp_recorder_checkpoint(struct hwp_recorder *recorder);
 

@@ -58,7 +58,7 @@ enum {
 	X(REGION, "region") /* outermost first */                                            \
 	X(NOTE, "note")                                                                      \
 	X(NOTE_ON_NAMES, "note_on_names")                                                    \
-	X(STRIPPED, "stripped") /* the binary that the note before it is about */ \
+	X(STRIPPED, "stripped") /* the binary that the note before it is about */            \
 	X(NOTE_ON_THREADS, "note_on_threads") /* replaces those of earlier totals */         \
 	X(OBJECT, "object")                                                                  \
 	X(OBJECT_MODULE, "object_module")                                                    \

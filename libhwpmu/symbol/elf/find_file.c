@@ -143,9 +143,13 @@ static void try_own_vdso(struct search *search)
 	/* A 32-bit process has another vDSO than a 64-bit one. */
 	bool same_width =
 		(search->region.start > UINT32_MAX) == (sizeof(void *) > sizeof(uint32_t));
-	bool is_same = same_width && hwp_provenance_is_local(search->symbols);
+	int is_same = same_width ? hwp_is_running_kernel(search->symbols) : 0;
 
-	judge(search, hwp_elf_inspect_vdso(search->out), is_same ? PROOF_NONE : PROOF_IMPOSSIBLE);
+	if (is_same < 0)
+		search->rc = is_same;
+	else
+		judge(search, hwp_elf_inspect_vdso(search->out),
+		      is_same ? PROOF_NONE : PROOF_IMPOSSIBLE);
 }
 
 static void try_files(struct search *search)

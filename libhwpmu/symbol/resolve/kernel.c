@@ -18,8 +18,7 @@ void hwp_kernel_record(struct hwp_kernel *kernel, const struct hwpmu_record *rec
 	memcpy(kernel->build_id.bytes, record->build_id, kernel->build_id.size);
 }
 
-/* 1 if the samples come from the same build of the kernel as the one that is running. */
-static int is_running_kernel(struct hwpmu_symbols *symbols)
+int hwp_is_running_kernel(struct hwpmu_symbols *symbols)
 {
 	struct hwp_build_id recorded = symbols->kernel.build_id, running;
 	int rc;
@@ -72,7 +71,7 @@ static int load(struct hwpmu_symbols *symbols)
 		return rc;
 	if (symbols->kallsyms)
 		return read_table(symbols, symbols->kallsyms);
-	rc = is_running_kernel(symbols);
+	rc = hwp_is_running_kernel(symbols);
 	if (rc > 0)
 		return read_table(symbols, hwp_path(&path, symbols->ctx, "/proc/kallsyms"));
 	if (rc < 0)

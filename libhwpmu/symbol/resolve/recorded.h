@@ -14,7 +14,7 @@ struct hwp_recorded_module {
 
 /* recording.c, for the live one. */
 
-struct hwp_recorded_module hwp_module_to_record(const struct hwpmu_module *module);
+struct hwp_recorded_module hwp_module_to_record(const struct hwpmu_module *info);
 
 /* Saves most calls below their search. A zeroed one is empty. */
 struct hwp_address_cache {

@@ -385,6 +385,8 @@ void hwp_binary_free(struct hwp_binary *binary);
 /* kernel.c */
 
 void hwp_kernel_record(struct hwp_kernel *kernel, const struct hwpmu_record *record);
+/* 1 if the samples come from the same build of the kernel as the one that is running. */
+int hwp_is_running_kernel(struct hwpmu_symbols *symbols);
 int hwp_kernel_find(struct hwpmu_symbols *symbols, uint64_t address,
 		    const struct hwp_function **out);
 

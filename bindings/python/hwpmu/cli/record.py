@@ -42,6 +42,7 @@ def record(args: Namespace) -> int:
     earlier = _identity(path)
     with running(args, divert=args.json or takes_output) as run, ExitStack() as stack:
         samples = stack.enter_context(closing(start_profile(args, run.target, stack, path)))
+        run.check = samples.start
         run.wait()
         with showing_progress("Looking up names"):
             samples.stop()

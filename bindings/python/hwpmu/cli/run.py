@@ -41,6 +41,8 @@ class Run:
         self._stops = stops
         self.seconds = 0.0
         self.interrupted = False
+        # Without a command, a wait calls this now and then. It raises if there is no use going on.
+        self.check: Callable[[], object] = lambda: None
 
     @property
     def target(self) -> dict[str, Any]:
@@ -164,6 +166,7 @@ class Run:
                     return
                 if attend:
                     attend()
+                self.check()
                 done = 1 - left / duration if self._args.duration else None
                 if not tick:
                     progress.update("Measuring", done, "Ctrl-C stops and shows the result")
