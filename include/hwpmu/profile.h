@@ -75,7 +75,6 @@ struct hwpmu_profile_opts {
 	const char *kallsyms; /**< A copy of the recorded machine's /proc/kallsyms. */
 	/** Gives an interpreter's frames for live samples. It is copied. */
 	const struct hwpmu_runtime *runtime;
-	const void *reserved; /**< NULL. */
 	/**
 	 * A perf.data file to write as well, with the stacks and their names. It is complete after
 	 * each stop. Only its owner may read it, and a file that is there gets the suffix ".old".

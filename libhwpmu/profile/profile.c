@@ -87,8 +87,6 @@ static int read_opts(struct hwpmu_profile_opts *opts, const struct hwpmu_profile
 	if (rc == 0)
 		rc = hwp_check_flags("flags", opts->flags, KNOWN_FLAGS, err);
 	if (rc == 0)
-		rc = hwp_check_flags("reserved", (uintptr_t)opts->reserved, 0, err);
-	if (rc == 0)
 		rc = check_wall(opts, err);
 	if (rc < 0)
 		return rc;

@@ -16,7 +16,7 @@ def read_structs():
     expand = ["cc", "-E", "-P", f"-I{ROOT}/include", ROOT / "include/hwpmu/hwpmu.h"]
     code = subprocess.check_output(expand, text=True)
     return {
-        name: re.findall(r"(\w+)(?:\[\d+\])?;", body)
+        name: re.findall(r"(\w+)(?:\[[^]]+\])?;", body)
         for name, body in re.findall(r"^struct (hwpmu_\w+) \{(.*?)\};", code, re.M | re.S)
     }
 
