@@ -9,7 +9,7 @@ description = {
   summary = "Performance-monitoring hardware from inside your own process",
   detailed = [[
     Counters, samples and profiles for Lua 5.4 and LuaJIT, with AMD IBS, branch records, cache
-    monitoring, AMD IOMMU counters and POWER 24x7 counters. The C library is built into the module.
+    monitoring, IOMMU counters and POWER 24x7 counters. The C library is built into the module.
   ]],
   license = "MIT",
   labels = { "linux", "profiling" },

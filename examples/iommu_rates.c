@@ -1,4 +1,4 @@
-/* Prints the traffic and the miss rates of a machine's AMD IOMMUs, once a second. */
+/* Prints the traffic and the miss rates of a machine's IOMMUs, once a second. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

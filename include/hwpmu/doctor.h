@@ -19,7 +19,7 @@ enum hwpmu_feature {
 	HWPMU_FEATURE_LBR = 1 << 3, /**< "lbr": hwpmu_open_lbr(). */
 	HWPMU_FEATURE_MEMORY = 1 << 4, /**< "memory": hwpmu_open_memory(). */
 	HWPMU_FEATURE_CQM = 1 << 5, /**< "cqm": cache monitoring. */
-	HWPMU_FEATURE_IOMMU = 1 << 6, /**< "iommu": the AMD IOMMU's counters. */
+	HWPMU_FEATURE_IOMMU = 1 << 6, /**< "iommu": the IOMMU's counters. */
 	HWPMU_FEATURE_24X7 = 1 << 7, /**< "24x7": POWER's 24x7 counters. */
 	HWPMU_FEATURE_MODULE = 1 << 8, /**< "module": the hwpmu kernel module. */
 };

@@ -1,6 +1,6 @@
 /**
  * @file
- * The counters of AMD IOMMUs.
+ * The counters of AMD's and Intel's IOMMUs.
  */
 #ifndef HWPMU_IOMMU_H
 #define HWPMU_IOMMU_H
@@ -14,7 +14,7 @@ extern "C" {
 /** One IOMMU. Its events are listed by hwpmu_event_iter() with its name. */
 struct hwpmu_iommu {
 	uint32_t size; /**< The size of this struct; the caller's to set for hwpmu_iommu_find(). */
-	uint32_t number; /**< The N of `amd_iommu_N`; numbers can have gaps. */
+	uint32_t number; /**< The N of `amd_iommu_N` or `dmarN`; numbers can have gaps. */
 	uint32_t cpu; /**< The CPU that its events are opened on. */
 	uint32_t simulated; /**< 1 for a simulated unit. */
 	char name[64]; /**< Its PMU, such as "amd_iommu_0". */
@@ -31,9 +31,11 @@ struct hwpmu_iommu_opts {
 	uint32_t size; /**< The size of this struct. */
 	uint32_t flags; /**< Zero. */
 	/**
-	 * Events and metrics, separated by commas; by default mem_trans_total, tlb_miss_rate and
-	 * dte_miss_rate. The metrics are X_hits, X_misses, X_hit_rate and X_miss_rate, where X is
-	 * tlb, dte (the device table) or int_dte (the same for interrupts).
+	 * Events and metrics, separated by commas; by default mem_trans_total (on Intel,
+	 * iommu_requests), tlb_miss_rate and dte_miss_rate, as far as the IOMMUs have their events.
+	 * The metrics are X_hits, X_misses, X_hit_rate and X_miss_rate, where X is
+	 * tlb, dte (the device table), int_dte (the same for interrupts, on AMD) or pasid (on
+	 * Intel).
 	 */
 	const char *events;
 	const char *iommu; /**< One IOMMU, by name or number; by default all, or the device's. */
@@ -41,7 +43,8 @@ struct hwpmu_iommu_opts {
 	/**
 	 * Count only what matches, as in "pasid=5,domid=0x20,domid_mask=0xfff0". The fields are
 	 * devid, pasid and domid; one without its mask must match in every bit. Linux
-	 * compares only 16 bits of a PASID, so a wider one is refused.
+	 * compares only 16 bits of a PASID, so a wider one is refused. Intel's take only devid and
+	 * domid, without masks.
 	 */
 	const char *filter;
 	const char *name; /**< Any text, which every row carries as the label "group". */
@@ -60,7 +63,7 @@ HWPMU_API int hwpmu_iommu_iter(struct hwpmu_context *ctx, hwpmu_iommu_fn fn, voi
  * @param device A PCI address, such as "0000:41:00.0" or "41:00.0", a network interface or a disk.
  * @param[out] out Filled in, up to the size that the caller set.
  * @param[out] err Optional.
- * @return 0, -ENOENT for no such device, or -ENODEV if no AMD IOMMU with counters serves it.
+ * @return 0, -ENOENT for no such device, or -ENODEV if no IOMMU with counters serves it.
  */
 HWPMU_API int hwpmu_iommu_find(struct hwpmu_context *ctx, const char *device,
 			       struct hwpmu_iommu *out, struct hwpmu_error *err);

@@ -12,13 +12,20 @@ int hwp_fail_cause(struct hwpmu_error *err, int code, struct hwp_cause cause)
 	return code;
 }
 
-int hwp_diagnose_unit(const struct hwpmu_context *ctx, const struct hwp_unit *unit,
-		      struct hwpmu_error *err)
+static int diagnose(const struct hwpmu_context *ctx,
+		    struct hwp_cause (*why_missing)(const struct hwp_host *),
+		    struct hwpmu_error *err)
 {
 	struct hwp_host host;
 	int rc = hwp_host_read(ctx, &host, err);
 
-	return rc < 0 ? rc : hwp_fail_cause(err, -ENODEV, unit->why_missing(&host));
+	return rc < 0 ? rc : hwp_fail_cause(err, -ENODEV, why_missing(&host));
+}
+
+int hwp_diagnose_unit(const struct hwpmu_context *ctx, const struct hwp_unit *unit,
+		      struct hwpmu_error *err)
+{
+	return diagnose(ctx, unit->why_missing, err);
 }
 
 bool hwp_lacks_core_pmu(const struct hwpmu_context *ctx)
@@ -60,7 +67,10 @@ int hwp_diagnose_missing_pmu(const struct hwpmu_context *ctx, const char *pmu,
 			if (asks_for(driver, pmu) &&
 			    (unit == HWP_UNIT_CORE ? hwp_lacks_core_pmu(ctx)
 						   : lacks_driver(ctx, driver)))
-				return hwp_diagnose_missing(ctx, unit, err);
+				return diagnose(ctx,
+						driver->why_missing ? driver->why_missing
+								    : hwp_units[unit]->why_missing,
+						err);
 		}
 	}
 	return 0;

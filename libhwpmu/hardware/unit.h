@@ -28,7 +28,8 @@ enum hwp_quirk {
 	HWP_QUIRK_CORE = 1 << 0,
 	/* Every CPU sees the same counts, even where an old kernel gives it no cpumask. */
 	HWP_QUIRK_SHARED = 1 << 1,
-	/* Reading a running event counts some of it twice. */
+	/* Reading a running event counts some of it twice, or a group's members at different times.
+	 */
 	HWP_QUIRK_READ_STOPPED = 1 << 2,
 	/* The first read after a start includes what was counted while it was stopped. */
 	HWP_QUIRK_COUNTS_WHILE_STOPPED = 1 << 3,
@@ -78,6 +79,8 @@ struct hwp_driver {
 	/* Optional: why the stock driver would accept an event and count something else. */
 	struct hwp_cause (*why_miscounted)(const struct hwpmu_context *ctx, const char *pmu,
 					   const struct hwp_attr *attr);
+	/* Optional, where vendors differ: used in place of the unit's when this PMU is named. */
+	struct hwp_cause (*why_missing)(const struct hwp_host *host);
 };
 
 #define HWP_MAX_UNIT_DRIVERS 2

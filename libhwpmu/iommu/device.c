@@ -87,10 +87,12 @@ static int find_named(const struct hwpmu_context *ctx, const char *name, struct 
 	return -ENODEV;
 }
 
-/* Gives the digits of "ivhdN", which are those of its PMU. */
-static int find_unit(const struct hwpmu_context *ctx, const char *address, char *number,
+/* Gives the digits of "ivhdN" or "dmarN", which are those of its PMU. */
+static int find_unit(const struct hwp_iommus *iommus, const char *address, char *number,
 		     size_t size, struct hwpmu_error *err)
 {
+	const struct hwp_iommu_vendor *vendor = iommus->vendor;
+	const struct hwpmu_context *ctx = iommus->items->ctx;
 	struct hwp_path path, target;
 	struct stat status;
 	const char *unit;
@@ -110,11 +112,11 @@ static int find_unit(const struct hwpmu_context *ctx, const char *address, char 
 		return hwp_fail_system(err, rc, "can't read %s", path.text);
 	unit = strrchr(target.text, '/');
 	unit = unit ? unit + 1 : target.text;
-	if (!hwp_starts_with(unit, "ivhd"))
+	if (!hwp_starts_with(unit, vendor->device_prefix))
 		return hwp_fail(err, -ENODEV, HWPMU_REASON_OTHER_VENDOR,
-				"the PCI device %s is served by %s, which is not an AMD IOMMU",
-				address, unit);
-	hwp_copy_string(number, size, unit + strlen("ivhd"));
+				"the PCI device %s is served by %s, which is not an %s IOMMU",
+				address, unit, vendor->name);
+	hwp_copy_string(number, size, unit + strlen(vendor->device_prefix));
 	return 0;
 }
 
@@ -135,7 +137,7 @@ int hwp_iommus_select_device(struct hwp_iommus *iommus, const char *device, stru
 	snprintf(text, sizeof(text), "%04" PRIx32 ":%02" PRIx8 ":%02" PRIx8 ".%" PRIx8,
 		 (uint32_t)address.segment, (uint8_t)address.bus, (uint8_t)address.slot,
 		 (uint8_t)address.function);
-	rc = find_unit(ctx, text, number, sizeof(number), err);
+	rc = find_unit(iommus, text, number, sizeof(number), err);
 	if (rc < 0)
 		return rc;
 	/* The module's simulated units serve no real device. */

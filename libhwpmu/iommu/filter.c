@@ -6,8 +6,9 @@
 
 #define MAX_FILTER 512
 
-static const char value_names[HWP_IOMMU_MATCHES][8] = { "devid", "pasid", "domid" };
-static const char mask_names[HWP_IOMMU_MATCHES][12] = { "devid_mask", "pasid_mask", "domid_mask" };
+const char *const hwp_iommu_value_names[HWP_IOMMU_MATCHES] = { "devid", "pasid", "domid" };
+const char *const hwp_iommu_mask_names[HWP_IOMMU_MATCHES] = { "devid_mask", "pasid_mask",
+							      "domid_mask" };
 
 static int set_once(const char *name, const char *text, bool *is_set, uint64_t *out,
 		    struct hwpmu_error *err)
@@ -31,9 +32,9 @@ static int parse_term(char *term, struct hwp_iommu_filter *filter, struct hwpmu_
 	for (size_t i = 0; i < HWP_IOMMU_MATCHES; i++) {
 		struct hwp_iommu_match *match = &filter->matches[i];
 
-		if (hwp_equal_nocase(term, value_names[i]))
+		if (hwp_equal_nocase(term, hwp_iommu_value_names[i]))
 			return set_once(term, value, &match->has_value, &match->value, err);
-		if (hwp_equal_nocase(term, mask_names[i]))
+		if (hwp_equal_nocase(term, hwp_iommu_mask_names[i]))
 			return set_once(term, value, &match->has_mask, &match->mask, err);
 	}
 	hwp_error_set(err, -EINVAL, HWPMU_REASON_BAD_INPUT, "the filter has no field '%s'", term);
@@ -55,32 +56,18 @@ int hwp_iommu_filter_parse(const char *text, struct hwp_iommu_filter *out, struc
 	return rc;
 }
 
-static int apply_match(const struct hwp_iommu_match *match, size_t kind, const struct hwp_pmu *pmu,
-		       struct hwp_attr *attr, struct hwpmu_error *err)
-{
-	struct hwp_field field = { 0 };
-	int rc;
-
-	if (!match->has_value)
-		return hwp_fail_input(err, "the filter has %s but no %s", mask_names[kind],
-				      value_names[kind]);
-	rc = hwp_pmu_set(pmu, value_names[kind], match->value, attr, err);
-	if (rc == 0)
-		rc = hwp_pmu_field(pmu, mask_names[kind], &field, err);
-	if (rc < 0)
-		return rc;
-	/* The bits that are set in a mask are taken to be those compared. */
-	return hwp_pmu_set(pmu, mask_names[kind],
-			   match->has_mask ? match->mask : hwp_field_max(&field), attr, err);
-}
-
-int hwp_iommu_filter_apply(const struct hwp_iommu_filter *filter, const struct hwp_pmu *pmu,
+int hwp_iommu_filter_apply(const struct hwp_iommu_vendor *vendor,
+			   const struct hwp_iommu_filter *filter, const struct hwp_pmu *pmu,
 			   struct hwp_attr *attr, struct hwpmu_error *err)
 {
 	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && i < HWP_IOMMU_MATCHES; i++)
-		if (filter->matches[i].has_value || filter->matches[i].has_mask)
-			rc = apply_match(&filter->matches[i], i, pmu, attr, err);
+	for (size_t i = 0; rc == 0 && i < HWP_IOMMU_MATCHES; i++) {
+		if (filter->matches[i].has_value)
+			rc = vendor->apply_match(&filter->matches[i], i, pmu, attr, err);
+		else if (filter->matches[i].has_mask)
+			rc = hwp_fail_input(err, "the filter has %s but no %s",
+					    hwp_iommu_mask_names[i], hwp_iommu_value_names[i]);
+	}
 	return rc;
 }

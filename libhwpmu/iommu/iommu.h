@@ -12,9 +12,10 @@ struct hwp_iommus {
 	struct hwp_pmu *items;
 	size_t count;
 	size_t capacity;
+	const struct hwp_iommu_vendor *vendor;
 };
 
-/* The stock driver's IOMMUs, or else the module's; at least one. Always HWP_ARRAY_FREE() it. */
+/* A stock driver's IOMMUs, or else the module's; at least one. Always HWP_ARRAY_FREE() it. */
 int hwp_iommus_list(const struct hwpmu_context *ctx, struct hwp_iommus *out,
 		    struct hwpmu_error *err);
 /* Leaves the one of this name or number. */
@@ -41,8 +42,12 @@ struct hwp_iommu_filter {
 	} matches[HWP_IOMMU_MATCHES];
 };
 
+extern const char *const hwp_iommu_value_names[HWP_IOMMU_MATCHES];
+extern const char *const hwp_iommu_mask_names[HWP_IOMMU_MATCHES];
+
 int hwp_iommu_filter_parse(const char *text, struct hwp_iommu_filter *out, struct hwpmu_error *err);
-int hwp_iommu_filter_apply(const struct hwp_iommu_filter *filter, const struct hwp_pmu *pmu,
+int hwp_iommu_filter_apply(const struct hwp_iommu_vendor *vendor,
+			   const struct hwp_iommu_filter *filter, const struct hwp_pmu *pmu,
 			   struct hwp_attr *attr, struct hwpmu_error *err);
 
 struct hwp_iommu_metric {
@@ -51,11 +56,30 @@ struct hwp_iommu_metric {
 	const char *formula; /* of events and other metrics */
 };
 
+struct hwp_iommu_vendor {
+	const char *name;
+	const struct hwp_driver *driver;
+	const char *device_prefix; /* of its entries in /sys/class/iommu */
+	const char *requests; /* the event that counts every translation */
+	const struct hwp_iommu_metric *metrics;
+	size_t metric_count;
+	/* If set, two events whose names differ only in these must count at the same times. */
+	const char *paired_endings[2];
+	/* The match has a value. */
+	int (*apply_match)(const struct hwp_iommu_match *match, size_t kind,
+			   const struct hwp_pmu *pmu, struct hwp_attr *attr,
+			   struct hwpmu_error *err);
+};
+
+extern const struct hwp_iommu_vendor hwp_iommu_amd, hwp_iommu_intel;
+
 /* NULL if the name is no metric's. */
-const struct hwp_iommu_metric *hwp_iommu_metric_find(const char *name);
+const struct hwp_iommu_metric *hwp_iommu_metric_find(const struct hwp_iommu_vendor *vendor,
+						     const char *name);
 /* The inputs of `out` are events. Free it after a failure too. */
-int hwp_iommu_metric_compile(const struct hwp_iommu_metric *metric, struct hwp_formula *out,
+int hwp_iommu_metric_compile(const struct hwp_iommu_vendor *vendor,
+			     const struct hwp_iommu_metric *metric, struct hwp_formula *out,
 			     struct hwpmu_error *err);
-void hwp_iommu_metric_offer(struct hwp_suggest *suggest);
+void hwp_iommu_metric_offer(const struct hwp_iommu_vendor *vendor, struct hwp_suggest *suggest);
 
 #endif

@@ -9,8 +9,14 @@ int hwp_iommus_list(const struct hwpmu_context *ctx, struct hwp_iommus *out,
 		    struct hwpmu_error *err)
 {
 	struct hwp_names names;
-	int rc = hwp_pmu_of_driver(ctx, hwp_unit_iommu.drivers, &names, err);
+	int rc = hwp_pmu_of_driver(ctx, hwp_iommu_intel.driver, &names, err);
 
+	/* AMD's come last, since the module's simulated units imitate them. */
+	out->vendor = names.count ? &hwp_iommu_intel : &hwp_iommu_amd;
+	if (rc == 0 && !names.count) {
+		hwp_names_free(&names);
+		rc = hwp_pmu_of_driver(ctx, hwp_iommu_amd.driver, &names, err);
+	}
 	if (rc == 0 && !names.count)
 		rc = hwp_diagnose_missing(ctx, HWP_UNIT_IOMMU, err);
 	if (rc == 0 && !HWP_RESERVE(out, names.count))

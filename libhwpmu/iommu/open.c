@@ -1,4 +1,5 @@
 /* Opening events and metrics on IOMMUs. */
+#include <stdio.h>
 #include <string.h>
 
 #include "core/opts.h"
@@ -6,12 +7,12 @@
 #include "counter/counters.h"
 #include "iommu/iommu.h"
 
-#define DEFAULT_EVENTS "mem_trans_total,tlb_miss_rate,dte_miss_rate"
 #define MAX_VALUES 128
 #define NAME_SIZE 64
 
 struct name {
 	char text[NAME_SIZE];
+	bool awaits_opening; /* an event, and no metric */
 };
 
 struct opener {
@@ -32,7 +33,7 @@ static int index_of(const struct opener *opener, const char *name)
 
 static int add_name(struct opener *opener, const char *text, struct hwpmu_error *err)
 {
-	struct name name;
+	struct name name = { 0 };
 
 	if (!hwp_copy_string(name.text, sizeof(name.text), text) ||
 	    opener->names.count == MAX_VALUES)
@@ -59,14 +60,55 @@ static int list_named(struct opener *opener, const char *events, struct hwpmu_er
 	return rc;
 }
 
-static int refuse_event(const struct hwp_pmu *pmu, const char *name, struct hwpmu_error *err)
+/* 1 if every unit has the event, else 0. */
+static int all_have(const struct opener *opener, const char *name, struct hwpmu_error *err)
+{
+	char definition[256];
+	int rc = 1;
+
+	for (size_t i = 0; rc > 0 && i < opener->iommus.count; i++)
+		rc = hwp_pmu_read(&opener->iommus.items[i], "events", name, definition,
+				  sizeof(definition), err);
+	return rc;
+}
+
+static int list_if_countable(struct opener *opener, const char *name, struct hwpmu_error *err)
+{
+	const struct hwp_iommu_vendor *vendor = opener->iommus.vendor;
+	const struct hwp_iommu_metric *metric = hwp_iommu_metric_find(vendor, name);
+	struct hwp_formula formula = { 0 };
+	int rc = metric ? hwp_iommu_metric_compile(vendor, metric, &formula, err)
+			: all_have(opener, name, err);
+
+	if (metric && rc == 0)
+		rc = 1;
+	for (size_t i = 0; rc > 0 && i < formula.inputs.count; i++)
+		rc = all_have(opener, formula.inputs.items[i], err);
+	hwp_formula_free(&formula);
+	return rc > 0 ? add_name(opener, name, err) : rc;
+}
+
+/* Intel's IOMMUs each say which events they have. */
+static int list_defaults(struct opener *opener, struct hwpmu_error *err)
+{
+	const char *const names[] = { opener->iommus.vendor->requests, "tlb_miss_rate",
+				      "dte_miss_rate" };
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < HWP_LENGTH(names); i++)
+		rc = list_if_countable(opener, names[i], err);
+	return rc < 0 || opener->names.count ? rc : add_name(opener, names[0], err);
+}
+
+static int refuse_event(const struct opener *opener, const struct hwp_pmu *pmu, const char *name,
+			struct hwpmu_error *err)
 {
 	struct hwp_suggest suggest = { .wanted = name };
 
 	hwp_error_set(err, -ENOENT, HWPMU_REASON_NOT_FOUND, "%s has no event or metric '%s'",
 		      pmu->name, name);
 	hwp_pmu_offer(pmu, "events", &suggest);
-	hwp_iommu_metric_offer(&suggest);
+	hwp_iommu_metric_offer(opener->iommus.vendor, &suggest);
 	if (!hwp_suggest_remedy(&suggest, err))
 		hwp_remedy(err, "its events are in " HWP_PMU_FOLDER "/%s/events", pmu->name);
 	hwp_suggest_commas(name, err);
@@ -82,31 +124,73 @@ static int encode(const struct opener *opener, const struct hwp_pmu *pmu, const 
 	hwp_copy_string(spelling, sizeof(spelling), name);
 	rc = hwp_pmu_find(pmu, "events", spelling, definition, sizeof(definition), err);
 	if (rc <= 0)
-		return rc < 0 ? rc : refuse_event(pmu, name, err);
+		return rc < 0 ? rc : refuse_event(opener, pmu, name, err);
 	hwp_pmu_event(pmu, spelling, out);
 	rc = hwp_pmu_apply(pmu, spelling, out, err);
-	return rc < 0 ? rc : hwp_iommu_filter_apply(&opener->filter, pmu, &out->attr, err);
+	return rc < 0 ? rc
+		      : hwp_iommu_filter_apply(opener->iommus.vendor, &opener->filter, pmu,
+					       &out->attr, err);
 }
 
-/* Each event is a group of its own: a group larger than the unit would open, and never run. */
-static int add_event(struct opener *opener, const char *name, struct hwpmu_error *err)
+static int add_total(struct opener *opener, struct name *name, struct hwpmu_error *err)
 {
 	struct hwp_event event;
-	struct hwp_count count = { .event = &event, .place.pid = -1 };
+	int rc = encode(opener, opener->iommus.items, name->text, &event, err);
+
+	name->awaits_opening = true;
+	return rc < 0 ? rc : hwp_counters_add_total(opener->counters, &event, opener->scope, err);
+}
+
+/* The index of the event that must count together with this one, or -1. */
+static int partner_of(const struct opener *opener, const char *name)
+{
+	const char *const *endings = opener->iommus.vendor->paired_endings;
+	const char *ending = strrchr(name, '_');
+	char partner[NAME_SIZE + 16];
+
+	for (size_t i = 0; ending && endings[0] && i < 2; i++) {
+		snprintf(partner, sizeof(partner), "%.*s%s", (int)(ending - name), name,
+			 endings[!i]);
+		if (hwp_equal_nocase(ending, endings[i]))
+			return index_of(opener, partner);
+	}
+	return -1;
+}
+
+static int open_event(struct opener *opener, int index, size_t unit, bool joins_group,
+		      struct hwpmu_error *err)
+{
+	struct name *name = &opener->names.items[index];
+	struct hwp_event event;
+	struct hwp_count count = { .event = &event,
+				   .place.pid = -1,
+				   .total = index,
+				   .part = (int)unit,
+				   .joins_group = joins_group };
+	struct hwpmu_iommu iommu;
+	int rc = encode(opener, &opener->iommus.items[unit], name->text, &event, err);
+
+	hwp_iommu_describe(&opener->iommus.items[unit], &iommu);
+	count.place.cpu = (int)iommu.cpu;
+	name->awaits_opening = false;
+	return rc < 0 ? rc : hwp_counters_add_event(opener->counters, &count, err);
+}
+
+/* No group is more than a pair: one that is larger than the unit would open, and never run. */
+static int open_events(struct opener *opener, struct hwpmu_error *err)
+{
 	int rc = 0;
 
-	for (size_t i = 0; rc >= 0 && i < opener->iommus.count; i++) {
-		struct hwpmu_iommu iommu;
+	for (size_t i = 0; rc >= 0 && i < opener->names.count; i++) {
+		int partner = partner_of(opener, opener->names.items[i].text);
 
-		hwp_iommu_describe(&opener->iommus.items[i], &iommu);
-		count.place.cpu = (int)iommu.cpu;
-		count.part = (int)i;
-		rc = encode(opener, &opener->iommus.items[i], name, &event, err);
-		if (rc >= 0 && i == 0)
-			rc = count.total = hwp_counters_add_total(opener->counters, &event,
-								  opener->scope, err);
-		if (rc >= 0)
-			rc = hwp_counters_add_event(opener->counters, &count, err);
+		if (!opener->names.items[i].awaits_opening)
+			continue;
+		for (size_t unit = 0; rc >= 0 && unit < opener->iommus.count; unit++) {
+			rc = open_event(opener, (int)i, unit, false, err);
+			if (rc >= 0 && partner >= 0)
+				rc = open_event(opener, partner, unit, true, err);
+		}
 	}
 	return rc;
 }
@@ -123,7 +207,7 @@ static int add_metric(struct opener *opener, const struct hwp_iommu_metric *know
 					   .formula = &formula,
 					   .inputs = inputs,
 					   .is_count = !*known->unit };
-	int rc = hwp_iommu_metric_compile(known, &formula, err);
+	int rc = hwp_iommu_metric_compile(opener->iommus.vendor, known, &formula, err);
 
 	for (size_t i = 0; rc == 0 && i < formula.inputs.count; i++) {
 		if (index_of(opener, formula.inputs.items[i]) < 0)
@@ -148,13 +232,15 @@ static int add_values(struct opener *opener, struct hwpmu_error *err)
 	}
 	for (size_t i = 0; rc >= 0 && i < opener->names.count; i++) {
 		const char *name = opener->names.items[i].text;
-		const struct hwp_iommu_metric *metric = hwp_iommu_metric_find(name);
+		const struct hwp_iommu_metric *metric =
+			hwp_iommu_metric_find(opener->iommus.vendor, name);
 
-		rc = metric ? add_metric(opener, metric, err) : add_event(opener, name, err);
+		rc = metric ? add_metric(opener, metric, err)
+			    : add_total(opener, &opener->names.items[i], err);
 		if (rc >= 0)
 			opener->counters->totals.items[i].is_input = i >= named;
 	}
-	return rc;
+	return rc < 0 ? rc : open_events(opener, err);
 }
 
 static int select_device(struct opener *opener, const char *device, struct hwpmu_error *err)
@@ -210,7 +296,8 @@ static int build(struct opener *opener, const struct hwpmu_iommu_opts *opts,
 	if (rc == 0)
 		rc = hwp_counters_add_label(opener->counters, "filter", opts->filter, err);
 	if (rc == 0)
-		rc = list_named(opener, opts->events ? opts->events : DEFAULT_EVENTS, err);
+		rc = opts->events ? list_named(opener, opts->events, err)
+				  : list_defaults(opener, err);
 	return rc < 0 ? rc : add_values(opener, err);
 }
 

@@ -3,6 +3,7 @@
 import os
 import re
 
+import hwpmu
 import pytest
 
 PMUS = "sys/bus/event_source/devices"
@@ -168,6 +169,38 @@ def test_refuses_what_perf_refuses(tree, event, cause, unpack, by_perf, list_eve
     root = unpack(tree)
     assert cause in list_events(root, event, status=1).stderr
     assert by_perf(root, event, status=BAD_USAGE) == []
+
+
+# As drivers/iommu/intel/perfmon.c has them.
+DMAR = {
+    "type": "4321",
+    "format/event": "config:0-27",
+    "format/event_group": "config:28-31",
+    "format/filter_requester_id_en": "config1:0",
+    "format/filter_domain_en": "config1:1",
+    "format/filter_requester_id": "config1:16-31",
+    "format/filter_domain": "config1:32-47",
+    "events/iotlb_hit": "event_group=0x3,event=0x002",
+}
+
+
+def test_a_device_on_intels_iommu_is_filtered_as_perf_would(tmp_path, by_perf):
+    files = {f"{PMUS}/dmar3/{name}": text for name, text in DMAR.items()}
+    device = "sys/bus/pci/devices/0000:c1:1f.7"
+    for name, text in {**files, "sys/devices/system/cpu/online": "0", f"{device}/x": ""}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    (tmp_path / device / "iommu").symlink_to("../iommu/dmar3")
+    lines = []
+    context = hwpmu.Context(tmp_path, log=lambda _, text: lines.append(text), log_level="debug")
+    with pytest.raises(hwpmu.Error):  # This kernel has no PMU of that type.
+        context.counters_iommu("iotlb_hit", device="c1:1f.7", filter="domid=0x1234")
+    opened = next(line for line in lines if "config=" in line)
+    terms = (
+        "filter_requester_id=0xc1ff,filter_requester_id_en,filter_domain=0x1234,filter_domain_en"
+    )
+    (expected,) = by_perf(tmp_path, f"dmar3/iotlb_hit,{terms}/")
+    assert as_tuple(dict(re.findall(r"(\w+)=(\w+)", opened))) == expected
 
 
 def test_lists_every_alias_of_a_real_machine(unpack, list_events):

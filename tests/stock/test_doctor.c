@@ -41,6 +41,8 @@ static const uint32_t perf_features[] = {
 
 static bool machine_has(uint32_t feature)
 {
+	if (feature == HWPMU_FEATURE_IOMMU && stock_is("intel"))
+		return !stock_is("icelake") && stock_kernel_since(6, 3);
 	if (feature == HWPMU_FEATURE_IBS || feature == HWPMU_FEATURE_IOMMU)
 		return stock_is("amd");
 	return feature != HWPMU_FEATURE_LBR || !stock_is("zen3");

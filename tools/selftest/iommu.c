@@ -1,4 +1,4 @@
-/* The AMD IOMMU's counters, and what the library assumes of them. */
+/* The IOMMU's counters, and what the library assumes of them. */
 #include <linux/perf_event.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,7 +8,6 @@
 
 #include "disk.h"
 
-#define EVENT "mem_trans_total"
 #define MAX_IOMMUS 64
 /* No PCIe transaction carries more. */
 #define LARGEST_TRANSFER 4096
@@ -34,6 +33,7 @@ struct trial {
 	struct run *run;
 	struct hwpmu_iommu disk;
 	bool has_disk;
+	bool is_intel; /* it has no masks, and its driver does not over-count */
 	size_t bytes;
 	struct hwpmu_counters *counters[VIEWS];
 	struct count counts[VIEWS];
@@ -43,6 +43,17 @@ struct trial {
 	uint64_t bare_reads[3];
 	int cpu;
 };
+
+static const char *event_of(const struct trial *trial)
+{
+	return trial->is_intel ? "iommu_requests" : "mem_trans_total";
+}
+
+static int note_vendor(const struct hwpmu_iommu *iommu, void *trial)
+{
+	((struct trial *)trial)->is_intel = strncmp(iommu->name, "dmar", strlen("dmar")) == 0;
+	return 1;
+}
 
 static int open_encoded(const struct hwpmu_encoding *event, void *state)
 {
@@ -62,7 +73,7 @@ static int open_bare(const struct hwpmu_iommu *iommu, void *state)
 	struct trial *trial = state;
 	char event[128];
 
-	snprintf(event, sizeof(event), "%s/" EVENT "/", iommu->name);
+	snprintf(event, sizeof(event), "%s/%s/", iommu->name, event_of(trial));
 	trial->cpu = (int)iommu->cpu;
 	hwpmu_event_encode(trial->run->ctx, event, open_encoded, trial, NULL);
 	return trial->bare_count == MAX_IOMMUS;
@@ -106,17 +117,20 @@ static int measure(struct trial *trial)
 	char disk_filter[32];
 	const char *filters[VIEWS] = { NULL, NOBODY ",devid_mask=0xffff", NOBODY ",devid_mask=0",
 				       disk_filter };
-	int rc = 0;
+	int rc = hwpmu_iommu_iter(run->ctx, note_vendor, trial, &run->err);
 
+	if (trial->is_intel)
+		filters[NOBODY_FULL_MASK] = filters[NOBODY_EMPTY_MASK] = NOBODY;
 	snprintf(disk_filter, sizeof(disk_filter), "devid=%u", trial->disk.device_id);
 	for (int view = 0; rc >= 0 && view < VIEWS; view++) {
-		HWPMU_OPTS(hwpmu_iommu_opts, opts, .events = EVENT, .filter = filters[view]);
+		HWPMU_OPTS(hwpmu_iommu_opts, opts, .events = event_of(trial),
+			   .filter = filters[view]);
 
 		rc = hwpmu_iommu_counters_open(run->ctx, &opts, &trial->counters[view], &run->err);
 	}
 	for (int view = 0; rc >= 0 && view < VIEWS; view++)
 		rc = hwpmu_counters_start(trial->counters[view], &run->err);
-	if (rc >= 0)
+	if (rc >= 0 && !trial->is_intel)
 		rc = hwpmu_iommu_iter(run->ctx, open_bare, trial, &run->err);
 	if (rc < 0)
 		return rc;
@@ -173,7 +187,7 @@ static void check_mask(const struct trial *trial)
 	       all, full, empty);
 }
 
-/* The disk's traffic must show on the PMU that has the number of its ivhdN. */
+/* The disk's traffic must show on the PMU that has the number of its ivhdN or dmarN. */
 static void check_numbering(const struct trial *trial)
 {
 	const struct count *count = &trial->counts[DISK];
@@ -224,9 +238,11 @@ void check_iommu(struct run *run)
 		report_error(run, "dma");
 	} else {
 		/* First, before other traffic adds up. */
-		check_rereading(&trial);
+		if (!trial.is_intel)
+			check_rereading(&trial);
 		check_dma(&trial);
-		check_mask(&trial);
+		if (!trial.is_intel)
+			check_mask(&trial);
 		check_numbering(&trial);
 	}
 	for (int view = 0; view < VIEWS; view++)

@@ -1,4 +1,4 @@
--- The counters of AMD IOMMUs.
+-- The counters of AMD's and Intel's IOMMUs.
 local convert = require "hwpmu.convert"
 local counters = require "hwpmu.counters"
 local native = require "hwpmu.native"

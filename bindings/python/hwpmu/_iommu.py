@@ -1,4 +1,4 @@
-"""The counters of AMD IOMMUs."""
+"""The counters of AMD's and Intel's IOMMUs."""
 
 from __future__ import annotations
 

@@ -78,7 +78,26 @@ TEST(missing_iommu_counters_are_explained)
 		       REASON(NO_HARDWARE), "firmware");
 	expect_missing(with(root, "proc/cmdline", "ro amd_iommu=off\n"), HWP_UNIT_IOMMU,
 		       REASON(UNSUPPORTED), "boot without");
-	expect_missing(machine_intel(0x55, ""), HWP_UNIT_IOMMU, REASON(OTHER_VENDOR), "AMD");
+	expect_missing(machine_arm(), HWP_UNIT_IOMMU, REASON(OTHER_VENDOR), "AMD or Intel");
+}
+
+/* Bit 51 of the extended capabilities is the driver's ecap_pms(). */
+TEST(missing_counters_of_intels_iommu_are_explained)
+{
+	const char *root = machine_intel(0xad, "");
+	struct hwpmu_context *amd = tree_context(machine_amd(0x19, 1, ""));
+
+	expect_missing(root, HWP_UNIT_IOMMU, REASON(FIRMWARE), "VT-d");
+	expect_missing(with(root, "sys/firmware/acpi/tables/DMAR", ""), HWP_UNIT_IOMMU,
+		       REASON(UNSUPPORTED), "intel_iommu=on");
+	expect_missing(with(root, "sys/class/iommu/dmar0/intel-iommu/ecap", "3ee9e86f050df\n"),
+		       HWP_UNIT_IOMMU, REASON(NO_HARDWARE), "4.0");
+	expect_missing(with(root, "sys/class/iommu/dmar1/intel-iommu/ecap", "bee9e86f050df\n"),
+		       HWP_UNIT_IOMMU, REASON(OLD_KERNEL), "6.3");
+	expect_missing(machine_intel(0xad, "hypervisor"), HWP_UNIT_IOMMU, REASON(HYPERVISOR),
+		       "host");
+	ASSERT_FAILS(hwp_diagnose_missing_pmu(amd, "dmar0", &err), REASON(OTHER_VENDOR), "Intel");
+	hwpmu_context_close(amd);
 }
 
 TEST(missing_24x7_counters_are_explained)

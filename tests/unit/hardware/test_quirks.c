@@ -18,6 +18,7 @@ static struct hwpmu_error err;
 enum maker {
 	OTHER,
 	AMD_IOMMU,
+	INTEL_IOMMU,
 	POWER_24X7
 };
 
@@ -35,7 +36,8 @@ static const struct {
 	{ "riscv_iommu_pmu_0" },
 	{ "amd_iommu_next" },
 	{ "not_amd_iommu_0" },
-	{ "dmar0" },
+	{ "dmar0", INTEL_IOMMU },
+	{ "dmarx" },
 	{ "smmuv3_pmcg_148020" },
 	{ "my_24x7" },
 	{ "hv_24x7_2" },
@@ -72,7 +74,8 @@ TEST_EACH(only_its_own_pmus_count_with_a_drivers_workarounds, LENGTH(pmus))
 	fake_perf.events[0].count += jump;
 	ioctls = fake_perf.ioctls;
 	ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
-	ck_assert_int_eq(fake_perf.ioctls > ioctls, pmus[_i].maker == AMD_IOMMU);
+	ck_assert_int_eq(fake_perf.ioctls > ioctls,
+			 pmus[_i].maker == AMD_IOMMU || pmus[_i].maker == INTEL_IOMMU);
 	ck_assert_int_eq(value.count == jump, pmus[_i].maker != AMD_IOMMU);
 	hwpmu_counters_close(counters);
 	hwpmu_context_close(ctx);
