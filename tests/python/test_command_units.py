@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 
+import hwpmu as library
 import pytest
 from command import HWPMU, terminal
 
@@ -107,6 +108,19 @@ def test_a_file_keeps_only_the_latest_result(hwpmu, model, tmp_path):
 def test_a_duration_is_cut_into_intervals(hwpmu, model, tmp_path):
     result = hwpmu("cqm", "--root", tmp_path, "-i", "40ms", "-d", "100ms")
     assert result.stdout.count("the whole machine") == 3
+
+
+@pytest.mark.full
+def test_a_survey_gives_a_notebook_its_table_plot_and_frame(model, tmp_path):
+    with library.Context(tmp_path).cqm_survey() as survey:
+        model("advance 1000")
+        series = library.Series.record(survey, count=2, interval=0.01)
+        assert "system.slice/report.service" in survey._repr_html_()
+    truth = float(model("truth system.slice/report.service")[0])
+    frame = series.to_pandas().query("name == 'llc_occupancy' and not part")
+    assert (len(frame), frame["group"].iloc[0]) == (8, "system.slice/report.service")
+    assert frame["value"].iloc[0] == pytest.approx(truth, rel=0.001)
+    assert len(series.plot().axes) == 3
 
 
 def test_a_saved_catalog_is_searched(hwpmu, data):

@@ -81,6 +81,7 @@ class Watch:
         self.context = context
         self._args = args
         self._notes = notes
+        self._lasting_notes: list[str] = []
         self._stops = {s for s in STOP_SIGNALS if signal.getsignal(s) != signal.SIG_IGN}
         self._is_json = is_json(args)
         is_for_people = not (self._is_json or args.prometheus or args.output)
@@ -93,6 +94,7 @@ class Watch:
 
     def run(self, read: Callable[[], Result]) -> int:
         """A stop signal ends it, but not before there has been one result."""
+        self._lasting_notes = list(self._notes.copy())
         start = last = time.monotonic()
         due, is_first = 0.0, True
         while self._end - due > SHORTEST_INTERVAL / 2:
@@ -129,10 +131,9 @@ class Watch:
 
     def _deliver(self, result: Result, seconds: float, is_first: bool) -> bool:
         """False once nobody reads any more."""
-        notes = list(self._notes.copy())
+        notes = list(dict.fromkeys([*self._lasting_notes, *self._notes.copy()]))
+        self._notes.clear()
         note_lines = "".join(f"note: {printable(note)}\n" for note in notes)
-        if not self._is_live:
-            self._notes.clear()
         if self._is_json:
             facts = {"time": time.time(), "seconds": seconds, "notes": notes, **result.facts()}
             text = to_json(facts)
