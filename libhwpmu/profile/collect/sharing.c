@@ -1,5 +1,6 @@
 #include "profile/collect/sharing.h"
 
+#include "core/intern_inline.h"
 #include "memory/lines.h"
 #include "profile/collect/collector.h"
 
@@ -43,7 +44,7 @@ static bool count_touch(struct hwp_tally *tally, uint32_t line,
 	uint32_t width = HWP_MIN((uint32_t)HWP_MAX(touch->width, 1), tally->line_bytes - offset);
 	struct hwp_touch_key key = { touch->access, line, touch->tid,
 				     width << HWP_TOUCH_WIDTH_SHIFT | offset };
-	uint32_t id = hwp_intern_find(&tally->touches, &key, sizeof(key)), path;
+	uint32_t id = hwp_intern_find_fixed(&tally->touches, &key, sizeof(key)), path;
 	struct hwp_touch_sums *sums;
 
 	*out = NULL;
@@ -148,7 +149,7 @@ bool hwp_collector_add_touch(struct hwp_collector *collector, const struct hwpmu
 		tally->hides_modified = hwp_memory_hides_modified(sample->origin->machine);
 	}
 	line = line_of(tally, place);
-	id = hwp_intern_find(&tally->cache_lines, &line, sizeof(line));
+	id = hwp_intern_find_fixed(&tally->cache_lines, &line, sizeof(line));
 	if (id == HWP_NO_ID && !is_modified)
 		return wait_for_contention(&collector->sharing, line, &touch);
 	if (id == HWP_NO_ID && !is_full(tally)) {
