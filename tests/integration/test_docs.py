@@ -71,6 +71,13 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
+def test_the_index_has_every_page():
+    index = ROOT / "doc/README.md"
+    pages = {page.name for page in ROOT.glob("doc/*.md")} - {index.name}
+    assert len(pages) > 30
+    assert pages - set(re.findall(r"\]\(([\w-]+\.md)\)", prose(index))) == set()
+
+
 def test_the_pages_name_only_constants_and_functions_that_exist():
     sources = ["include/hwpmu/*.h", "kernel/**/*.[ch]", "bindings/*.i", "CMakeLists.txt"]
     sources += ["cmake/*", "scripts/**/*", "dev", "tests/*.py", "tests/support/*.[ch]"]

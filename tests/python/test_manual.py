@@ -35,7 +35,7 @@ def blocks():
     found = []
     for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("doc/*.md")]):
         text = page.read_text()
-        # Blocks that start with % are IPython's, and not Python.
+        # Blocks that start with % are IPython's, and test_notebook_magic.py runs them.
         for block in re.finditer(r"^```python\n([^%].*?)^```$", text, re.M | re.S):
             line = text.count("\n", 0, block.start()) + 1
             marks = [pytest.mark.full] if LIBRARIES.search(block[1]) else []

@@ -1,6 +1,7 @@
 """The %%hwpmu magic in a real IPython, and the example notebook in a real kernel."""
 
 import json
+import re
 import sys
 
 import hwpmu
@@ -35,6 +36,17 @@ def cell(shell):
         return result, [output.data for output in captured.outputs]
 
     return run_cell
+
+
+def test_the_cells_of_the_manual_run(shell, cell, source):
+    manual = "".join(page.read_text() for page in sorted(source.glob("doc/*.md")))
+    cells = re.findall(r"^```python\n(%.*?)^```$", manual, re.M | re.S)
+    assert any(text.startswith("%%hwpmu") for text in cells)
+    shell.run_cell("model, train = 3_000_000, lambda size: sum(range(size))")
+    for text in cells:
+        result, shown = cell(text)
+        assert result.success, text
+        assert shown or not text.startswith("%%"), text
 
 
 def test_a_cell_is_counted_and_runs_as_any_other(shell, cell):
