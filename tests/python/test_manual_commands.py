@@ -138,14 +138,16 @@ def adapted(command, pid):
     return command.replace("/var/lib/node_exporter/", "")
 
 
-@pytest.mark.usefixtures("live", "maps_in_tmp")
+@pytest.mark.usefixtures("live")
 @pytest.mark.parametrize("page", filter(commands_to_run, PAGES), ids=lambda page: page.name)
-def test_the_commands_of_a_page_run(page, stand_ins, environment, busy_pid, run, tmp_path):
+def test_the_commands_of_a_page_run(page, stand_ins, environment, busy_pid, run, tmp_path, request):
     def shell(command, status):
         words = "bash", "-o", "pipefail", "-c", command
         options = {"cwd": tmp_path, "env": environment, "stdin": subprocess.DEVNULL}
         return run(*words, status=status, timeout=120, **options)
 
+    if "./toy_jit" in page.read_text():
+        request.getfixturevalue("maps_in_tmp")
     shutil.copytree(stand_ins, tmp_path, dirs_exist_ok=True)
     save_sources(page, tmp_path)
     for written in commands_to_run(page):
