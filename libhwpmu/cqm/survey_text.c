@@ -8,6 +8,7 @@
 #include "text/words.h"
 
 #define MIB (1024.0 * 1024.0)
+#define SECOND UINT64_C(1000000000)
 #define WIDEST_NAME 48
 
 struct line {
@@ -34,18 +35,19 @@ static bool list_lines(struct page *page)
 {
 	const struct hwpmu_cqm_survey *survey = page->survey;
 
-	if (!HWP_RESERVE(&page->lines, survey->tenants.count + 1))
-		return false;
 	for (size_t i = 0; i <= survey->tenants.count; i++) {
 		const struct hwp_cqm_tenant *tenant =
 			i < survey->tenants.count ? survey->tenants.items[i] : survey->machine;
+		struct line line = { tenant };
 
-		if (tenant)
-			page->lines.items[page->lines.count++] =
-				(struct line){ tenant,
-					       hwp_cqm_tenant_usage(survey, tenant, page->domain) };
+		if (!tenant)
+			continue;
+		line.usage = hwp_cqm_tenant_usage(survey, tenant, page->domain);
+		if (!HWP_PUSH(&page->lines, line))
+			return false;
 	}
-	qsort(page->lines.items, survey->tenants.count, sizeof(struct line), by_rank);
+	if (page->lines.items)
+		qsort(page->lines.items, survey->tenants.count, sizeof(struct line), by_rank);
 	return true;
 }
 
@@ -124,26 +126,44 @@ static void add_main_domains(struct hwp_grid *grid, const struct hwpmu_cqm *grou
 	hwp_id_set_free(&domains);
 }
 
-/* Says nothing of what the heading and the ">=" have said. */
-static void print_doubt(struct hwp_text *text, size_t start, const char *what,
-			struct hwpmu_value value)
+/* Its status without what the heading and the ">=" have said, and with its age in whole seconds. */
+static struct hwpmu_value doubt_of(const struct hwpmu_value *value)
 {
-	value.flags &= ~(uint32_t)HWPMU_VALUE_SIMULATED;
-	if (value.status == HWPMU_STATUS_EXACT ||
-	    (value.status == HWPMU_STATUS_ESTIMATED && value.flags == HWPMU_VALUE_LOWER_BOUND &&
-	     value.coverage >= 1))
+	uint32_t flags = value->flags & ~(uint32_t)HWPMU_VALUE_SIMULATED;
+	bool is_only_bound = value->status == HWPMU_STATUS_ESTIMATED &&
+			     flags == HWPMU_VALUE_LOWER_BOUND && value->coverage >= 1;
+
+	return (struct hwpmu_value){ .status = is_only_bound ? HWPMU_STATUS_EXACT : value->status,
+				     .coverage = 1,
+				     .age_ns = (value->age_ns + SECOND / 2) / SECOND * SECOND };
+}
+
+static void print_doubts(struct hwp_text *text, uint32_t features,
+			 const struct hwpmu_cqm_usage *usage)
+{
+	struct hwpmu_value cache = doubt_of(hwp_cqm_held(usage)),
+			   memory = doubt_of(&usage->total_rate);
+	bool of_cache = (features & HWPMU_CQM_HAS_OCCUPANCY) && cache.status != HWPMU_STATUS_EXACT;
+	bool of_memory =
+		(features & HWPMU_CQM_HAS_TOTAL_BANDWIDTH) && memory.status != HWPMU_STATUS_EXACT;
+
+	if (of_cache && of_memory && cache.status == memory.status) {
+		hwp_print_status(text, cache.age_ns > memory.age_ns ? &cache : &memory);
 		return;
-	value.flags &= ~(uint32_t)HWPMU_VALUE_LOWER_BOUND;
-	value.scope = HWPMU_SCOPE_DEFAULT;
-	hwp_text_printf(text, "%s%s ", text->length > start ? "; " : "", what);
-	hwp_print_status(text, &value);
+	}
+	if (of_cache) {
+		hwp_text_puts(text, "cache ");
+		hwp_print_status(text, &cache);
+	}
+	if (of_memory) {
+		hwp_text_puts(text, of_cache ? "; memory " : "memory ");
+		hwp_print_status(text, &memory);
+	}
 }
 
 static void add_status(struct hwp_grid *grid, const struct page *page, const struct line *line)
 {
-	uint32_t features = page->survey->info.features;
 	const struct hwpmu_value *held = hwp_cqm_held(line->usage);
-	size_t start = grid->cells.length;
 
 	if (!line->tenant->group) {
 		hwp_text_puts(&grid->cells, "not monitored");
@@ -154,10 +174,7 @@ static void add_status(struct hwp_grid *grid, const struct page *page, const str
 	} else if (line->tenant->is_named && line->usage->notes & HWPMU_CQM_NOTE_GONE) {
 		hwp_text_puts(&grid->cells, "gone, or on a cache that is offline");
 	} else {
-		if (features & HWPMU_CQM_HAS_OCCUPANCY)
-			print_doubt(&grid->cells, start, "cache", *held);
-		if (features & HWPMU_CQM_HAS_TOTAL_BANDWIDTH)
-			print_doubt(&grid->cells, start, "memory", line->usage->total_rate);
+		print_doubts(&grid->cells, page->survey->info.features, line->usage);
 	}
 	hwp_grid_end_cell(grid);
 }

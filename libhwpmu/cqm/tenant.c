@@ -43,29 +43,28 @@ static char *choose_name(const struct hwpmu_cqm_survey *survey, struct hwp_cqm_t
 	}
 }
 
-static struct hwp_cqm_tenant *find_same(const struct hwpmu_cqm_survey *survey,
-					const struct hwp_cqm_target *target)
+static bool see_again(const struct hwpmu_cqm_survey *survey, const struct hwp_cqm_target *target)
 {
-	for (size_t i = 0; i < survey->tenants.count; i++)
-		if (hwp_cqm_target_same(&survey->tenants.items[i]->target, target))
-			return survey->tenants.items[i];
-	return NULL;
+	for (size_t i = 0; i < survey->tenants.count; i++) {
+		if (hwp_cqm_target_same(&survey->tenants.items[i]->target, target)) {
+			survey->tenants.items[i]->is_seen = true;
+			return true;
+		}
+	}
+	return false;
 }
 
 int hwp_cqm_tenant_add(struct hwpmu_cqm_survey *survey, const struct hwpmu_cqm_opts *opts,
 		       bool is_named, struct hwpmu_error *err)
 {
 	const char *locator = opts->existing ? opts->existing : opts->target.cgroup;
-	struct hwp_cqm_tenant *tenant = hwp_calloc(1, sizeof(*tenant)), *known;
+	struct hwp_cqm_tenant *tenant = hwp_calloc(1, sizeof(*tenant));
 	int rc;
 
 	if (!tenant)
 		return hwp_fail_memory(err);
 	rc = hwp_cqm_target_init(&tenant->target, survey->ctx, opts, err);
-	known = rc < 0 ? NULL : find_same(survey, &tenant->target);
-	if (known)
-		known->is_seen = true;
-	if (rc >= 0 && !known) {
+	if (rc >= 0 && !see_again(survey, &tenant->target)) {
 		tenant->is_named = is_named;
 		tenant->is_seen = true;
 		tenant->pid = opts->target.id;

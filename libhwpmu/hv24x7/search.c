@@ -14,9 +14,9 @@ struct search {
 	bool has_ended;
 };
 
-static char lower(char letter)
+static int lower(char letter)
 {
-	return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
+	return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
 /* Whatever the host's locale is. */

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from itertools import islice
 
 import hwpmu as library
 import pytest
@@ -94,6 +95,14 @@ def test_a_terminal_gets_a_live_view_in_which_names_stay_text(model, tmp_path):
     assert "a\\x1b]0;x\\x07z" in screen.text
     assert HOSTILE not in screen.text
     assert groups_in_use(model) == 0
+
+
+def test_tenants_take_turns_for_too_few_ids(model, tmp_path):
+    with watch(tmp_path, "--max-ids", "2") as process:
+        for wanted in ("2 waiting for a turn", "  waiting for a turn", "  stale"):
+            assert any(wanted in line for line in islice(process.stdout, 2000))
+            assert groups_in_use(model) <= 2
+        process.terminate()
 
 
 def test_a_file_keeps_only_the_latest_result(hwpmu, model, tmp_path):

@@ -57,6 +57,8 @@ void sized_calls_prepare(void)
 			"cpumask=0 format/csource=config:0-7 events/cmd_processed=csource=0x11");
 	tree_write(root, "sys/bus/pci/devices/0000:41:00.0/vendor", "0x15b3\n");
 	tree_link(root, "sys/bus/pci/devices/0000:41:00.0/iommu", "../../iommu/ivhd0");
+	tree_write(root, "proc/1/status", "Name:\tinit\nTgid:\t1\n");
+	tree_write(root, "proc/1/task/1/comm", "init\n");
 	save_recording();
 	fake_rings_install();
 	ctx = tree_context(root);
@@ -122,6 +124,12 @@ static int open_cache_group(const struct hwpmu_cqm_opts *opts, struct hwpmu_cqm 
 	return hwpmu_cqm_group(monitor, opts, out, &err);
 }
 
+static int open_survey(const struct hwpmu_cqm_survey_opts *opts, struct hwpmu_cqm_survey **out)
+{
+	fake_sys.read_counts = read_idle_event;
+	return hwpmu_cqm_survey_open(ctx, opts, out, &err);
+}
+
 static void give_no_frames(const struct hwpmu_sample *sample, struct hwpmu_frames *out, void *user)
 {
 	(void)sample;
@@ -169,8 +177,7 @@ OPENS(runtime, hwpmu_profile, hwpmu_profile_close,
 			 &out, &err))
 OPENS(cqm_monitor_opts, hwpmu_cqm_monitor, hwpmu_cqm_monitor_close,
       hwpmu_cqm_monitor_open(ctx, sized, &out, &err))
-OPENS(cqm_survey_opts, hwpmu_cqm_survey, hwpmu_cqm_survey_close,
-      hwpmu_cqm_survey_open(ctx, sized, &out, &err))
+OPENS(cqm_survey_opts, hwpmu_cqm_survey, hwpmu_cqm_survey_close, open_survey(sized, &out))
 OPENS(24x7_catalog_opts, hwpmu_24x7_catalog, hwpmu_24x7_catalog_close,
       hwpmu_24x7_catalog_open(ctx, sized, &out, &err))
 OPENS(symbols_opts, hwpmu_symbols, hwpmu_symbols_close,
@@ -238,7 +245,7 @@ const struct sized_call sized_calls[] = {
 	GIVEN(24x7_catalog_opts, .path = recording_path),
 	GIVEN(cqm_monitor_opts, .flags = HWPMU_CQM_ROTATE, .turn_ms = 100),
 	GIVEN(cqm_opts, .target.scope = HWPMU_SCOPE_THREAD, .name = "label"),
-	GIVEN(cqm_survey_opts, .max_ids = 1, .pids = "none"),
+	GIVEN(cqm_survey_opts, .max_ids = 1, .pids = "1"),
 	GIVEN(jit_opts, .pid = 1),
 	GIVEN(jit_code, .address = ADDRESS, .length = 9, .name = "code"),
 	GIVEN(objects_opts, .pid = 1),

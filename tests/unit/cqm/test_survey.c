@@ -90,7 +90,7 @@ TEST(containers_are_found_and_named_as_their_runtimes_name_them)
 		ck_assert_int_eq(at(i)->kind == HWPMU_CQM_KIND_CONTAINER, i != 4 && i != 6);
 	}
 	ck_assert_uint_eq(at(7)->kind, HWPMU_CQM_KIND_MACHINE);
-	ck_assert_double_eq_tol(at(7)->usage->occupancy.value, 28 * MIB, MIB / 10);
+	ck_assert_double_eq_tol(at(7)->usage->occupancy.value, 28 * MIB, 100 * KIB);
 	hwpmu_cqm_survey_close(survey);
 	ck_assert_uint_eq(model_ids().used, 1);
 }
@@ -162,7 +162,7 @@ TEST(a_group_of_several_cgroups_is_not_passed_off_as_one_of_them)
 	make_group("mon_groups/pod", "12");
 	open_survey(NULL);
 	ck_assert_str_eq(ranking(), "/sys/fs/resctrl/mon_groups/pod,pod/a,pod/b,");
-	ck_assert_double_eq_tol(at(0)->usage->occupancy.value, 5 * MIB, MIB / 10);
+	ck_assert_double_eq_tol(at(0)->usage->occupancy.value, 5 * MIB, 100 * KIB);
 	ASSERT_STATUS(at(1)->usage->occupancy, NOT_MEASURED);
 	ASSERT_CONTAINS(at(2)->problem, "another tool's group, mon_groups/pod");
 	ASSERT_CONTAINS(table(HWPMU_CQM_ALL_DOMAINS), "can't monitor pod/a and 1 more: ");
