@@ -139,7 +139,7 @@ def adapted(command, pid):
 
 
 @pytest.mark.usefixtures("live")
-@pytest.mark.parametrize("page", filter(commands_to_run, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands_to_run, PAGES)], ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(page, stand_ins, environment, busy_pid, run, tmp_path, request):
     def shell(command, status):
         words = "bash", "-o", "pipefail", "-c", command
