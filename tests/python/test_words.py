@@ -8,7 +8,7 @@ import made_up
 import pytest
 from hwpmu import _native as c
 from hwpmu._presenting import aligned
-from hwpmu.cli.stat import _cells
+from hwpmu.cli.stat_lines import Line, cells_of
 from pages import Page
 
 LINES = (Path(__file__).parents[1] / "support/status_words.tsv").read_text().splitlines()[1:]
@@ -35,7 +35,7 @@ def test_every_face_gives_the_same_words(build, line):
 
     library = ctypes.CDLL(build / "libhwpmu/libhwpmu.so")
     assert words_in_c(library, status, flags=flags, **fields) == words
-    assert _cells(row, 1.0)[-1] == words
+    assert cells_of(Line(row.name, value, row.gauge, 1.0))[-1] == words
     assert Page(made_up.reading(0, row)._repr_html_()).records()[0]["status"] == words
     printed = str(value).replace(", cgroup", "")
     assert printed == (words if value.value is None else f"10 bytes ({words})")
