@@ -23,7 +23,7 @@ enum hwpmu_counters_flag {
 	 * lacks. The open fails only if all are.
 	 */
 	HWPMU_COUNTERS_SKIP_REFUSED = 1 << 9,
-	/** Adds IPC and the miss rates of branches, L1d and L3, as far as the machine has them. */
+	/** Adds IPC, the miss rate of branches, and caches' misses while counters are left. */
 	HWPMU_COUNTERS_USUAL_METRICS = 1 << 20,
 };
 

@@ -35,8 +35,8 @@ struct hwpmu_metric {
 typedef int (*hwpmu_metric_fn)(const struct hwpmu_metric *metric, void *user);
 
 /**
- * Calls `fn` for each metric that this CPU has the events for. It opens no event.
- * @return How many it gave, -ENOMEM, or the error of reading sysfs.
+ * Calls `fn` for each metric that is defined for this CPU, available or not. It opens no event.
+ * @return How many it gave; -EINVAL without `fn`, -ENOMEM, or the error of reading sysfs.
  */
 HWPMU_API int hwpmu_metric_iter(struct hwpmu_context *ctx, hwpmu_metric_fn fn, void *user,
 				struct hwpmu_error *err);

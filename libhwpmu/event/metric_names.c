@@ -13,6 +13,8 @@ static const struct hwp_metric_name names[] = {
 	{ "l2_miss_rate", "ratio", false, "the share of requests to the L2 cache that missed it" },
 	{ "l3_miss_rate", "ratio", false,
 	  "the share of requests to the last-level cache (L3, LLC) that missed it" },
+	{ "l3_mpki", "/1000 instructions", false,
+	  "misses of the last-level cache (L3, LLC) in 1,000 instructions" },
 	{ "dtlb_miss_rate", "ratio", false,
 	  "the share of data accesses that missed every level of the TLB" },
 	{ "itlb_miss_rate", "ratio", false,

@@ -10,8 +10,18 @@
 #include "core/parse.h"
 #include "event/syntax.h"
 
-static const char usual_metrics[][20] = { "ipc", "branch_miss_rate", "l1d_miss_rate",
-					  "l3_miss_rate" };
+/* Events that take turns are only estimated, and in a short run may get no turn at all. */
+static const struct usual_metric {
+	char name[20];
+	bool needs_free_counters;
+	char stands_in_for[20];
+} usual_metrics[] = {
+	{ "ipc" },
+	{ "branch_miss_rate" },
+	{ "l3_miss_rate", true },
+	{ "l3_mpki", true, "l3_miss_rate" },
+	{ "l1d_miss_rate", true },
+};
 
 struct planner {
 	struct hwp_metric_plan *plan;
@@ -107,9 +117,11 @@ static bool takes_counter(const struct hwp_event *event)
 	       (event->attr.config & 0xff);
 }
 
-static bool fits_on(const struct planner *planner, unsigned bundle, const struct hwp_core *core)
+/* The counters that a bundle of `list` takes on one kind of core, with the wanted events. */
+static unsigned size_with_wanted(const struct planner *planner, const struct hwp_events *list,
+				 unsigned bundle, const struct hwp_core *core)
 {
-	const struct hwp_events *list = planner->list, *wanted = &planner->wanted;
+	const struct hwp_events *wanted = &planner->wanted;
 	unsigned size = 0;
 
 	for (const struct hwp_event *event = list->items; event < list->items + list->count;
@@ -120,7 +132,7 @@ static bool fits_on(const struct planner *planner, unsigned bundle, const struct
 	     event++)
 		size += strcmp(event->pmu, core->pmu) == 0 && takes_counter(event) &&
 			!find_in(list, bundle, event);
-	return size <= hwp_safe_group_size(core->traits);
+	return size;
 }
 
 static bool fits(const struct planner *planner, unsigned bundle)
@@ -128,7 +140,8 @@ static bool fits(const struct planner *planner, unsigned bundle)
 	const struct hwp_cores *cores = planner->plan->cores;
 
 	for (size_t i = 0; i < cores->count; i++)
-		if (!fits_on(planner, bundle, &cores->items[i]))
+		if (size_with_wanted(planner, planner->list, bundle, &cores->items[i]) >
+		    hwp_safe_group_size(cores->items[i].traits))
 			return false;
 	return true;
 }
@@ -262,21 +275,45 @@ static int plan_metric(struct planner *planner, const struct hwp_event *named, b
 					    : place_core_events(planner, metric, named->bundle);
 }
 
-/* Returns 1 if it was added. */
-static int add_if_available(struct planner *planner, const char *name, unsigned item)
+/* Returns 1 if the machine has the metric's events, which are then the wanted ones. */
+static int try_inputs(struct planner *planner, const struct hwp_event *named)
 {
-	struct hwp_event named = { .is_metric = true,
-				   .item = item,
-				   .attr.config = (uint64_t)hwp_metric_name_find(name) };
 	struct hwp_planned_metric trial = { 0 };
 	struct hwpmu_error failure;
-	int rc = want_inputs(planner, &trial, &named, &failure);
+	int rc = want_inputs(planner, &trial, named, &failure);
 
 	hwp_definition_free(&trial.definition);
 	if (rc < 0)
 		return hwp_metric_is_lacking(rc) ? 0 : hwp_error_copy(planner->err, &failure);
-	hwp_copy_string(named.name, sizeof(named.name), name);
-	return HWP_PUSH(planner->list, named) ? 1 : hwp_fail_memory(planner->err);
+	return 1;
+}
+
+static int count_wanted(struct planner *planner, struct hwp_events *counted)
+{
+	for (size_t i = 0; i < planner->wanted.count; i++)
+		if (!find_in(counted, 0, &planner->wanted.items[i]) &&
+		    !HWP_PUSH(counted, planner->wanted.items[i]))
+			return hwp_fail_memory(planner->err);
+	return 0;
+}
+
+/* Gathers what the list counts by itself, with the events of its metrics, as if in no group. */
+static int count_named(struct planner *planner, struct hwp_events *counted)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < planner->list->count; i++) {
+		struct hwp_event event = planner->list->items[i];
+
+		event.bundle = 0;
+		if (event.is_metric) {
+			rc = try_inputs(planner, &event);
+			rc = rc > 0 ? count_wanted(planner, counted) : rc;
+		} else if (!find_in(counted, 0, &event) && !HWP_PUSH(counted, event)) {
+			rc = hwp_fail_memory(planner->err);
+		}
+	}
+	return rc;
 }
 
 static bool is_named(const struct hwp_events *list, const char *metric)
@@ -287,19 +324,48 @@ static bool is_named(const struct hwp_events *list, const char *metric)
 	return false;
 }
 
+static bool has_free_counters(const struct planner *planner, const struct hwp_events *counted)
+{
+	const struct hwp_cores *cores = planner->plan->cores;
+
+	for (const struct hwp_core *core = cores->items; core < cores->items + cores->count; core++)
+		if (size_with_wanted(planner, counted, 0, core) > hwp_free_counters(core->traits))
+			return false;
+	return true;
+}
+
+static int add_if_possible(struct planner *planner, const struct usual_metric *usual,
+			   struct hwp_events *counted)
+{
+	struct hwp_event named = { .is_metric = true,
+				   .item = planner->next_item,
+				   .attr.config = (uint64_t)hwp_metric_name_find(usual->name) };
+	int rc;
+
+	if (is_named(planner->list, usual->name) || is_named(planner->list, usual->stands_in_for))
+		return 0;
+	rc = try_inputs(planner, &named);
+	if (rc <= 0 || (usual->needs_free_counters && !has_free_counters(planner, counted)))
+		return HWP_MIN(rc, 0);
+	hwp_copy_string(named.name, sizeof(named.name), usual->name);
+	if (!HWP_PUSH(planner->list, named))
+		return hwp_fail_memory(planner->err);
+	planner->next_item++;
+	return count_wanted(planner, counted);
+}
+
 static int add_usual(struct planner *planner)
 {
-	int rc = 0;
+	struct hwp_events counted = { 0 };
+	int rc;
 
-	for (size_t i = 0;
-	     rc >= 0 && planner->plan->cores->items[0].pmu[0] && i < HWP_LENGTH(usual_metrics);
-	     i++) {
-		if (is_named(planner->list, usual_metrics[i]))
-			continue;
-		rc = add_if_available(planner, usual_metrics[i], planner->next_item);
-		planner->next_item += rc > 0;
-	}
-	return HWP_MIN(rc, 0);
+	if (!planner->plan->cores->items[0].pmu[0])
+		return 0;
+	rc = count_named(planner, &counted);
+	for (size_t i = 0; rc == 0 && i < HWP_LENGTH(usual_metrics); i++)
+		rc = add_if_possible(planner, &usual_metrics[i], &counted);
+	HWP_ARRAY_FREE(&counted);
+	return rc;
 }
 
 static void drop_metrics(struct hwp_events *list)

@@ -88,7 +88,10 @@ STOCK_TEST(a_command_beside_the_machine_sets_the_time_of_bandwidth_and_power)
 	ck_assert_double_eq_tol(number_after(output, "power") * seconds, 90, 0.7);
 }
 
-/* In the model a cycle has half an instruction, and one branch in eight misses. */
+/*
+ * In the model a cycle has half an instruction and 1/64 of a cache miss, and one branch in eight
+ * misses.
+ */
 STOCK_TEST(an_ordinary_user_gets_ipc_and_miss_rates_by_default)
 {
 	const char *output;
@@ -98,6 +101,6 @@ STOCK_TEST(an_ordinary_user_gets_ipc_and_miss_rates_by_default)
 	output = stat_of("", "clock=1", "i=0; while [ $i -lt 2000 ]; do i=$((i+1)); done");
 	expect_line(output, "ipc", "0.50 ");
 	expect_line(output, "branch_miss_rate", "12.50  %");
-	expect_line(output, "l1d_miss_rate", "100.00  %");
-	expect_line(output, "l3_miss_rate", "100.00  %");
+	expect_line(output, "l3_mpki", "31.2");
+	ck_assert_msg(!strstr(output, "estimated"), "events took turns: %s", output);
 }

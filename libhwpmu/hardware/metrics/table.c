@@ -61,9 +61,14 @@ static const struct {
 	{ HWP_ARM, "l2_miss_rate", "l2d_cache_refill / l2d_cache" },
 
 	/* AMD's L3 has a PMU of its own, but that can't follow a task. */
-	{ ZEN, "l3_miss_rate", "demand_fills_from_beyond_ccx / demand_fills_from_beyond_l2" },
-	{ INTEL, "l3_miss_rate", "longest_lat_cache.miss / longest_lat_cache.reference" },
-	{ HWP_ARM, "l3_miss_rate", "ll_cache_miss_rd / ll_cache_rd" },
+	{ ZEN | INTEL | HWP_ARM, "l3_miss_rate", "l3_misses / l3_accesses" },
+	{ ZEN | INTEL | HWP_ARM, "l3_mpki", "1000 * l3_misses / instructions" },
+	{ ZEN, "l3_misses", "demand_fills_from_beyond_ccx" },
+	{ INTEL, "l3_misses", "longest_lat_cache.miss" },
+	{ HWP_ARM, "l3_misses", "ll_cache_miss_rd" },
+	{ ZEN, "l3_accesses", "demand_fills_from_beyond_l2" },
+	{ INTEL, "l3_accesses", "longest_lat_cache.reference" },
+	{ HWP_ARM, "l3_accesses", "ll_cache_rd" },
 
 	{ ZEN, "dtlb_miss_rate", "ls_l1_d_tlb_miss.all_l2_miss / ls_dispatch.all" },
 	{ HWP_BROADWELL | MONTS, "dtlb_miss_rate", "mem_uops_retired.stlb_miss_loads / loads" },

@@ -118,3 +118,14 @@ unsigned hwp_safe_group_size(uint32_t traits)
 		return 4;
 	return traits & HWP_ARM ? 6 : 2;
 }
+
+/*
+ * Instructions have a counter of their own on Intel's cores, and cycles on Arm's. On x86 the
+ * watchdog holds one counter; on Intel that is the one for cycles.
+ */
+unsigned hwp_free_counters(uint32_t traits)
+{
+	if (traits & (HWP_SUNNY_COVE | HWP_GOLDEN_COVE | HWP_LION_COVE))
+		return 9;
+	return traits & (HWP_GRACEMONT | HWP_CRESTMONT | HWP_SKYMONT | HWP_ARM) ? 7 : 5;
+}

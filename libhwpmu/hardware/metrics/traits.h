@@ -44,4 +44,7 @@ uint32_t hwp_traits_of(const struct hwpmu_context *ctx, const struct hwp_cpu *cp
 /* So many events surely fit together, beside the kernel's watchdog. */
 unsigned hwp_safe_group_size(uint32_t traits);
 
+/* So many events count without taking turns, if cycles and instructions are among them. */
+unsigned hwp_free_counters(uint32_t traits);
+
 #endif

@@ -417,7 +417,7 @@ TEST(metrics_that_are_refused_can_be_left_out)
 
 TEST_EACH(the_usual_metrics_are_those_that_the_machine_has, 3)
 {
-	static const char *const expected[] = { " ipc branch_miss_rate l1d_miss_rate l3_miss_rate",
+	static const char *const expected[] = { " ipc branch_miss_rate l3_mpki",
 						" ipc branch_miss_rate", "" };
 	HWPMU_OPTS(hwpmu_counters_opts, opts, .target = ON_THREAD,
 		   .flags = HWPMU_COUNTERS_USUAL_METRICS);
@@ -429,6 +429,52 @@ TEST_EACH(the_usual_metrics_are_those_that_the_machine_has, 3)
 	for (size_t i = 8; (name = hwpmu_counters_name(counters, i)); i++)
 		names = test_format("%s %s", names, name);
 	ck_assert_str_eq(names, expected[_i]);
+	hwpmu_counters_close(counters);
+}
+
+/* The counters are those of the vendors' manuals, with two threads and less the watchdog's. */
+static const struct {
+	unsigned intel_model; /* 0 for Zen 4 */
+	const char *events;
+	size_t counters;
+	const char *added;
+} crowds[] = {
+	{ 0, NULL, 5, "ipc branch_miss_rate l3_mpki" },
+	{ 0, "ipc,l2_miss_rate", 6, "branch_miss_rate" },
+	{ 0x55, NULL, 5, "ipc branch_miss_rate l3_mpki" },
+	{ 0xbe, NULL, 7, "ipc branch_miss_rate l3_miss_rate" },
+	{ 0x8f, NULL, 9, "ipc branch_miss_rate l3_miss_rate l1d_miss_rate" },
+	{ 0x97, NULL, 7, "ipc branch_miss_rate l3_miss_rate" },
+};
+
+static struct hwpmu_context *intel(unsigned model)
+{
+	const char *root;
+
+	if (model == 0x97)
+		return alder_lake();
+	root = machine_intel(model, "");
+	machine_add_pmu(root, "cpu", 4, "caps/max_precise=3");
+	return scripted(root);
+}
+
+TEST_EACH(the_usual_metrics_of_caches_make_no_event_take_turns, LENGTH(crowds))
+{
+	HWPMU_OPTS(hwpmu_counters_opts, opts, .target = ON_THREAD, .events = crowds[_i].events,
+		   .flags = HWPMU_COUNTERS_USUAL_METRICS);
+	unsigned model = crowds[_i].intel_model;
+	struct hwpmu_counters *counters;
+	const char *names = "", *name;
+	size_t used[2] = { 0 };
+
+	ASSERT_OK(hwpmu_counters_open(model ? intel(model) : zen4(), &opts, &counters, &err));
+	for (size_t i = opts.events ? 2 : 8; (name = hwpmu_counters_name(counters, i)); i++)
+		names = test_format("%s %s", names, name);
+	ck_assert_str_eq(names + 1, crowds[_i].added);
+	for (size_t i = 0; i < fake_perf.count; i++)
+		used[is_on_small_core(&fake_perf.events[i])] += is_counter(&fake_perf.events[i]);
+	ck_assert_uint_le(used[0], crowds[_i].counters);
+	ck_assert_uint_le(used[1], crowds[_i].counters);
 	hwpmu_counters_close(counters);
 }
 
@@ -491,7 +537,7 @@ TEST_EACH(a_listed_metric_and_its_events_open, 2)
 {
 	struct hwpmu_context *ctx = _i ? alder_lake() : zen4();
 
-	ck_assert_int_eq(hwpmu_metric_iter(ctx, open_its_events, ctx, &err), _i ? 17 : 20);
+	ck_assert_int_eq(hwpmu_metric_iter(ctx, open_its_events, ctx, &err), _i ? 18 : 21);
 }
 
 static int count_by_encoding(struct fake_event *event)
