@@ -23,6 +23,8 @@ struct hwpmu_diff;
 /** Bits of hwpmu_diff_row::flags. */
 enum hwpmu_change_flag {
 	HWPMU_CHANGE_WITHIN_NOISE = 1 << 0, /**< The change is no larger than its margin. */
+	/** A script's code, with the library code that it calls. That also has rows of its own. */
+	HWPMU_CHANGE_WITH_LIBRARIES = 1 << 1,
 };
 
 /** What one function, line, object or branch had in each profile. Its diff owns it. */
@@ -37,11 +39,11 @@ struct hwpmu_diff_row {
 	double before; /**< The amount in the earlier profile. */
 	double after; /**< The amount in the later one. */
 	double change; /**< `after` less `before`. */
-	double margin; /**< The largest change that sampling alone is likely to give. */
+	double margin; /**< The largest change that chance or missing samples are likely to give. */
 	double before_share; /**< `before` as a part of its profile, from 0 to 1. */
 	double after_share; /**< The same for `after`. */
-	uint64_t before_samples; /**< The samples or branch records behind `before`. */
-	uint64_t after_samples; /**< Those behind `after`. */
+	uint64_t before_samples; /**< The row's own samples or branch records before. */
+	uint64_t after_samples; /**< Those after. */
 	uint32_t flags; /**< #hwpmu_change_flag bits. */
 	uint32_t reserved; /**< Zero. */
 };
@@ -51,7 +53,8 @@ struct hwpmu_diff_row {
  * @param before The earlier profile.
  * @param after The later one.
  * @param opts Options, or NULL for all functions. The order chooses the amount that is compared;
- *	#HWPMU_BY_COUNT compares the events that the samples stand for.
+ *	#HWPMU_BY_COUNT compares the events of each row's own samples. The limit is for
+ *	the ranked changes, and the region must be in both profiles.
  * @param[out] out The diff, to be closed by the caller; NULL on failure.
  * @param[out] err Optional.
  * @return 0; -EINVAL for profiles of different events, -EOPNOTSUPP for a table whose rows can't be

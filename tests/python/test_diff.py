@@ -140,6 +140,36 @@ def test_variables_match_across_builds(builds, perf_record, run, tmp_path):
     assert "can't be compared" in run(*HWPMU, *words, cwd=tmp_path, status=1).stderr
 
 
+def test_what_a_cut_recording_lacks_is_no_gain(builds, tmp_path):
+    whole = builds / "old.data"
+    (cut := tmp_path / "cut.data").write_bytes(whole.read_bytes()[: whole.stat().st_size // 3])
+    for sides, name in (((whole, cut), "after"), ((cut, whole), "before")):
+        top = hwpmu.diff(*sides).top()
+        assert abs(top.total.change) > 2000 and top.total.within_noise
+        assert all(row.within_noise for row in top if (row.change < 0) == (name == "after"))
+        assert any(note.startswith(f"{name}: the recording ends early") for note in top.notes)
+
+
+def test_a_scripts_row_says_that_it_includes_its_library_calls(live):
+    def encode(seconds):
+        end = time.process_time() + seconds
+        while time.process_time() < end:
+            json.dumps([{"a": 1}] * 100, indent=1, sort_keys=True)
+
+    profiles = []
+    for seconds in (0.05, 0.2):
+        with hwpmu.profile("cpu-clock") as profile:
+            encode(seconds)
+        profiles.append(profile)
+    diff = hwpmu.diff(*profiles)
+    first, *others = top = diff.top()
+    assert first.symbol.endswith("encode") and first.with_libraries
+    assert not any(row.with_libraries for row in others if row.module == "encoder.py")
+    assert re.search(r"encode +with its library calls", repr(top))
+    assert "with its library calls" in top._repr_html_()
+    assert not any(row.with_libraries for row in diff.top(by="count"))
+
+
 def frames_of(svg):
     groups = ET.fromstring(svg).findall("{*}g")
     return {g[0].text.split("\n")[0]: (g[0].text.split("\n")[1], g[1].get("fill")) for g in groups}

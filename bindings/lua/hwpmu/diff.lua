@@ -11,7 +11,7 @@ local Diff = {}
 local Table = handle.class "Changes"
 
 local SHOWN_ROWS = 20
-local FLAGS = names.set("HWPMU_CHANGE_", "within_noise")
+local FLAGS = names.set("HWPMU_CHANGE_", "within_noise with_libraries")
 
 local place = convert.fields "symbol module file? line? address?"
 local fields = convert.fields [[

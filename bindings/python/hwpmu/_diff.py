@@ -28,13 +28,15 @@ class Change(Struct):
 
     `margin` is the largest change that sampling alone is likely to give, and a `change` up to it is
     `within_noise`. For a branch, `target` is where it goes. For an access, `accessor` is the
-    function, and `module`, `file` and `line` are its.
+    function, and `module`, `file` and `line` are its. A script's row `with_libraries` includes the
+    library code that it calls, which also has rows of its own.
     """
 
     symbol: str
     module: str = renamed("code.module")
     change: float
     within_noise: bool = flag(c.HWPMU_CHANGE_WITHIN_NOISE)
+    with_libraries: bool = flag(c.HWPMU_CHANGE_WITH_LIBRARIES)
     margin: float
     before: float
     after: float

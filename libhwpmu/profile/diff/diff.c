@@ -60,7 +60,7 @@ void hwp_judge_change(struct hwpmu_diff_row *row, const struct hwp_noise *noise,
 	row->after_samples = amounts[HWP_AFTER].samples;
 	row->change = row->after - row->before;
 	row->margin = hwp_noise_margin(noise, amounts);
-	row->flags = fabs(row->change) <= row->margin ? HWPMU_CHANGE_WITHIN_NOISE : 0;
+	row->flags |= fabs(row->change) <= row->margin ? HWPMU_CHANGE_WITHIN_NOISE : 0;
 }
 
 static void judge(const struct hwpmu_diff *diff, const struct hwp_noise *noise,

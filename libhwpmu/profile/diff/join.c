@@ -142,6 +142,8 @@ static bool add_row(struct joiner *joiner, int side, const struct hwp_table_row 
 		     : hwp_intern_add(&joiner->keys, joiner->key.data, joiner->key.length);
 	if (id == HWP_NO_ID || (id == diff->changes.count && !HWP_PUSH(&diff->changes, change)))
 		return false;
+	if (diff->measure == HWP_MEASURE_RANKED && from->ranks[0] > from->code.events)
+		diff->changes.items[id].row.flags |= HWPMU_CHANGE_WITH_LIBRARIES;
 	hwp_amount_add(&diff->changes.items[id].amounts[side], &amount);
 	hwp_amount_add(&diff->total.amounts[side], &amount);
 	return true;

@@ -12,6 +12,8 @@ struct hwp_noise hwp_noise_begin(const struct hwp_pair *pair)
 
 	return (struct hwp_noise){ .rates = { sides[HWP_BEFORE].grain, sides[HWP_AFTER].grain },
 				   .lost = { sides[HWP_BEFORE].lost, sides[HWP_AFTER].lost },
+				   .ends_early = { sides[HWP_BEFORE].ends_early,
+						   sides[HWP_AFTER].ends_early },
 				   .deviations = LEAST_DEVIATIONS };
 }
 
@@ -39,11 +41,15 @@ void hwp_noise_settle(struct hwp_noise *noise)
 		noise->deviations += 0.05;
 }
 
-/* No one knows where lost samples fell, so each row may lack its part of them. */
+/*
+ * No one knows where lost samples fell, so each row may lack its part of them. A recording that
+ * ends early may lack any amount.
+ */
 double hwp_noise_margin(const struct hwp_noise *noise, const struct hwp_amount amounts[HWP_SIDES])
 {
 	int lower = amounts[HWP_AFTER].value < amounts[HWP_BEFORE].value ? HWP_AFTER : HWP_BEFORE;
+	double margin = noise->deviations * deviation_of(noise, amounts) +
+			amounts[lower].value * noise->lost[lower];
 
-	return noise->deviations * deviation_of(noise, amounts) +
-	       amounts[lower].value * noise->lost[lower];
+	return noise->ends_early[lower] ? fmax(margin, amounts[!lower].value) : margin;
 }

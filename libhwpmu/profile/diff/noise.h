@@ -23,6 +23,7 @@ static inline void hwp_amount_add(struct hwp_amount *total, const struct hwp_amo
 struct hwp_noise {
 	double rates[HWP_SIDES]; /* each profile's grain, but for a factor that both have */
 	double lost[HWP_SIDES];
+	bool ends_early[HWP_SIDES];
 	size_t trials; /* the rows that are large enough to raise a false alarm */
 	double deviations; /* the standard deviations in a margin */
 };

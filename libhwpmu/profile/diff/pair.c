@@ -209,6 +209,7 @@ static void measure_rate(struct hwp_side *side)
 			hwp_stack_sums_add(&running, stack.sums);
 	}
 	side->lost = hwp_share(tally->summary.lost, tally->summary.samples);
+	side->ends_early = tally->summary.flags & HWPMU_SUMMARY_TRUNCATED;
 	side->period = hwp_share(running.events, running.samples);
 	if (running.events)
 		side->grain = tally->squared_periods / (double)running.events;
@@ -280,6 +281,19 @@ static bool match(struct hwp_pair *pair)
 	       pass_on_notes(pair, HWP_AFTER);
 }
 
+static bool note_early_end(struct hwp_pair *pair, const struct hwp_side *side)
+{
+	struct hwp_text note = { 0 };
+
+	if (!side->ends_early)
+		return true;
+	hwp_text_printf(&note,
+			"%s: the recording ends early, so what is less in it may only be missing, "
+			"and counts as noise",
+			side->name);
+	return hwp_pair_note(pair, &note);
+}
+
 int hwp_pair_open(struct hwp_pair *pair, struct hwpmu_profile *before, struct hwpmu_profile *after,
 		  enum hwp_detail detail, const char *region, struct hwpmu_error *err)
 {
@@ -299,7 +313,8 @@ int hwp_pair_open(struct hwp_pair *pair, struct hwpmu_profile *before, struct hw
 	if (rc != 0)
 		return rc;
 	pair->region = region ? hwp_strdup(region) : NULL;
-	if ((region && !pair->region) || !match(pair))
+	if ((region && !pair->region) || !match(pair) ||
+	    !note_early_end(pair, &sides[HWP_BEFORE]) || !note_early_end(pair, &sides[HWP_AFTER]))
 		return hwp_fail_memory(err);
 	for (int i = 0; rc == 0 && i < HWP_SIDES; i++)
 		rc = hwp_side_blame(

@@ -26,6 +26,7 @@ struct hwp_side {
 	double period; /* the mean */
 	double grain; /* the period that an event is sampled at, on average over the events */
 	double lost; /* for each sample that was kept */
+	bool ends_early;
 };
 
 struct hwp_pair {

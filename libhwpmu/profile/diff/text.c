@@ -88,7 +88,10 @@ static void add_row(struct hwp_grid *grid, const struct hwpmu_diff *diff,
 		hwp_grid_text(grid, "%s", row->symbol);
 	else
 		add_place(grid, &row->code);
-	add_place(grid, is_data ? &row->code : &row->to);
+	if (row->flags & HWPMU_CHANGE_WITH_LIBRARIES)
+		hwp_grid_text(grid, "with its library calls");
+	else
+		add_place(grid, is_data ? &row->code : &row->to);
 	if (kind == &hwp_table_threads)
 		hwp_grid_text(grid, "%s", row->process);
 	else

@@ -46,6 +46,8 @@ def _name(row: Change) -> Html:
     parts: list[object] = [tag("span", short_name(row.symbol), title=ascii(row.symbol)[1:-1])]
     parts += [quiet(short_name(row.accessor))] if row.accessor else []
     parts += [quiet(text) for text in (row.process or _where(row),) if text != row.symbol]
+    if row.with_libraries:
+        parts += [quiet("with its library calls")]
     if row.target:
         parts += ["→", short_name(row.target.symbol), quiet(_where(row.target))]
     return join(parts, " ")
