@@ -1,6 +1,7 @@
 """`hwpmu stat`: repeats, intervals, CSV, and metrics where the machine lacks them."""
 
 import csv
+import dataclasses
 import io
 import json
 import resource
@@ -11,6 +12,7 @@ import subprocess
 import hwpmu
 import pytest
 from command import HWPMU, PATIENCE, python, terminal, touching
+from hwpmu.cli.stat_lines import Line, fields_of
 
 pytestmark = pytest.mark.usefixtures("live")
 
@@ -115,6 +117,23 @@ def test_a_command_that_cannot_start_leaves_the_file_of_intervals_alone(run, tmp
     (tmp_path / "out").write_text("earlier")
     stat(run, "-I", 100, "-o", "out", "./nothing", cwd=tmp_path, status=127)
     assert (tmp_path / "out").read_text() == "earlier"
+
+
+def test_intervals_do_not_empty_the_log_that_is_the_standard_output(tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    words = ["stat", "-I", "1000", "-x,", "-e", "faults", "-o", "/dev/stdout", "echo", "its own"]
+    with log.open("a") as file:
+        subprocess.run([*HWPMU, *words], stdout=file, check=True, timeout=PATIENCE)
+    text = log.read_text()
+    assert text.startswith("earlier\n") and "its own\n" in text and ",faults," in text
+
+
+@pytest.mark.parametrize(("rate", "shown"), [(3.2e-7, "0.0000003200"), (0.184, "0.184000")])
+def test_a_tiny_rate_is_not_zero_in_csv(rate, shown):
+    with hwpmu.counters("faults") as counters:
+        pass
+    value = dataclasses.replace(counters["faults"], value=rate, unit="ratio")
+    assert fields_of(Line("itlb_miss_rate", value, True, 1), None, with_spread=False)[0] == shown
 
 
 def test_a_full_disk_loses_no_interval(run):

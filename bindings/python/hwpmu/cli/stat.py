@@ -22,7 +22,7 @@ SHORTEST_INTERVAL = 0.01
 
 def _interval(text: str) -> float:
     """A bare number is of milliseconds, as for perf."""
-    seconds = duration(text + "ms" if re.fullmatch(r"\s*[\d.]+", text) else text)
+    seconds = duration(text + "ms" if re.fullmatch(r"\s*\d*\.?\d+", text) else text)
     if seconds < SHORTEST_INTERVAL:
         raise ArgumentTypeError(f"'{text}' is less than 10 ms; for seconds, write such as 1s")
     return seconds

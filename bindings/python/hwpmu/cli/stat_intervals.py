@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -91,7 +92,7 @@ class Intervals:
         if not self._failure:
             try:
                 # Not sooner, so that a command which can't start leaves an earlier file alone.
-                self._file = self._file or open(self._args.output, "w", encoding="utf-8")  # noqa: SIM115
+                self._file = self._file or _open(self._args.output)
                 self._file.write(text)
                 self._file.flush()
                 return True
@@ -137,6 +138,15 @@ class Intervals:
             "rows": count.reading.rows,
         }
         return "".join(map(str.lstrip, to_json(document).split("\n"))) + "\n"
+
+
+def _open(path: str) -> TextIO:
+    """To open /dev/stdout anew would empty the log that it appends to."""
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return open(os.dup(descriptor), "w", encoding="utf-8")
+    return open(path, "w", encoding="utf-8")
 
 
 def _table(passed: float, lines: Sequence[Line], with_headings: bool) -> str:

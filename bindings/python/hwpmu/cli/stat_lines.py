@@ -75,7 +75,11 @@ def cells_of(line: Line) -> list[str]:
 
 
 def _plain(amount: float) -> str:
-    return str(amount) if isinstance(amount, int) else f"{amount:.6f}"
+    """Six decimals, or more for four digits of a tiny rate, such as a TLB's misses."""
+    if isinstance(amount, int):
+        return str(amount)
+    zeros = -math.floor(math.log10(abs(amount))) if amount else 0
+    return f"{amount:.{max(6, zeros + 3)}f}"
 
 
 def _as_text(text: str) -> str:
