@@ -155,6 +155,19 @@ def test_cold_stretches_are_folded_in_text_alone(make):
     assert repr(profile.annotate("padded", whole=True)).count("nop\n") == 400
 
 
+def test_a_name_with_angle_brackets_stays_out_of_the_instructions(make, run, tool):
+    folder = make()
+    run(tool("objcopy"), "--redefine-sym", f"{FILL}=a->fill<b>tail", "app", "odd", cwd=folder)
+    words = ["annotate", "a->fill<b>tail", "--json", *FAULTS, "./odd"]
+    rows = json.loads(run(*HWPMU, *words, cwd=folder).stdout)["rows"]
+    assert len(rows) > 5 and not [row for row in rows if "tail+" in row["assembly"]]
+
+
+def test_with_nothing_to_annotate_both_ways_are_named(run, tmp_path):
+    complaint = run(*HWPMU, "annotate", "main", cwd=tmp_path, status=1).stderr
+    assert "no perf.data" in complaint and "Give a command" in complaint
+
+
 def test_source_stays_text(make):
     rows = profile_of(make()).annotate("fill")
     assert "<b>&" in repr(rows) and "&lt;b&gt;&amp;" in rows._repr_html_()

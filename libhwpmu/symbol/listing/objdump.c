@@ -60,7 +60,7 @@ static int add_label(const struct listing *listing, struct hwp_text *text, const
 		hwp_text_puts(text, ">");
 	} else if (!symbol &&
 		   (listing->binary->module->binary->file.has_symtab || !strpbrk(label, "+-"))) {
-		hwp_text_add(text, label, strcspn(label, ">") + 1);
+		hwp_text_add(text, label, (size_t)(strrchr(label, '>') - label) + 1);
 	}
 	return 0;
 }
@@ -68,7 +68,7 @@ static int add_label(const struct listing *listing, struct hwp_text *text, const
 static int add_instruction(const struct listing *listing, uint64_t address, const char *words)
 {
 	const char *label = strstr(words, " <"), *number = label;
-	const char *after = label ? strchr(label, '>') : NULL;
+	const char *after = label ? strrchr(label, '>') : NULL;
 	struct hwp_instruction instruction = { address };
 	struct hwp_text text = { 0 };
 	int rc = 0;

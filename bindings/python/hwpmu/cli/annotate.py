@@ -8,7 +8,7 @@ from .._error import Error
 from .._profile import Profile
 from .._ranking import InstructionRow, Ranking
 from .arguments import Once, Parser, Verb
-from .failure import UsageError
+from .failure import Failure, UsageError
 from .output import show, tell, to_json
 from .progress import showing_progress
 from .sampled import Opener, add_source, check_source, has_target, sampled
@@ -79,8 +79,14 @@ def _settle(parser: Parser, args: Namespace, words: list[str]) -> None:
         _take_function(parser, args, words)
     if args.command == ["--"]:
         args.command = []
-    if not has_target(args):
-        args.recording = args.recording or "perf.data"
+    if not has_target(args) and not args.recording:
+        args.recording = "perf.data"
+        if not os.path.lexists(args.recording):
+            raise Failure(
+                "there is no command to profile, and no perf.data in this folder",
+                "Give a command after the function's name, or a recording with -i.",
+                "not_found",
+            )
     check_source(args, *SOURCES)
     program = args.command[0] if args.command else ""
     if program.endswith(".data") and os.path.isfile(program) and not os.access(program, os.X_OK):

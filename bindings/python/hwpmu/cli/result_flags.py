@@ -125,7 +125,7 @@ def choose_table(args: argparse.Namespace) -> None:
     ):
         remedy = f"Add --{needs[args.table]}."
         raise UsageError(f"these samples would give no table of {args.table}", remedy)
-    if args.verb == "profile" and args.table == "fetches":
+    if args.verb in ("profile", "record") and args.table == "fetches":
         raise UsageError("these samples would give no table of fetches", "Use 'hwpmu ibs --fetch'.")
     if args.sort and args.sort not in SORTS[args.table]:
         raise UsageError(
