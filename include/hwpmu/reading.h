@@ -69,7 +69,7 @@ struct hwpmu_label {
 enum hwpmu_row_flag {
 	HWPMU_ROW_PART = 1 << 0, /**< A part of the total of the same name; don't add both. */
 	HWPMU_ROW_GAUGE = 1 << 1, /**< A level or a ratio, and not a count that grows. */
-	HWPMU_ROW_INPUT = 1 << 2, /**< It was not named, and is counted for a metric's sake. */
+	HWPMU_ROW_INPUT = 1 << 30, /**< It was not named, and is counted for a metric's sake. */
 };
 
 /** One row of a reading, which owns it. */

@@ -78,6 +78,18 @@ def test_the_index_has_every_page():
     assert pages - set(re.findall(r"\]\(([\w-]+\.md)\)", prose(index))) == set()
 
 
+def test_the_readmes_outputs_are_shortened_from_the_guides():
+    def is_within(short, whole):
+        words = iter(whole.split())
+        return all(word in words for word in short.split())
+
+    (shown,) = (block[3] for block in BLOCK.finditer(PAGES[0].read_text()) if block[2] == "console")
+    guides = [line for page in ROOT.glob("doc/guide-*.md") for line in page.read_text().split("\n")]
+    lines = [line.partition(" # ")[0] for line in shown.splitlines() if line]
+    assert len(lines) == 15
+    assert [line for line in lines if not any(is_within(line, each) for each in guides)] == []
+
+
 def test_the_pages_name_only_constants_and_functions_that_exist():
     sources = ["include/hwpmu/*.h", "kernel/**/*.[ch]", "bindings/*.i", "CMakeLists.txt"]
     sources += ["cmake/*", "scripts/**/*", "dev", "tests/*.py", "tests/support/*.[ch]"]

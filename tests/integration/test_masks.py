@@ -143,7 +143,7 @@ extern uint32_t kept;
 static const HWPMU_OPTS(hwpmu_ibs_opts, constant, .flags = HWPMU_LIVE_STOPPED);
 struct hwpmu_lbr_opts by_position = {
     sizeof(by_position), HWPMU_LIVE_STOPPED, 1, 0, 0, 0, 0, 0, 0, 0,
-    { 0, 0, NULL, NULL, 0, { 0, 0, 0 } }, HWPMU_LBR_CALLS, 0, "cycles", NULL,
+    { 0, 0, NULL, NULL, 0, { 0 }, NULL }, HWPMU_LBR_CALLS, 0, "cycles", NULL,
 };
 uint32_t *assign(struct hwpmu_ibs_opts *opts)
 {

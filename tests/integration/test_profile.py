@@ -185,10 +185,10 @@ def test_every_branch_of_real_recordings_is_accounted_for(run, report, manifest)
 
 def test_latencies_of_a_real_recording_match_perf(tool, run, report, data):
     path = data / "recordings/mem-weightstruct-skylakex-5.17.data"
-    weights = sorted(
-        map(int, run(tool("perf"), "script", "-i", path, "-F", "weight").stdout.split())
-    )
+    lines = run(tool("perf"), "script", "-i", path, "-F", "addr,weight").stdout.splitlines()
+    weights = sorted(int(line.split()[1]) for line in lines if int(line.split()[0], 16) >> 63)
     cells = run(report, "-t", "objects", path).stdout.splitlines()[3].split()
+    assert cells[12] == "[kernel]"
     assert number(cells[1]) == len(weights)
     assert number(cells[8]) == sum(weights)
     assert number(cells[9]) == pytest.approx(weights[(len(weights) - 1) // 2], rel=0.01)
