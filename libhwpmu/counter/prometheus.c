@@ -82,6 +82,8 @@ static void add_label(struct hwp_text *text, const char *name, const char *value
 			hwp_text_printf(text, "\\\\x%02x", (unsigned char)*value);
 		else if (code == '\n')
 			hwp_text_puts(text, "\\n");
+		else if (code != '\t' && (code < ' ' || (code >= 0x7f && code < 0xa0)))
+			hwp_text_printf(text, "\\\\x%02x", code); /* a terminal would obey it */
 		else if (code == '"' || code == '\\')
 			hwp_text_printf(text, "\\%c", *value);
 		else

@@ -1,6 +1,7 @@
 """The table of cache lines: its verdicts on known patterns, and its counts against perf c2c."""
 
 import json
+import mmap
 import random
 import re
 from collections import Counter
@@ -196,7 +197,7 @@ def test_no_contention_is_an_empty_table_only_where_the_processor_could_tell(lin
 
 def test_page_faults_give_no_cache_lines(live):
     with hwpmu.profile("page-faults", period=1, memory=True) as profile:
-        bytearray(1 << 22)
+        mmap.mmap(-1, mmap.PAGESIZE)[0] = 1  # The heap may have no page that is untouched.
     assert profile.summary().data_samples and not profile.summary().memory
     with pytest.raises(hwpmu.Error, match="do not say which cache"):
         profile.cache_lines()

@@ -289,6 +289,28 @@ def test_page_faults_are_never_called_misses(compile, each_user, public_path):
     assert not re.search(r"miss|latency|L1", text)
 
 
+@pytest.mark.parametrize("event", ["page-faults", "faults:u", "minor-faults"])
+def test_data_get_every_page_fault_by_default(compile, run, live, event):
+    app = compile("app", [MAIN, OTHER], "-g")
+    words = "profile", "--json", "-e", event, "--frame-pointers", "--table", "fields"
+    assert FIELDS.items() <= counts(json.loads(run(*HWPMU, *words, app).stdout)).items()
+
+
+def test_a_table_explains_memory_that_was_moved_without_a_record(tmp_path):
+    def caveat(*, has_mappings):
+        recording = Recording("intel")
+        if has_mappings:
+            recording.map(1 << 40, 1 << 20)
+        recording.access("ram", 1, 1 << 40)
+        recording.access("ram", 1, 1 << 41)
+        recording.save(tmp_path / "perf.data")
+        with hwpmu.replay(tmp_path / "perf.data") as stream:
+            return str(hwpmu.profile(stream=stream).objects())
+
+    assert "realloc()" in caveat(has_mappings=True)
+    assert "realloc()" not in caveat(has_mappings=False)
+
+
 def test_a_running_process_has_names_and_registered_objects_win(live):
     area = mmap.mmap(-1, 30 * mmap.PAGESIZE)
     area.madvise(mmap.MADV_NOHUGEPAGE)

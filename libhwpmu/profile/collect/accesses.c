@@ -48,11 +48,12 @@ static uint32_t find_access(struct hwp_collector *collector, const struct hwp_da
 static bool count_latency(struct hwp_tally *tally, uint32_t access, uint32_t cycles)
 {
 	struct hwp_latency_key key = { access, round_latency(cycles) };
-	uint64_t *count = hwp_intern_at(&tally->latencies, &key, sizeof(key));
+	uint32_t id = hwp_intern_add_fixed(&tally->latencies, &key, sizeof(key));
 
-	if (count)
-		++*count;
-	return count;
+	if (id == HWP_NO_ID)
+		return false;
+	++*(uint64_t *)hwp_intern_value(&tally->latencies, id);
+	return true;
 }
 
 static void count_access(struct hwp_access_sums *sums, const struct hwpmu_memory_access *access,

@@ -2,14 +2,16 @@
 #include <hwpmu/ibs.h>
 #include <hwpmu/memory.h>
 
+#include "core/intern_inline.h"
 #include "profile/collect/collector.h"
 
 /* NULL when out of memory. */
 static struct hwp_outcome_sums *sums_of_sample(struct hwp_collector *collector)
 {
 	struct hwp_outcome_key key = { collector->stack.region, collector->stack.sampled };
+	uint32_t id = hwp_intern_add_fixed(&collector->tally.outcomes, &key, sizeof(key));
 
-	return hwp_intern_at(&collector->tally.outcomes, &key, sizeof(key));
+	return id == HWP_NO_ID ? NULL : hwp_intern_value(&collector->tally.outcomes, id);
 }
 
 static void count(struct hwp_outcome_sums *sums, enum hwp_outcome outcome, bool is_known,
@@ -36,10 +38,12 @@ static void count_caches(struct hwp_outcome_sums *sums, const struct hwpmu_memor
 /* An op that lacks its own address is sampled with that of the interrupt. */
 static bool is_misplaced(const struct hwpmu_sample *sample)
 {
+	if ((sample->misc & HWPMU_MISC_EXACT_IP) || !(sample->fields & HWPMU_FIELD_RAW))
+		return false;
+
 	HWPMU_OPTS(hwpmu_ibs_op, op);
 
-	return !(sample->misc & HWPMU_MISC_EXACT_IP) &&
-	       hwpmu_ibs_op_decode(sample, &op, NULL) == 1 && !(op.fields & HWPMU_IBS_OP_HAS_IP);
+	return hwpmu_ibs_op_decode(sample, &op, NULL) == 1 && !(op.fields & HWPMU_IBS_OP_HAS_IP);
 }
 
 bool hwp_collector_add_outcome(struct hwp_collector *collector, const struct hwpmu_sample *sample,

@@ -7,6 +7,7 @@
 
 #include "core/parse.h"
 #include "core/text.h"
+#include "event/syntax.h"
 #include "hardware/unit.h"
 #include "memory/open.h"
 #include "os/perf_abi.h"
@@ -113,6 +114,24 @@ static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 	return open_fallback(ctx, &sampler, extras, "memory sampling", &why, out, err);
 }
 
+static bool counts_faults(uint32_t type, uint64_t config)
+{
+	return type == HWP_TYPE_SOFTWARE &&
+	       (config == HWP_SW_PAGE_FAULTS || config == HWP_SW_PAGE_FAULTS_MIN ||
+		config == HWP_SW_PAGE_FAULTS_MAJ);
+}
+
+/* An event with terms may have a rate of its own, so it does not count. */
+static bool names_page_faults(const char *event)
+{
+	struct hwp_attr attr = { 0 };
+	char name[32];
+
+	hwp_copy_string(name, sizeof(name), event);
+	name[strcspn(name, ":")] = '\0';
+	return hwp_generic_find(hwp_trim(name), &attr) && counts_faults(attr.type, attr.config);
+}
+
 static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
 		       struct hwpmu_stream **out, struct hwpmu_error *err)
 {
@@ -132,6 +151,9 @@ static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opt
 		return open_best_for_code(ctx, sampler, extras, out, err);
 	if (ranks_data)
 		sampler.fields |= HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_WEIGHT;
+	/* Faults come in bursts, so at a frequency one sample stands for other data's faults. */
+	if (ranks_data && !sampler.period && !sampler.frequency && names_page_faults(opts->event))
+		sampler.period = 1;
 	return hwp_open_sampler(ctx, &sampler, extras | HWP_LIVE_HAS_NO_OWNER, out, err);
 }
 
@@ -166,9 +188,7 @@ static bool is_software(const struct hwpmu_origin *origin, uint64_t config)
 
 static bool is_page_faults(const struct hwpmu_origin *origin)
 {
-	return is_software(origin, HWP_SW_PAGE_FAULTS) ||
-	       is_software(origin, HWP_SW_PAGE_FAULTS_MIN) ||
-	       is_software(origin, HWP_SW_PAGE_FAULTS_MAJ);
+	return counts_faults(origin->type, origin->config);
 }
 
 static bool gives_samples(const struct hwpmu_origin *origin)

@@ -55,6 +55,23 @@ static void word_lower_bounds(struct hwp_text *text, double cut, double unsample
 	}
 }
 
+/* The kernel writes no record for mremap(). A block that it moves was anonymous at first. */
+static bool may_have_moved_blocks(const struct hwp_table *table)
+{
+	bool knows_mappings = false, lacks_much = false;
+
+	if (table->kind->info.row_type != HWPMU_ROWS_DATA)
+		return false;
+	for (size_t i = 0; i < table->rows.count; i++) {
+		const struct hwpmu_data_row *row = &table->rows.items[i].data;
+
+		knows_mappings |= strcmp(row->object, "[anonymous]") == 0;
+		lacks_much |=
+			strcmp(row->object, "[unattributed]") == 0 && row->share >= NOTABLE_SHARE;
+	}
+	return knows_mappings && lacks_much;
+}
+
 int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
 {
 	const struct hwp_view *view = table->view;
@@ -74,6 +91,12 @@ int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
 		hwp_print_percent(&text, unsampled);
 		hwp_text_puts(&text, " of the profile was not sampled");
 	}
+	if (may_have_moved_blocks(table))
+		hwp_text_printf(
+			&text,
+			"%s[unattributed] is in no mapping that Linux reported, as are large "
+			"blocks that realloc() grew",
+			text.length ? "\n" : "");
 	if (table->remark)
 		hwp_text_printf(&text, "%s%s", text.length ? "\n" : "", table->remark);
 	return text.length || text.failed ? hwp_text_finish(&text, &table->caveat, err) : 0;

@@ -70,6 +70,21 @@ TEST(prometheus_gets_no_number_for_what_was_not_measured)
 	ck_assert_ptr_null(strstr(text, "hwpmu_part_events_total"));
 }
 
+TEST(prometheus_passes_on_no_terminal_escape)
+{
+	static const struct hwpmu_row row = { .name = "a\x1b[2J\r\xc2\x9bz" };
+	struct hwpmu_reading *reading = hwp_reading_begin(7);
+	struct hwpmu_error err;
+	char *text;
+
+	hwp_reading_add(reading, &row);
+	ASSERT_OK(hwp_reading_finish(reading, &reading, &err));
+	ASSERT_OK(hwpmu_reading_text(&reading, 1, HWPMU_READING_PROMETHEUS, &text, &err));
+	ASSERT_CONTAINS(text, "event=\"a\\\\x1b[2J\\\\x0d\\\\x9bz\"");
+	hwpmu_free(text);
+	hwpmu_reading_close(reading);
+}
+
 TEST(a_table_says_how_far_to_trust_each_value)
 {
 	const char *text = render(HWPMU_READING_TABLE);

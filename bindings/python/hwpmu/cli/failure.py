@@ -21,7 +21,7 @@ IN_COMMAND = IN_PYTHON | {
     c.HWPMU_TERM_DEBUG_LOG: "'strace -v -e perf_event_open'",
     c.HWPMU_TERM_EVENT: "--event",
     c.HWPMU_TERM_SEARCH_PATH: "--search-path",
-    c.HWPMU_TERM_FIELD_ADDR: "their addresses",
+    c.HWPMU_TERM_FIELD_ADDR: "their addresses ('hwpmu record -e page-faults --table fields')",
 }
 
 
