@@ -21,6 +21,9 @@ static inline size_t printable_length(const char *name)
 	/* More control characters, the ends of lines and paragraphs, and two that XML forbids. */
 	if (code < 0xa0 || code == 0x2028 || code == 0x2029 || code == 0xfffe || code == 0xffff)
 		return 0;
+	/* These would reorder the numbers that follow on the line. */
+	if ((code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069))
+		return 0;
 	return length;
 }
 

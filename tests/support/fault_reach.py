@@ -16,6 +16,7 @@ NOTHING_TO_FAIL = {
     "hwpmu_24x7_catalog_expand",
     "hwpmu_24x7_catalog_find",
     "hwpmu_24x7_catalog_iter",
+    "hwpmu_24x7_catalog_search",
     "hwpmu_branch_decode",
     "hwpmu_counters_check",  # copies an error that the open kept
     "hwpmu_ibs_fetch_decode",

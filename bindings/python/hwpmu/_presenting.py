@@ -24,7 +24,9 @@ def printable(text: object) -> str:
 def _visible(letter: str) -> str:
     if "\udc80" <= letter <= "\udcff":
         return f"\\x{ord(letter) & 0xFF:02x}"
-    return ascii(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cs") else letter
+    reorders = "\u202a" <= letter <= "\u202e" or "\u2066" <= letter <= "\u2069"
+    is_hidden = reorders or unicodedata.category(letter) in ("Cc", "Cs")
+    return ascii(letter)[1:-1] if is_hidden else letter
 
 
 def short_name(function: str) -> str:

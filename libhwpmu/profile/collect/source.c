@@ -11,6 +11,7 @@
 #include "hardware/unit.h"
 #include "memory/open.h"
 #include "os/perf_abi.h"
+#include "os/perf.h"
 #include "stream/live.h"
 #include "stream/observe.h"
 #include "stream/options.h"
@@ -122,14 +123,14 @@ static bool counts_faults(uint32_t type, uint64_t config)
 }
 
 /* An event with terms may have a rate of its own, so it does not count. */
-static bool names_page_faults(const char *event)
+static bool is_counted_by_the_kernel(const char *event)
 {
 	struct hwp_attr attr = { 0 };
 	char name[32];
 
 	hwp_copy_string(name, sizeof(name), event);
 	name[strcspn(name, ":")] = '\0';
-	return hwp_generic_find(hwp_trim(name), &attr) && counts_faults(attr.type, attr.config);
+	return hwp_generic_find(hwp_trim(name), &attr) && hwp_attr_is_counted_in_software(&attr);
 }
 
 static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *opts,
@@ -151,8 +152,8 @@ static int open_stream(struct hwpmu_context *ctx, const struct hwpmu_profile_opt
 		return open_best_for_code(ctx, sampler, extras, out, err);
 	if (ranks_data)
 		sampler.fields |= HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_WEIGHT;
-	/* Faults come in bursts, so at a frequency one sample stands for other data's faults. */
-	if (ranks_data && !sampler.period && !sampler.frequency && names_page_faults(opts->event))
+	/* These come in bursts, so at a frequency the kernel gives samples the wrong weights. */
+	if (!sampler.period && !sampler.frequency && is_counted_by_the_kernel(opts->event))
 		sampler.period = 1;
 	return hwp_open_sampler(ctx, &sampler, extras | HWP_LIVE_HAS_NO_OWNER, out, err);
 }

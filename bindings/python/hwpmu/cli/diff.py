@@ -14,7 +14,7 @@ from .output import check_writable, saving, to_json
 from .progress import showing_progress
 from .report import read_recording
 from .result_flags import TABLES, add_results, prefer_data
-from .results import Results
+from .results import Results, check_is_no_input
 from .values import not_empty
 
 EXPORTS = {
@@ -79,6 +79,7 @@ def _check(args: Namespace) -> None:
             remedy = f"End it in one of: {' '.join(SUFFIXES)}"
             raise UsageError(f"the name '{path}' tells no format of a comparison", remedy)
         check_writable(path)
+        check_is_no_input(path, args.before, args.after)
 
 
 def _read(args: Namespace, recording: str) -> "contextlib.closing[Profile]":

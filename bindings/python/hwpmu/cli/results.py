@@ -1,7 +1,9 @@
 """A profile's table and exports, for `hwpmu profile` and `hwpmu report`."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -25,6 +27,14 @@ def check_outputs(args: Namespace) -> None:
             remedy = f"End it in one of: {' '.join(SUFFIXES)}"
             raise UsageError(f"the name '{path}' tells no format", remedy)
         check_writable(path)
+        check_is_no_input(path, vars(args).get("recording"))
+
+
+def check_is_no_input(path: str, *inputs: str | None) -> None:
+    for each in filter(None, inputs):
+        with suppress(OSError):
+            if os.path.samefile(path, each):
+                raise UsageError(f"'{path}' is the recording itself", "Give -o another name.")
 
 
 class Results:
