@@ -108,6 +108,8 @@ STOCK_TEST_EACH(one_command_tells_false_sharing_from_true, 2)
 	const char *output;
 	uint64_t stats;
 
+	/* The emulator runs CPUs in turns, so a reader on the other one may let a ring overflow. */
+	stock_pin(0);
 	load("/opt/counting");
 	stats = symbol("stats").st_value;
 	script("reader", stats, 1, contended);
