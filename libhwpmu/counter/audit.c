@@ -1,5 +1,6 @@
 /* The checks that come with a read: whether the counts are all that they seem to be. */
 #include "counter/counters.h"
+#include "os/cpu.h"
 #include "os/timer_event.h"
 
 /*
@@ -97,6 +98,8 @@ int hwp_counters_audit(struct hwpmu_counters *counters, struct hwpmu_error *err)
 {
 	int rc = 0;
 
+	if (counters->needs_every_cpu && !counters->misses_parts)
+		counters->misses_parts = hwp_cpus_came_online(counters->ctx, &counters->cpus);
 	if (counters->execs)
 		counters->doubts |= hwp_exec_watch_drain(counters->execs);
 	if (counters->tripwire.is_set && !(counters->doubts & HWPMU_VALUE_SWITCHED_OFF))

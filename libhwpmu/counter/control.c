@@ -45,7 +45,8 @@ static bool is_all_well(const struct hwpmu_counters *counters)
 	for (size_t i = 0; i < counters->members.count; i++)
 		if (counters->members.items[i].has_fallen || counters->members.items[i].gaps)
 			return false;
-	return !counters->doubts && !times->failures && times->enabled == times->running;
+	return !counters->doubts && !counters->misses_parts && !times->failures &&
+	       times->enabled == times->running;
 }
 
 static void allow_direct_reads(struct hwpmu_counters *counters, uint64_t nanoseconds)

@@ -200,6 +200,8 @@ struct hwpmu_counters {
 	struct hwp_attr rdpmc_probe;
 	pthread_t opener; /* which is the measured thread, if any group is mapped */
 	uint64_t since[HWP_INTERVALS], read_at;
+	bool needs_every_cpu; /* so one that comes online is a missing part */
+	struct hwp_cpuset cpus; /* those that it has then */
 };
 
 static inline void hwp_forbid_direct_reads(struct hwpmu_counters *counters)

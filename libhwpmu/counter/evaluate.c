@@ -157,8 +157,13 @@ static void evaluate_member(const struct hwpmu_counters *counters, struct hwp_me
 /* Exact, estimated and partial are numbered from better to worse. */
 void hwp_sum_add(struct hwp_sum *sum, const struct hwpmu_value *part, double weight)
 {
+	bool lacked_time = part->flags & (HWPMU_VALUE_NO_TURN | HWPMU_VALUE_MISSES_TASKS);
+
 	sum->value.flags |= part->flags;
-	sum->weight += weight;
+	/* Coverage is a share of time, so a part that is absent for another cause has none in it.
+	 */
+	if (part->status != HWPMU_STATUS_NOT_MEASURED || lacked_time)
+		sum->weight += weight;
 	if (part->status == HWPMU_STATUS_NOT_MEASURED) {
 		sum->lacks_part = true;
 		return;

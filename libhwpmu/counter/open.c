@@ -383,6 +383,13 @@ static int add_labels(struct opener *opener, const struct hwpmu_counters_opts *o
 	return hwp_counters_add_label(counters, hwpmu_scope_name(opener->target.scope), id, err);
 }
 
+static void watch_for_new_cpus(struct opener *opener)
+{
+	opener->counters->cpus = opener->target.cpus;
+	for (size_t i = 0; i < opener->events.count; i++)
+		opener->counters->needs_every_cpu |= !opener->events.items[i].is_shared;
+}
+
 static int open_on_target(struct opener *opener, const struct hwpmu_counters_opts *opts,
 			  struct hwpmu_error *err)
 {
@@ -399,6 +406,8 @@ static int open_on_target(struct opener *opener, const struct hwpmu_counters_opt
 	counters->has_children = target->flags & HWPMU_TARGET_CHILDREN;
 	counters->has_more_pids = target->listed.count > 1;
 	counters->begins_at_exec = target->flags & HWPMU_TARGET_ON_EXEC;
+	if (!hwp_target_is_task(target) && !opts->target.cpus)
+		watch_for_new_cpus(opener);
 	if (target->scope == HWPMU_SCOPE_THREAD)
 		rc = open_on_thread(opener, err);
 	else if (target->scope == HWPMU_SCOPE_PROCESS)

@@ -140,3 +140,17 @@ int hwp_cpus_online(const struct hwpmu_context *ctx, struct hwp_cpuset *out,
 		return hwp_fail_data(err, "%s lists no CPU", path.text);
 	return rc;
 }
+
+/* Out of line, so that callers that don't ask touch no new page of stack. */
+HWP_NOINLINE bool hwp_cpus_came_online(const struct hwpmu_context *ctx,
+				       const struct hwp_cpuset *known)
+{
+	struct hwp_cpuset online;
+
+	if (hwp_cpus_online(ctx, &online, NULL) < 0)
+		return false;
+	HWP_FOR_EACH_CPU(cpu, &online)
+		if (!hwp_cpuset_has(known, cpu))
+			return true;
+	return false;
+}

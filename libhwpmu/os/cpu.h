@@ -26,5 +26,7 @@ enum hwpmu_vendor hwp_cpu_vendor_of(const char *x86_vendor_id);
 
 int hwp_cpus_online(const struct hwpmu_context *ctx, struct hwp_cpuset *out,
 		    struct hwpmu_error *err);
+/* Whether a CPU outside `known` is online now; false if that can't be read. */
+bool hwp_cpus_came_online(const struct hwpmu_context *ctx, const struct hwp_cpuset *known);
 
 #endif

@@ -50,6 +50,7 @@ struct hwp_coverage {
 	uint64_t cpu_ns; /* that the target used while it was sampled; or HWP_UNKNOWN_TIME */
 	uint64_t switched_off_ns; /* what it used beyond that, since prctl() stopped the events */
 	uint64_t within_a_period; /* of the unobserved samples: their tasks stopped too soon */
+	bool lacks_cpu; /* one came online after the open, and has no events */
 };
 
 struct hwp_coverage hwp_stream_coverage(const struct hwpmu_stream *stream);

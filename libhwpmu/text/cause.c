@@ -16,7 +16,7 @@ const char *hwpmu_value_cause(uint32_t flags)
 		       "or _ENABLE";
 	if (flags & HWPMU_VALUE_MISSES_TASKS)
 		return "tasks may be missing: they started while the counters were opened or "
-		       "started, or may not be measured";
+		       "started, or may not be measured, or a CPU came online after the open";
 	if (flags & HWPMU_VALUE_UNCHECKED)
 		return "a setuid program may be missing: there were too many tasks to watch, "
 		       "too many began between two reads, or prctl() switched the watch off";

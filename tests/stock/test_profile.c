@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SEPARATE __attribute__((noinline, noipa))
@@ -159,4 +160,57 @@ STOCK_TEST(default_profile_keeps_within_a_lowered_limit)
 	ck_assert_msg(!strstr(result.summary.source, "clock"), "%s", result.summary.source);
 	ck_assert_msg(samples_in(&result, ";sort_on_cpu;", ";compare;heavy") >= 10, "%.3000s",
 		      result.folded);
+}
+
+/* By the hardware and by a clock. The scheduler knows how long the work took on each CPU. */
+STOCK_TEST_EACH(work_on_a_cpu_that_came_online_is_not_sampled_and_says_so, 2)
+{
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .event = _i ? "cpu-clock" : NULL);
+	struct hwpmu_profile *profile;
+	struct result result;
+	double times[2];
+
+	stock_set_online(1, false);
+	stock_pin(0); /* for the profile's own threads */
+	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
+	stock_set_online(1, true);
+	for (int cpu = 0; cpu < 2; cpu++) {
+		clock_t before = clock();
+
+		sort_on_cpu(&cpu);
+		times[cpu] = (double)(clock() - before);
+	}
+	result = finish(profile);
+	ck_assert_double_eq_tol(
+		(double)result.summary.unsampled_events /
+			(double)(result.summary.unsampled_events + result.summary.events),
+		times[1] / (times[0] + times[1]), 0.08);
+	ASSERT_CONTAINS(result.notes, "not sampled: what ran on a CPU that came online");
+	ASSERT_CONTAINS(result.notes, "a CPU came online after the open and is not sampled");
+	ck_assert_msg(!strstr(result.notes, "wait for a counter"), "%s", result.notes);
+	ck_assert_msg(!strstr(result.notes, "another profiler"), "%s", result.notes);
+}
+
+STOCK_TEST(the_machine_lacks_a_cpu_that_came_online_and_says_so)
+{
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .target.scope = HWPMU_SCOPE_MACHINE);
+	HWPMU_OPTS(hwpmu_counters_opts, counting, .events = "cpu-clock",
+		   .target.scope = HWPMU_SCOPE_MACHINE);
+	struct hwpmu_counters *counters;
+	struct hwpmu_profile *profile;
+	struct hwpmu_value value;
+
+	stock_set_online(1, false);
+	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
+	ASSERT_OK(hwpmu_counters_open(NULL, &counting, &counters, &err));
+	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
+	ck_assert_uint_eq(value.status, HWPMU_STATUS_EXACT);
+	stock_set_online(1, true);
+	usleep(20000);
+	ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
+	ck_assert_uint_eq(value.status, HWPMU_STATUS_PARTIAL);
+	ASSERT_CONTAINS(hwpmu_value_cause(value.flags), "a CPU came online");
+	hwpmu_counters_close(counters);
+	ASSERT_CONTAINS(finish(profile).notes, "what ran there is missing");
 }

@@ -137,6 +137,7 @@ int hwp_account_update(struct hwp_account *account, struct hwpmu_stream *stream,
 		if (source->roles.items[i] != HWP_EVENT_LEFT_OUT)
 			now->unsampled_events += hwp_stream_unsampled_events(stream, i);
 	account->may_lose_more = stats.flags & HWPMU_STATS_LOST_AT_LEAST;
+	account->lacks_cpu = coverage.lacks_cpu;
 	account->lacks_kernel = hwpmu_stream_describe(stream)->flags & HWPMU_STREAM_NARROWED;
 	return 0;
 }
@@ -198,7 +199,7 @@ static bool note_unsampled(const struct hwp_account *account, struct hwp_report 
 	bool is_time = is_of_time(summary);
 	double unsampled = (double)summary->unsampled_events;
 	double percent = 100 * unsampled / HWP_MAX(unsampled + (double)summary->events, 1);
-	const char *causes[4];
+	const char *causes[5];
 	size_t count = 0;
 	struct hwp_text note = { 0 };
 
@@ -208,6 +209,8 @@ static bool note_unsampled(const struct hwp_account *account, struct hwp_report 
 		causes[count++] = "time in the kernel, which this user may not sample";
 	if (SINCE_RESET(account, switched_off_ns))
 		causes[count++] = "time for which prctl() had switched the events off";
+	if (account->lacks_cpu)
+		causes[count++] = "what ran on a CPU that came online after the open";
 	if (summary->lost)
 		causes[count++] = "samples that were lost";
 	if (SINCE_RESET(account, within_a_period) || !count)

@@ -22,7 +22,7 @@ struct hwp_account {
 	struct hwp_map
 		in_exec; /* from a process that has mapped nothing since its exec to that time */
 	struct hwp_map detached; /* the same, once its events have ended in that state */
-	bool may_lose_more, lacks_kernel;
+	bool may_lose_more, lacks_kernel, lacks_cpu;
 };
 
 void hwp_account_free(struct hwp_account *account);

@@ -1,5 +1,7 @@
 /* What the texts of all tables share: the lines above the grid, and the notes below. */
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "profile/table/table.h"
 #include "text/short_name.h"
@@ -10,10 +12,20 @@
 /* A longer name pushes its own row out of line, and not every row. */
 #define WIDEST_COLUMN 48
 
+/* LuaJIT's traces have no other name than the line where they start. */
+static bool is_named_by_line(const struct hwpmu_code_place *place)
+{
+	const char *file = hwp_file_name(place->file), *name = hwp_file_name(place->symbol);
+	char line[16];
+
+	snprintf(line, sizeof(line), ":%" PRIu32, place->line);
+	return strncmp(name, file, strlen(file)) == 0 && strcmp(name + strlen(file), line) == 0;
+}
+
 void hwp_table_add_line_cell(struct hwp_grid *grid, const struct hwpmu_code_place *place)
 {
 	hwp_shorten_name(&grid->cells, place->symbol);
-	if (place->line)
+	if (place->line && !is_named_by_line(place))
 		hwp_grid_text(grid, " %s:%" PRIu32, hwp_file_name(place->file), place->line);
 	else
 		hwp_grid_end_cell(grid);

@@ -249,6 +249,7 @@ int hwp_live_plan(struct hwp_live *live, struct hwpmu_error *err)
 	if (rc < 0)
 		return rc;
 	live->cpus = hwp_target_is_task(&live->target) ? online : live->target.cpus;
+	live->has_listed_cpus = live->opts.target.cpus != NULL;
 	live->tallies_count_events = tallies_can_count(live);
 	live->stream->description.cpus_online = hwp_cpuset_count(&online);
 	HWP_FOR_EACH_CPU(cpu, &online)

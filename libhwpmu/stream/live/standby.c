@@ -3,6 +3,7 @@
  * that at any moment. So a plain event stands by, and takes over once the precise one is starved.
  */
 #include "hardware/unit.h"
+#include "os/cpu.h"
 #include "stream/live/state.h"
 
 #define LEAST_WINDOW_NS (50 * UINT64_C(1000000))
@@ -53,6 +54,10 @@ int hwp_live_watch_turns(struct hwp_live *live, struct hwpmu_error *err)
 	turns->enabled_ns = totals.enabled_ns;
 	turns->running_ns = totals.running_ns;
 	turns->is_starved = waited > enabled / TOLERATED_SHARE + TOLERATED_NS;
+	/* Time on a CPU that has no events looks the same, and the standby has none there either.
+	 */
+	if (turns->is_starved && live->attach == HWPMU_ATTACH_INHERITED)
+		turns->is_starved = !hwp_cpus_came_online(live->stream->ctx, &live->cpus);
 	/* Descriptors are read one by one, so a pause of ours can look like one such window. */
 	return was_starved && turns->is_starved ? take_over(live, err) : 0;
 }

@@ -154,6 +154,7 @@ struct hwp_live {
 
 	enum hwpmu_attach attach;
 	struct hwp_cpuset cpus;
+	bool has_listed_cpus; /* the caller chose them */
 	uint64_t descriptor_budget;
 	size_t ring_bytes, wanted_ring_bytes, least_ring_bytes;
 	size_t large_ring_bytes; /* for the first thread of a process, and for busy ones; or 0 */

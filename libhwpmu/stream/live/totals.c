@@ -1,4 +1,5 @@
 /* What the kernel counted: events, losses, and what happened in threads that were not attached. */
+#include "os/cpu.h"
 #include "stream/live/state.h"
 
 /* A group's answer: its size, two times, and three words for each member. */
@@ -226,7 +227,7 @@ int hwp_live_read_times(struct hwp_live *live, struct hwp_live_event *event, str
 	return rc;
 }
 
-/* What a hardware event missed while others had the counters. */
+/* What an event missed while others had the counters, or on a CPU that it is not open on. */
 static int add_multiplexed(struct hwp_live *live, struct hwp_live_event *event,
 			   struct hwpmu_stream_stats *stats, struct hwpmu_error *err)
 {
@@ -254,7 +255,7 @@ static int add_multiplexed(struct hwp_live *live, struct hwp_live_event *event,
 	event->origin->unsampled_events += events;
 	stats->flags |= HWPMU_STATS_UNOBSERVED_ESTIMATED;
 	stats->flags &= ~(uint32_t)HWPMU_STATS_COUNTED;
-	if (event->told_of_sharing)
+	if (event->told_of_sharing || live->stream->coverage.lacks_cpu)
 		return 0;
 	event->told_of_sharing = true;
 	return hwp_stream_add_note(live->stream, 0, err,
@@ -278,19 +279,39 @@ static uint64_t cpu_time_of_target(const struct hwp_live *live,
 	return HWP_MAX(all.enabled_ns, all.running_ns) + stats->unobserved_ns;
 }
 
+static int look_for_new_cpus(struct hwp_live *live, struct hwpmu_error *err)
+{
+	struct hwpmu_stream *stream = live->stream;
+	bool is_inherited = live->attach == HWPMU_ATTACH_INHERITED;
+
+	if ((!is_inherited && live->attach != HWPMU_ATTACH_PER_CPU) || live->has_listed_cpus ||
+	    stream->coverage.lacks_cpu || !hwp_cpus_came_online(stream->ctx, &live->cpus))
+		return 0;
+	stream->coverage.lacks_cpu = true;
+	return hwp_stream_add_note(stream, 0, err,
+				   "a CPU came online after the open and is not sampled; what ran "
+				   "there is %s",
+				   is_inherited ? "estimated, as unobserved" : "missing");
+}
+
 int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 {
 	struct hwpmu_stream_stats stats = live->stream->stats;
 	bool is_counted = !live->cannot_count && !live->stream->filter.only_pid &&
 			  (!live->tallies.count || live->tallies_count_events);
+	int rc = look_for_new_cpus(live, err);
+	/* A task's events are enabled while it runs on any CPU, so their times show the lack. */
+	bool ran_elsewhere =
+		live->stream->coverage.lacks_cpu && live->attach == HWPMU_ATTACH_INHERITED;
 
+	if (rc < 0)
+		return rc;
 	hwp_live_follow_task_clock(live, live->enabled);
 	stats.events = stats.unobserved = stats.unobserved_ns = 0;
 	stats.flags = (is_counted ? HWPMU_STATS_COUNTED : 0) |
 		      (live->kernel.lost_totals ? 0 : HWPMU_STATS_LOST_AT_LEAST);
 	for (uint32_t i = 0; i < live->event_count; i++) {
-		int rc = count_event(live, i, &stats, err);
-
+		rc = count_event(live, i, &stats, err);
 		if (rc < 0)
 			return rc;
 	}
@@ -304,12 +325,11 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 		hwp_live_switched_off_ns(live, live->stream->coverage.cpu_ns);
 	for (size_t i = 0; i < live->event_count; i++) {
 		struct hwp_live_event *event = &live->events[i];
-		bool competes =
-			hwp_live_event_samples(event) && !hwp_event_is_software(&event->event);
-		int rc = competes && is_first_of_peers(live, event)
-				 ? add_multiplexed(live, event, &stats, err)
-				 : 0;
+		bool may_wait = hwp_live_event_samples(event) &&
+				(ran_elsewhere || !hwp_event_is_software(&event->event));
 
+		if (may_wait && is_first_of_peers(live, event))
+			rc = add_multiplexed(live, event, &stats, err);
 		if (rc < 0)
 			return rc;
 		if (hwp_live_event_samples(event))

@@ -135,7 +135,7 @@ static int place(struct hwp_code_table *table, const struct hwp_code *draft, uin
 
 	if (code) {
 		*code = *draft;
-		code->held_by = 0;
+		code->held_by = code->last_sampled = 0;
 		code->reused = false;
 		code->is_loaded = table->is_loading;
 	}

@@ -20,6 +20,8 @@ struct hwp_code {
 	uint64_t held_by; /* a bit for each resolver that may have a location or a symbol in it */
 	uint64_t offset; /* while it is held */
 	uint64_t serial; /* kept by a move */
+	/* While a jitdump's is held: its samples' times, and how far the file went at the last. */
+	uint64_t first_sampled, last_sampled, known_until;
 	const char *name;
 	const char *file;
 	const struct hwpmu_jit_line *lines; /* by offset, each with its file */

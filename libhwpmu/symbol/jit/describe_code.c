@@ -2,6 +2,9 @@
 #include "symbol/jit/function_name.h"
 #include "symbol/jit/run_code.h"
 
+/* A jitdump is not read again for each of the locations that are described in one go. */
+#define FRESH_NS UINT64_C(1000000)
+
 static void set_code(struct hwpmu_symbol *symbol, const struct hwp_code *code, bool lines,
 		     bool timed)
 {
@@ -32,15 +35,39 @@ static void describe_registered(struct hwpmu_symbols *symbols, bool lines,
 	set_code(symbol, code, lines, symbols->provenance.monotonic);
 }
 
-static void describe_dumped(const struct hwp_dump_file *dump, bool lines,
-			    struct hwpmu_symbol *symbol)
+/* Other code that had the address by the last sample, but was still in the writer's buffer. */
+static const struct hwp_lifetime_span *
+find_late_successor(const struct hwp_dump_file *dump, const struct hwp_code *code, uint64_t address)
 {
-	const struct hwp_code *code = hwp_code_at_offset(&dump->table, symbol->address);
+	const struct hwp_lifetime_span *span =
+		hwp_timeline_find(&dump->table.timeline, address, code->last_sampled);
 
+	return span && span->item != code && span->born > code->known_until ? span : NULL;
+}
+
+static int describe_dumped(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, bool lines,
+			   struct hwpmu_symbol *symbol)
+{
+	bool is_live = symbols->provenance.live;
+	const struct hwp_lifetime_span *late;
+	const struct hwp_code *code;
+	int rc = 0;
+
+	if (is_live && hwp_follow_dump(symbols, dump, hwp_sys_now() - FRESH_NS) == -ENOMEM)
+		return -ENOMEM;
+	code = hwp_code_at_offset(&dump->table, symbol->address);
 	if (!code)
-		return;
+		return 0;
 	symbol->address = code->address + (symbol->address - code->offset);
+	late = is_live ? find_late_successor(dump, code, symbol->address) : NULL;
+	if (late && late->born <= code->first_sampled && code->last_sampled != UINT64_MAX)
+		rc = hwp_code_hold(&dump->table, late->item, HWP_DUMP_HOLDER);
+	if (rc > 0)
+		code = late->item;
+	else if (late && !hwp_same_function(code->name, ((struct hwp_code *)late->item)->name))
+		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
 	set_code(symbol, code, lines, !dump->file.reader.ignore_times);
+	return HWP_MIN(rc, 0);
 }
 
 /* Whether the program before or after an exec had code there, and may have written the line. */
@@ -158,7 +185,7 @@ int hwp_describe_generated(struct hwpmu_symbols *symbols, const struct hwp_modul
 	if (module == symbols->generated.registry_module)
 		describe_registered(symbols, lines, symbol);
 	else if (source && source->kind == HWP_SOURCE_JITDUMP)
-		describe_dumped(source->dump, lines, symbol);
+		rc = describe_dumped(symbols, source->dump, lines, symbol);
 	else if (source && source->kind == HWP_SOURCE_PERF_MAP)
 		rc = describe_line(symbols, source->run, symbol);
 	else if (source)

@@ -35,6 +35,16 @@ static int place(const struct query *query, struct hwp_code_source *source, uint
 	return 1;
 }
 
+static int hold_sampled(struct hwp_dump_file *dump, struct hwp_code *code, uint64_t time)
+{
+	bool has_samples = code->held_by && code->last_sampled;
+
+	code->first_sampled = has_samples ? HWP_MIN(code->first_sampled, time) : time;
+	code->last_sampled = has_samples ? HWP_MAX(code->last_sampled, time) : time;
+	code->known_until = dump->file.reader.latest;
+	return hwp_code_hold(&dump->table, code, HWP_DUMP_HOLDER);
+}
+
 static int locate_in_run(const struct query *query, struct hwp_program_run *run, uint64_t time,
 			 bool is_parent)
 {
@@ -53,7 +63,7 @@ static int locate_in_run(const struct query *query, struct hwp_program_run *run,
 			return rc;
 		dump->was_unread |= rc < 0;
 		code = hwp_code_find(&dump->table, query->address, time);
-		rc = code ? hwp_code_hold(&dump->table, code, HWP_DUMP_HOLDER) : 0;
+		rc = code ? hold_sampled(dump, code, time) : 0;
 		if (rc < 0)
 			return rc;
 		if (rc)

@@ -238,14 +238,19 @@ static HWP_NOINLINE int describe_and_keep(struct hwpmu_symbols *symbols, uint64_
 	return 0;
 }
 
+/* The files of a running program still grow. */
+static bool may_be_renamed(const struct hwp_module *module)
+{
+	return hwp_module_is_anonymous(module) || module->source;
+}
+
 int hwp_describe(struct hwpmu_symbols *symbols, uint64_t location, bool lines,
 		 const struct hwpmu_symbol **out)
 {
 	const struct hwpmu_symbol *known = hwp_map_pointer(&symbols->described[lines], location);
 
-	/* The files of a running program still grow. */
 	if (!known ||
-	    (symbols->provenance.live && hwp_module_is_anonymous(hwp_module_of(symbols, location))))
+	    (symbols->provenance.live && may_be_renamed(hwp_module_of(symbols, location))))
 		return describe_and_keep(symbols, location, lines, known, out);
 	*out = known;
 	return 0;

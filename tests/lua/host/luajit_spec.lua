@@ -69,8 +69,9 @@ describe("LuaJIT", function()
         loop(1e6)
       until os.clock() > stop
     end
-    local top = assert(p:stop():top())
+    local top, lines = assert(p:stop():top()), tostring(p:lines())
     p:close()
+    assert.is_truthy(lines:find "%d  first%.lua:2 +%[jit%]", lines)
     assert.is_true(h.find(top, "symbol", "first.lua:2").share > 0.25)
     assert.is_true(h.find(top, "symbol", "second.lua:2").share > 0.25)
   end)

@@ -141,6 +141,19 @@ TEST(a_chip_that_does_not_answer_makes_a_summed_formula_partial)
 	hwpmu_counters_close(counters);
 }
 
+TEST(a_chip_without_a_number_is_no_share_of_the_time)
+{
+	struct hwpmu_counters *counters;
+
+	stock_install();
+	counters = start_on(partition_tree(), OPTS(.events = "READ_BW", .constants = "PB_Freq=1"));
+	stock_count(1, 0, 0x18, 4000);
+	stock_count(1, 0, 0x20, 1000);
+	ck_assert_uint_eq(value_of(counters, 2).status, HWPMU_STATUS_PARTIAL);
+	ck_assert_double_eq(value_of(counters, 2).coverage, 1);
+	hwpmu_counters_close(counters);
+}
+
 TEST(chips_are_found_by_trying_when_the_kernel_does_not_know_them)
 {
 	const char *root = partition_tree();

@@ -192,6 +192,38 @@ TEST(code_that_a_running_writer_flushes_late_is_named_late)
 	hwpmu_symbols_close(symbols);
 }
 
+/* "new" has 0x1000 from time 30, and "buffered" from 40. */
+TEST_EACH(code_that_is_flushed_late_does_not_pass_for_the_older_code_at_its_address, 3)
+{
+	static const struct {
+		uint64_t times[2];
+		const char *name;
+		bool in_doubt;
+	} cases[] = { { { 35, 39 }, "new", false },
+		      { { 35, 50 }, "new", true },
+		      { { 40, 50 }, "buffered", false } };
+	struct dump dump = build_dump(false, 0);
+	const char *folder = test_folder();
+	struct hwpmu_symbols *symbols = open_runtime(folder, 0);
+	const struct hwpmu_symbol *symbol;
+	uint64_t location;
+
+	symbols->provenance.live = true;
+	tree_write_bytes(folder, DUMP_NAME, dump.bytes, dump.size);
+	rig_map(symbols, RIG_PID, 1, 0x90000, 0x1000, "/elsewhere/" DUMP_NAME);
+	for (size_t i = 0; i < 2; i++)
+		ck_assert_int_eq(
+			hwp_locate(symbols, RIG_PID, cases[_i].times[i], 0x1000, &location), 0);
+	ASSERT_OK(hwp_symbols_describe(symbols, location, false, &symbol, &err));
+	put_load(&dump, 40, 0x1000, "buffered");
+	tree_write_bytes(folder, DUMP_NAME, dump.bytes, dump.size);
+	usleep(2000);
+	ASSERT_OK(hwp_symbols_describe(symbols, location, false, &symbol, &err));
+	ck_assert_pstr_eq(symbol->function, cases[_i].name);
+	ck_assert_int_eq(!!(symbol->flags & HWPMU_SYMBOL_AMBIGUOUS), cases[_i].in_doubt);
+	hwpmu_symbols_close(symbols);
+}
+
 static int load_bytes(const void *bytes, size_t size)
 {
 	static const char *folder;
