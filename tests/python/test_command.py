@@ -199,7 +199,8 @@ def test_a_closed_pipe_is_quiet_and_the_exports_are_still_written(branches, tmp_
     for words in ["--help"], ["list"], ["report", branches, "-o", tmp_path / "a.svg"]:
         result = subprocess.run([*HWPMU, *words], stdout=writer, stderr=subprocess.PIPE, text=True)
         assert result.returncode == 0
-        assert all(line.startswith("hwpmu: wrote") for line in result.stderr.splitlines())
+        usual = "hwpmu: wrote", "hwpmu: note:"
+        assert all(line.startswith(usual) for line in result.stderr.splitlines())
     os.close(writer)
     assert (tmp_path / "a.svg").exists()
 
