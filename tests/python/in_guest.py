@@ -63,15 +63,14 @@ def ibs_lines():
     for work in first, second:
         command("ibs", "clear")
         command("ibs", f"op data3={missed_load} linear={addresses[work.__name__]}")
-        # Long enough that the reader's slow first moments in an emulator don't count.
+        # By work and not by time, since a busy host stretches the reader's slow start alike.
         with p:
-            end = time.thread_time() + 2
-            while time.thread_time() < end:
+            for _ in range(100):
                 work()
     assert p.source == "ibs_op" and "can't raise a signal" in "".join(p.notes), p.notes
     for work in first, second:
         row = next(row for row in p.accesses(by="count") if row.object == work.__name__)
-        assert (row.code.line, row.latency_p50) == (work.__code__.co_firstlineno + 1, 300), row
+        assert (row.code.line, row.latency_p50) == (work.__code__.co_firstlineno + 1, 300), p.notes
 
 
 def lbr():
@@ -107,7 +106,8 @@ def never_ran():
         command("iommu", "dma 0 mem_trans_total 1000")
     pinned.close()
     value, reading = starved["e0"], starved.read()
-    assert (value.value, value.status, str(value)) == (None, "not_measured", "not measured"), value
+    assert (value.value, value.status) == (None, "not_measured"), value
+    assert str(value).startswith("not measured: an event got no turn"), value
     assert set(reading.table()["value"]) == {None}
     assert "hwpmu_events_total" not in hwpmu.prometheus(reading)
 
