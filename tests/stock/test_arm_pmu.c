@@ -126,7 +126,7 @@ STOCK_TEST(a_group_that_can_never_fit_is_refused)
 
 	ASSERT_FAILS(try_open("{" NINE_EVENTS "}", HWPMU_SCOPE_THREAD, &counters),
 		     HWPMU_REASON_UNSUPPORTED, "group");
-	ASSERT_CONTAINS(err.remedy, "alone");
+	ASSERT_CONTAINS(err.remedy, "split the group");
 	count_loop("instructions:u", HWPMU_SCOPE_THREAD, ROUNDS, &value, 1);
 	expect_loop(value, OVERHEAD);
 	ASSERT_FAILS(try_open("branches", HWPMU_SCOPE_THREAD, &counters), HWPMU_REASON_UNSUPPORTED,

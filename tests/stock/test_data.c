@@ -84,6 +84,7 @@ STOCK_TEST(one_command_ranks_the_field_that_misses_first)
 	const char *output;
 
 	load("/opt/orders");
+	stock_pin(0);
 	script("total_price", symbol("orders").st_value + sizeof(long), symbol("orders").st_size,
 	       "level=4 latency=310 ibs_tlb=2");
 	script("total_rate", symbol("rates").st_value, symbol("rates").st_size, "level=1");

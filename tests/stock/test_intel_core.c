@@ -1,6 +1,7 @@
 /*
  * Top-down events, and hybrid CPUs.
  * Machines: intel
+ * Programs: chcpu
  */
 #include "intel_support.h"
 
@@ -121,8 +122,8 @@ STOCK_TEST_IF(all_works_while_the_small_cores_are_offline, STOCK_USERS, stock_is
 
 	ASSERT_FAILS(open_counters("cpu_atom/cycles/", &counters), HWPMU_REASON_NO_HARDWARE,
 		     "every CPU of cpu_atom is offline");
-	ASSERT_CONTAINS(err.remedy, "bring one online");
-	stock_as_root("echo 1 >/sys/devices/system/cpu/cpu1/online");
+	ASSERT_CONTAINS(err.remedy, "bring one online (chcpu -e NUMBER)");
+	stock_as_root("chcpu -e 1");
 	ASSERT_OK(open_counters("cpu_atom/cycles/", &counters));
 	hwpmu_counters_close(counters);
 }

@@ -1,7 +1,6 @@
 /*
  * The remedies that are about neither rights nor one unit: each mends what it is printed for.
  * Machines: alderlake zen4
- * Programs: chcpu
  */
 #include "stock.h"
 
@@ -32,20 +31,6 @@ static int sample(struct hwpmu_sampler_opts opts)
 }
 
 #define SAMPLE(...) sample((struct hwpmu_sampler_opts){ __VA_ARGS__ })
-
-STOCK_TEST_IF(the_printed_chcpu_brings_a_pmu_back, 1, stock_is("hybrid"))
-{
-	const char *command;
-
-	stock_set_online(1, false);
-	ASSERT_FAILS(count("cpu_atom/cycles/", 0), HWPMU_REASON_NO_HARDWARE, "offline");
-	ASSERT_CONTAINS(err.remedy, "leave the PMU's name out");
-	command = strstr(test_format("%s", err.remedy), "chcpu");
-	ck_assert_ptr_nonnull(command);
-	ASSERT_OK(count("cycles", 0));
-	stock_shell("%.*s1", (int)(strstr(command, "NUMBER") - command), command);
-	ASSERT_OK(count("cpu_atom/cycles/", 0));
-}
 
 STOCK_TEST(a_sampler_opens_once_the_limit_on_files_is_raised_as_told)
 {
