@@ -5,9 +5,12 @@
 #include <sys/mount.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MODEL "/proc/model"
+#define WAS_OFFLINE "/tmp/a-cpu-was-offline"
 #define SETTINGS "/proc/sys/kernel/perf_"
 
 const char *stock_vformat(const char *format, va_list args)
@@ -127,6 +130,8 @@ static const char *online_file(int cpu)
 
 void stock_set_online(int cpu, bool online)
 {
+	if (!online)
+		close(creat(WAS_OFFLINE, 0600));
 	stock_write(online_file(cpu), "%d", online);
 }
 
@@ -136,6 +141,26 @@ void stock_set_sample_limit(unsigned per_second)
 	stock_write(SETTINGS "cpu_time_max_percent", "25");
 	stock_write(SETTINGS "event_max_sample_rate", "%u", per_second);
 	stock_write(SETTINGS "cpu_time_max_percent", "0");
+}
+
+/*
+ * Linux 7.3 forgets the size of PEBS records when a CPU comes back, and drops them until an event
+ * needs other fields. One that needs none puts that right.
+ */
+static void mend_pebs(int cpu)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.sample_period = 1 << 30,
+					.sample_type = PERF_SAMPLE_IP,
+					.precise_ip = 2 };
+	const char *pmu = !stock_is("hybrid") ? "cpu" : cpu ? "cpu_atom" : "cpu_core";
+	int fd;
+
+	attr.type = (uint32_t)strtoul(stock_read(STOCK_PMU_DIR "/%s/type", pmu), NULL, 10);
+	attr.config = 0x3c;
+	fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, 0);
+	ck_assert_int_ge(fd, 0);
+	close(fd);
 }
 
 void stock_reset(void)
@@ -152,4 +177,6 @@ void stock_reset(void)
 		stock_set_sample_limit(100000);
 	for (int cpu = 1; access(online_file(cpu), F_OK) == 0; cpu++)
 		stock_set_online(cpu, true);
+	if (stock_is("intel") && unlink(WAS_OFFLINE) == 0)
+		mend_pebs(1);
 }
