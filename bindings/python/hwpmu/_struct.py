@@ -33,7 +33,7 @@ class Struct:
     _readers: ClassVar[dict[str, Reader]]
 
     def __init_subclass__(cls) -> None:
-        made: Any = dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
+        made: Any = dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
         cls._readers = {
             field.name: field.metadata.get("reader", attrgetter(field.name))
             for field in dataclasses.fields(made)
@@ -46,6 +46,18 @@ class Struct:
         for name, reader in cls._readers.items():
             values[name] = given[name] if name in given else reader(raw)
         return made
+
+    # The dataclass's own would be compiled anew for each class, at every start.
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Struct) or type(other) is not type(self):
+            return NotImplemented
+        return self._contents() == other._contents()
+
+    def __hash__(self) -> int:
+        return hash(self._contents())
+
+    def _contents(self) -> tuple[object, ...]:
+        return tuple(getattr(self, name) for name in self._readers)
 
     def __repr__(self) -> str:
         shown = (show(name, value) for name, value in vars(self).items() if value is not None)

@@ -39,7 +39,7 @@ def main(words: Sequence[str] | None = None) -> int:
 def _run(words: list[str]) -> int:
     args = Namespace(json="--json" in words)
     try:
-        parser = build_parser()
+        parser = build_parser(words)
         args = parse(parser, words)
         if args.verb:
             return int(args.run(args))

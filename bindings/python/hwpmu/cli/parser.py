@@ -1,42 +1,30 @@
 """The command line. Each verb has a module, which holds its flags."""
 
 import argparse
+from collections.abc import Sequence
+from importlib import import_module
 
 from .. import __version__
-from . import (
-    annotate,
-    cqm,
-    diff,
-    doctor,
-    hv24x7,
-    ibs,
-    iommu,
-    lbr,
-    listing,
-    profile,
-    record,
-    report,
-    stat,
-)
-from .arguments import Parser, check_target
+from .arguments import Parser, Verb, check_target
 from .failure import UsageError
 from .result_flags import choose_table
 
-VERBS = [
-    doctor.VERB,
-    listing.VERB,
-    stat.VERB,
-    profile.VERB,
-    record.VERB,
-    report.VERB,
-    diff.VERB,
-    annotate.VERB,
-    ibs.VERB,
-    lbr.VERB,
-    cqm.VERB,
-    iommu.VERB,
-    hv24x7.VERB,
-]
+# Each verb's module.
+VERBS = {
+    "doctor": ".doctor",
+    "list": ".listing",
+    "stat": ".stat",
+    "profile": ".profile",
+    "record": ".record",
+    "report": ".report",
+    "diff": ".diff",
+    "annotate": ".annotate",
+    "ibs": ".ibs",
+    "lbr": ".lbr",
+    "cqm": ".cqm",
+    "iommu": ".iommu",
+    "24x7": ".hv24x7",
+}
 
 EXAMPLES = """\
 examples:
@@ -51,7 +39,8 @@ examples:
 """
 
 
-def build_parser() -> Parser:
+def build_parser(words: Sequence[str]) -> Parser:
+    """If the words begin with a verb, it knows only that one: to load all takes twice as long."""
     parser = Parser(
         prog="hwpmu",
         description="Counts and profiles with the machine's monitoring hardware.",
@@ -59,7 +48,8 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"hwpmu {__version__}")
     verbs = parser.add_subparsers(dest="verb", metavar="VERB", title="verbs", prog="hwpmu")
-    for verb in VERBS:
+    for name in words[:1] if words and words[0] in VERBS else VERBS:
+        verb: Verb = import_module(VERBS[name], __package__).VERB
         description = f"{verb.summary[0].upper()}{verb.summary[1:]}."
         flags = verbs.add_parser(verb.name, help=verb.summary, description=description)
         flags.add_argument("--json", action="store_true", help="give the result as JSON")

@@ -6,7 +6,6 @@ import signal
 import stat
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from .._open import replay
 from .._presenting import printable
@@ -115,7 +114,8 @@ def _share_read(size: int) -> Callable[[], float | None]:
 
 def _bytes_read() -> int | None:
     try:
-        return int(Path("/proc/self/io").read_text().partition("rchar:")[2].split()[0])
+        with open("/proc/self/io") as counts:
+            return int(counts.read().partition("rchar:")[2].split()[0])
     except (OSError, IndexError):
         return None
 
