@@ -42,17 +42,23 @@ HWP_INLINE bool hwp_same_key(const char *a, const char *b, size_t size)
 }
 
 /* For a set whose keys all have this size, so that an id tells where its key lies. */
+HWP_INLINE const char *hwp_fixed_key(const struct hwp_intern *set, uint32_t id, size_t size)
+{
+	const size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+
+	return (const char *)(set->key_words.items + id * words);
+}
+
 HWP_INLINE uint32_t hwp_intern_find_fixed(const struct hwp_intern *set, const void *key,
 					  size_t size)
 {
-	const size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
 	size_t mask = set->slot_count - 1;
 
 	for (size_t at = hwp_hash_key(key, size) & mask; set->slots && set->slots[at];
 	     at = (at + 1) & mask) {
 		uint32_t id = set->slots[at] - 1;
 
-		if (hwp_same_key((const char *)(set->key_words.items + id * words), key, size))
+		if (hwp_same_key(hwp_fixed_key(set, id, size), key, size))
 			return id;
 	}
 	return HWP_NO_ID;

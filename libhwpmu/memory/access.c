@@ -1,6 +1,5 @@
 /* One view of a memory access, from IBS or from the kernel's data source word. */
-#include <hwpmu/ibs.h>
-#include <hwpmu/memory.h>
+#include "memory/access.h"
 
 #include "core/opts.h"
 
@@ -260,10 +259,17 @@ static bool from_source(const struct hwpmu_sample *sample, struct hwpmu_memory_a
 	return true;
 }
 
+bool hwp_memory_access_of(const struct hwpmu_sample *sample, const struct hwpmu_ibs_op *op,
+			  struct hwpmu_memory_access *out)
+{
+	*out = (struct hwpmu_memory_access){ .size = sizeof(*out) };
+	return op ? from_ibs(op, out) : from_source(sample, out);
+}
+
 static HWP_NOINLINE int decode(const struct hwpmu_sample *sample, struct hwpmu_memory_access *out,
 			       struct hwpmu_error *err)
 {
-	struct hwpmu_memory_access access = { .size = sizeof(access) };
+	struct hwpmu_memory_access access;
 	struct hwpmu_ibs_op op;
 	int rc;
 
@@ -271,7 +277,7 @@ static HWP_NOINLINE int decode(const struct hwpmu_sample *sample, struct hwpmu_m
 	rc = sample->fields & HWPMU_FIELD_RAW ? hwpmu_ibs_op_decode(sample, &op, err) : 0;
 	if (rc < 0)
 		return rc;
-	if (!(rc ? from_ibs(&op, &access) : from_source(sample, &access)))
+	if (!hwp_memory_access_of(sample, rc ? &op : NULL, &access))
 		return 0;
 	if (HWP_LIKELY(out->size == sizeof(access))) {
 		*out = access;

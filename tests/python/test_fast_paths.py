@@ -1,6 +1,7 @@
 """The short cuts of replays and profiles give what the long way would."""
 
 import random
+import sys
 
 import hwpmu
 import pytest
@@ -58,3 +59,26 @@ def test_a_repeated_chain_follows_a_new_mapping_of_its_caller(tmp_path):
     modules = hwpmu.profile(stream=hwpmu.replay(path, order="arrival")).modules()
     totals = {row.symbol: row.total_samples for row in modules}
     assert totals == {"leaf": 35, "first": 10, "second": 20}
+
+
+def test_a_repeated_address_of_unknown_code_follows_new_mappings(tmp_path):
+    def repeated(first_time, count):
+        return [sample(0x1010, first_time + n, 7) for n in range(count)]
+
+    records = [*repeated(1, 10), mapping(0x1000, b"/no/first"), *repeated(100, 20)]
+    records += [mapping(0x1000, b"/no/second"), *repeated(200, 40)]
+    path = write_recording(tmp_path / "perf.data", records)
+    modules = hwpmu.profile(stream=hwpmu.replay(path, order="arrival")).modules()
+    assert {row.symbol: row.samples for row in modules} == {
+        "[unknown]": 10,
+        "first": 20,
+        "second": 40,
+    }
+
+
+def test_a_verb_loads_no_other_verb(run, tmp_path):
+    path = write_recording(tmp_path / "perf.data", [sample(0x1010, 1, 7)])
+    script = "import sys, hwpmu.cli; hwpmu.cli.main(sys.argv[1:]); print(*sys.modules)"
+    loaded = run(sys.executable, "-c", script, "report", path).stdout.split()
+    assert "hwpmu.cli.report" in loaded
+    assert not {"hwpmu.cli.stat", "hwpmu.cli.profile", "hwpmu._counters"} & set(loaded)

@@ -1,7 +1,6 @@
 /* Counting a sample's memory access, or its page fault, for the object that it fell in. */
-#include <hwpmu/memory.h>
-
 #include "core/intern_inline.h"
+#include "memory/access.h"
 #include "profile/collect/collector.h"
 
 /* Latencies keep this many leading bits, so a bar's middle is within 1% of all that it holds. */
@@ -42,7 +41,8 @@ static uint32_t find_access(struct hwp_collector *collector, const struct hwp_da
 	struct hwp_access_key key = { collector->stack.region, place->object, place->field,
 				      collector->accessing_site };
 
-	return hwp_intern_add_fixed(&collector->tally.accesses, &key, sizeof(key));
+	return hwp_intern_guess(&collector->tally.accesses, &key, sizeof(key),
+				&collector->access_guesses, key.site);
 }
 
 static bool count_latency(struct hwp_tally *tally, uint32_t access, uint32_t cycles)
@@ -71,20 +71,28 @@ static void count_access(struct hwp_access_sums *sums, const struct hwpmu_memory
 	sums->longest_latency = HWP_MAX(sums->longest_latency, access->latency);
 }
 
-int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
-			     uint64_t period, uint64_t *latency, struct hwpmu_error *err)
+static bool is_addressed(const struct hwp_collector *collector, const struct hwpmu_sample *sample)
+{
+	return collector->source.roles.items[sample->origin->index] == HWP_EVENT_ADDRESSED;
+}
+
+static int add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+		      const struct hwpmu_ibs_op *op, uint64_t period, uint64_t *latency,
+		      struct hwpmu_error *err)
 {
 	struct hwp_tally *tally = &collector->tally;
-	HWPMU_OPTS(hwpmu_memory_access, access);
+	struct hwpmu_memory_access access;
 	struct hwp_data_place *place = &collector->accessed;
 	uint32_t id;
 	int rc;
 
-	if (collector->source.roles.items[sample->origin->index] == HWP_EVENT_ADDRESSED)
-		access.address = sample->fields & HWPMU_FIELD_ADDR ? sample->addr : 0;
-	else if (hwpmu_memory_decode(sample, &access, NULL) != 1)
+	if (is_addressed(collector, sample))
+		access = (struct hwpmu_memory_access){ .address = sample->fields & HWPMU_FIELD_ADDR
+									  ? sample->addr
+									  : 0 };
+	else if (!hwp_memory_access_of(sample, op, &access))
 		return 0;
-	else if (!hwp_collector_add_outcome(collector, sample, &access))
+	else if (!hwp_collector_add_outcome(collector, sample, op, &access))
 		return hwp_fail_memory(err);
 	*latency += access.latency;
 	if (!access.address)
@@ -103,4 +111,25 @@ int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu
 	if (access.flags && !hwp_collector_add_touch(collector, sample, &access, place, id))
 		return hwp_fail_memory(err);
 	return 0;
+}
+
+int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			     uint64_t period, uint64_t *latency, struct hwpmu_error *err)
+{
+	return add_access(collector, sample, NULL, period, latency, err);
+}
+
+int hwp_collector_add_raw(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			  uint64_t period, uint64_t *latency, struct hwpmu_error *err)
+{
+	struct hwpmu_ibs_op op;
+	int found, rc = 0;
+
+	op.size = sizeof(op);
+	found = hwpmu_ibs_op_decode(sample, &op, NULL);
+	if (found >= 0 || is_addressed(collector, sample))
+		rc = add_access(collector, sample, found > 0 ? &op : NULL, period, latency, err);
+	if (!hwp_collector_add_registers(collector, sample, found > 0 ? &op : NULL))
+		return hwp_fail_memory(err);
+	return rc;
 }

@@ -190,10 +190,10 @@ HWP_INLINE int count(struct hwp_collector *collector, const struct hwpmu_sample 
 	collector->stack.traits =
 		extras->state | (collector->is_cut ? HWP_TRAIT_CUT : 0) |
 		(extras->frame_flags & HWPMU_FRAMES_APPROXIMATE ? HWP_TRAIT_APPROXIMATE : 0);
-	if (sample->fields & (HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC | HWPMU_FIELD_RAW))
+	if (sample->fields & HWPMU_FIELD_RAW)
+		rc = hwp_collector_add_raw(collector, sample, one.events, &one.latency, err);
+	else if (sample->fields & (HWPMU_FIELD_ADDR | HWPMU_FIELD_DATA_SRC))
 		rc = hwp_collector_add_access(collector, sample, one.events, &one.latency, err);
-	if ((sample->fields & HWPMU_FIELD_RAW) && !hwp_collector_add_registers(collector, sample))
-		return hwp_fail_memory(err);
 	collector->stack_id =
 		stack_id == HWP_NO_ID ? find_stack(collector, collector->depth) : stack_id;
 	if (!add_to_stack(collector, sample, collector->stack_id, &one))
@@ -219,6 +219,19 @@ int hwp_collector_count_again(struct hwp_collector *collector, const struct hwpm
 {
 	collector->has_accessed = false;
 	return count(collector, sample, stack_id, &(struct hwp_sample_extras){ 0 }, err);
+}
+
+int hwp_collector_count_at(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			   uint64_t location, struct hwpmu_error *err)
+{
+	uint32_t site = hwp_collector_site(collector, location);
+
+	if (site == HWP_NO_ID)
+		return hwp_fail_memory(err);
+	collector->accessing_site = collector->stack.sampled = collector->stack.sites[0] = site;
+	collector->depth = 1;
+	collector->is_cut = false;
+	return hwp_collector_count_again(collector, sample, HWP_NO_ID, err);
 }
 
 int hwp_collector_add(struct hwp_collector *collector, const struct hwpmu_sample *sample,

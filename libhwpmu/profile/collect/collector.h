@@ -2,9 +2,11 @@
 #ifndef HWP_PROFILE_COLLECT_COLLECTOR_H
 #define HWP_PROFILE_COLLECT_COLLECTOR_H
 
+#include <hwpmu/ibs.h>
 #include <hwpmu/memory.h>
 
 #include "profile/collect/extras.h"
+#include "profile/collect/guesses.h"
 #include "profile/collect/regions.h"
 #include "profile/collect/repeats.h"
 #include "profile/collect/sharing.h"
@@ -40,6 +42,7 @@ struct hwp_collector {
 	struct hwp_known_place known_places[HWP_KNOWN_PLACES];
 	struct hwp_sharing sharing;
 	struct hwp_repeats repeats;
+	struct hwp_guesses access_guesses, outcome_guesses, task_stack_guesses;
 	uint64_t first_time, last_time;
 	struct hwp_stack_key stack; /* of the present sample */
 	uint32_t depth; /* of that stack; 0 if the sample was left out */
@@ -68,6 +71,10 @@ int hwp_collector_count(struct hwp_collector *collector, const struct hwpmu_samp
 int hwp_collector_count_again(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			      uint32_t stack_id, struct hwpmu_error *err);
 
+/* Counts a sample without extras or callers, which is at this location. */
+int hwp_collector_count_at(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			   uint64_t location, struct hwpmu_error *err);
+
 static inline uint64_t hwp_period_of(const struct hwpmu_sample *sample)
 {
 	uint64_t period =
@@ -87,15 +94,18 @@ int hwp_collector_name(struct hwp_collector *collector, struct hwp_report *repor
 /* The parts of hwp_collector_add(). They take the region from `stack`. */
 int hwp_collector_add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			     uint64_t period, uint64_t *latency, struct hwpmu_error *err);
+/* For a sample with raw data: its access, and what IBS's registers say of a branch or a fetch. */
+int hwp_collector_add_raw(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			  uint64_t period, uint64_t *latency, struct hwpmu_error *err);
 int hwp_collector_add_branches(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 			       struct hwpmu_error *err);
 
-/* These two count for the sampled instruction, and give false when out of memory. */
+/* These count for the sampled instruction, and give false when out of memory. `op` may be NULL. */
 bool hwp_collector_add_outcome(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			       const struct hwpmu_ibs_op *op,
 			       const struct hwpmu_memory_access *access);
-/* What IBS's registers say of a branch or a fetch. */
-bool hwp_collector_add_registers(struct hwp_collector *collector,
-				 const struct hwpmu_sample *sample);
+bool hwp_collector_add_registers(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+				 const struct hwpmu_ibs_op *op);
 
 /* Fills in the sites of `stack`, and returns their number; 0 if the runtime has none for it. */
 int hwp_collector_merge(struct hwp_collector *collector, const struct hwpmu_sample *sample,

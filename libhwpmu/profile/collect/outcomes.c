@@ -6,10 +6,11 @@
 #include "profile/collect/collector.h"
 
 /* NULL when out of memory. */
-static struct hwp_outcome_sums *sums_of_sample(struct hwp_collector *collector)
+HWP_INLINE struct hwp_outcome_sums *sums_of_sample(struct hwp_collector *collector)
 {
 	struct hwp_outcome_key key = { collector->stack.region, collector->stack.sampled };
-	uint32_t id = hwp_intern_add_fixed(&collector->tally.outcomes, &key, sizeof(key));
+	uint32_t id = hwp_intern_guess(&collector->tally.outcomes, &key, sizeof(key),
+				       &collector->outcome_guesses, key.site);
 
 	return id == HWP_NO_ID ? NULL : hwp_intern_value(&collector->tally.outcomes, id);
 }
@@ -24,35 +25,31 @@ static void count(struct hwp_outcome_sums *sums, enum hwp_outcome outcome, bool 
 /* A cache is only asked after a miss of the one before, so hits say nothing of the next. */
 static void count_caches(struct hwp_outcome_sums *sums, const struct hwpmu_memory_access *access)
 {
-	static const uint32_t caches[] = { HWPMU_LEVEL_L1, HWPMU_LEVEL_L2, HWPMU_LEVEL_L3 };
 	bool was_served = access->level != HWPMU_LEVEL_UNKNOWN && access->level != HWPMU_LEVEL_IO &&
 			  access->level != HWPMU_LEVEL_UNCACHED;
-	bool missed = true;
+	bool missed_l1 = access->missed >= HWPMU_LEVEL_L1,
+	     missed_l2 = access->missed >= HWPMU_LEVEL_L2;
+	bool missed_l3 = access->missed >= HWPMU_LEVEL_L3;
 
-	for (size_t i = 0; missed && i < HWP_LENGTH(caches); i++) {
-		missed = access->missed >= caches[i];
-		count(sums, HWP_OUTCOME_L1_MISS + i, missed || was_served, missed);
-	}
+	count(sums, HWP_OUTCOME_L1_MISS, missed_l1 || was_served, missed_l1);
+	count(sums, HWP_OUTCOME_L2_MISS, missed_l2 || (missed_l1 && was_served), missed_l2);
+	count(sums, HWP_OUTCOME_L3_MISS, missed_l3 || (missed_l2 && was_served), missed_l3);
 }
 
 /* An op that lacks its own address is sampled with that of the interrupt. */
-static bool is_misplaced(const struct hwpmu_sample *sample)
+static bool is_misplaced(const struct hwpmu_sample *sample, const struct hwpmu_ibs_op *op)
 {
-	if ((sample->misc & HWPMU_MISC_EXACT_IP) || !(sample->fields & HWPMU_FIELD_RAW))
-		return false;
-
-	HWPMU_OPTS(hwpmu_ibs_op, op);
-
-	return hwpmu_ibs_op_decode(sample, &op, NULL) == 1 && !(op.fields & HWPMU_IBS_OP_HAS_IP);
+	return op && !(op->fields & HWPMU_IBS_OP_HAS_IP) && !(sample->misc & HWPMU_MISC_EXACT_IP);
 }
 
 bool hwp_collector_add_outcome(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			       const struct hwpmu_ibs_op *op,
 			       const struct hwpmu_memory_access *access)
 {
 	struct hwp_outcome_sums *sums;
 	uint32_t tlb = access->tlb;
 
-	if (is_misplaced(sample))
+	if (is_misplaced(sample, op))
 		return true;
 	sums = sums_of_sample(collector);
 	if (!sums)
@@ -99,13 +96,14 @@ static bool add_branch(struct hwp_collector *collector, const struct hwpmu_ibs_o
 	return true;
 }
 
-bool hwp_collector_add_registers(struct hwp_collector *collector, const struct hwpmu_sample *sample)
+bool hwp_collector_add_registers(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+				 const struct hwpmu_ibs_op *op)
 {
-	HWPMU_OPTS(hwpmu_ibs_op, op);
+	if (op)
+		return !(op->flags & HWPMU_IBS_OP_BRANCH) || is_misplaced(sample, op) ||
+		       add_branch(collector, op);
+
 	HWPMU_OPTS(hwpmu_ibs_fetch, fetch);
 
-	if (hwpmu_ibs_op_decode(sample, &op, NULL) == 1)
-		return !(op.flags & HWPMU_IBS_OP_BRANCH) || is_misplaced(sample) ||
-		       add_branch(collector, &op);
 	return hwpmu_ibs_fetch_decode(sample, &fetch, NULL) != 1 || add_fetch(collector, &fetch);
 }

@@ -215,8 +215,10 @@ struct hwp_stack_sums *hwp_collector_task_sums(struct hwp_collector *collector,
 {
 	struct hwp_task_stack_key key = { task_of(collector, sample), stack };
 	struct hwp_intern *sums = &collector->tally.task_stacks;
-	uint32_t id =
-		key.task == HWP_NO_ID ? HWP_NO_ID : hwp_intern_add_fixed(sums, &key, sizeof(key));
+	uint32_t id = key.task == HWP_NO_ID ? HWP_NO_ID
+					    : hwp_intern_guess(sums, &key, sizeof(key),
+							       &collector->task_stack_guesses,
+							       stack + key.task * 397);
 
 	return id == HWP_NO_ID ? NULL : hwp_intern_value(sums, id);
 }
