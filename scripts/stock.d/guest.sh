@@ -48,6 +48,24 @@ libraries_of_tests() {
 	done
 }
 
+# The manual, and as a program named PAGE-N the Nth block of C of each page under "Examples:".
+add_manual() {
+	local name page source
+	install -D -m 644 -t "$root/manual/doc" doc/*.md
+	install -D -t "$root/manual/scripts" scripts/manual-block
+	for name in "${tests[@]}"; do
+		for page in $(header_words "$name" Examples); do
+			awk -v stem="$run_dir/$page-" '/^```/ { file = $0 == "```c" ? stem (++count) ".c" : ""; next }
+				file { print >file }' "doc/$page.md"
+			for source in "$run_dir/$page"-*.c; do
+				cc -O1 -g -Iinclude "-fdebug-prefix-map=$run_dir=/src" "$source" -o "${source%.c}" \
+					-L"$programs_dir/libhwpmu" -lhwpmu
+				add_file "${source%.c}"
+			done
+		done
+	done
+}
+
 add_programs() {
 	local name targets=() paths=() workloads=() has_python=false
 	for name in "${tests[@]%%:*}"; do
@@ -95,6 +113,7 @@ write_initramfs() {
 	root=$run_dir/root
 	mkdir -p "$root"/{bin,dev,etc,lib,opt,proc,sys,tmp}
 	add_programs
+	add_manual
 	add_file "${files[@]}"
 	install "$busybox" "$root/bin/busybox"
 	install scripts/stock.d/init "$root"
@@ -125,12 +144,27 @@ kernel_warnings() {
 	} | grep -vEf scripts/vm.d/harmless-messages -f scripts/stock.d/harmless-messages || true
 }
 
+# The console is shared, so other text may come before a result on its line, or after it.
+results_on_console() {
+	grep -aoE 'test_[[:alnum:]_]+: [0-9]+ passed, [0-9]+ failed, [0-9]+ skipped' \
+		"$run_dir/console.log" || true
+}
+
+# without_result RESULTS: the programs that crashed, or whose result other text has split.
+without_result() {
+	local name unclaimed=$1
+	for name in "${tests[@]%%:*}"; do
+		[[ $unclaimed == *"test_$name: "* ]] || echo "test_$name"
+		unclaimed=${unclaimed/"test_$name: "/}
+	done
+}
+
 # Adds this guest's line to the totals. A skip is a failure, and so is whatever else went wrong.
 judge() {
-	local console=$run_dir/console.log passed failed warnings status trouble=0
+	local console=$run_dir/console.log results name passed failed warnings status trouble=0
 	grep -aE '^<[0-9]+>' "$console" >"$run_dir/kernel.log" || true
 	warnings=$(kernel_warnings)
-	status=$(sed -n 's/^stock: job ended with //p' "$console")
+	status=$(LC_ALL=C sed -n 's/.*stock: job ended with \([0-9]*\).*/\1/p' "$console")
 	if [[ $warnings ]]; then
 		printf '%s the kernel logged warnings; see %s\n%s\n' "$label" "$run_dir/kernel.log" \
 			"$(head -n 60 <<<"$warnings")"
@@ -140,8 +174,14 @@ judge() {
 		echo "$label the guest stopped early, or ran over $time_limit s"
 		trouble=1
 	fi
-	read -r passed failed < <(awk '/^test_[^ ]*: [0-9]+ passed, / { passed += $2; failed += $4 + $6 }
-		END { print passed + 0, failed + 0 }' "$console")
+	results=$(results_on_console)
+	# A guest that stopped early is one failure, however many programs it had left.
+	for name in ${status:+$(without_result "$results")}; do
+		echo "$label $name gave no result; see $console"
+		((++trouble))
+	done
+	read -r passed failed < <(awk '{ passed += $2; failed += $4 + $6 }
+		END { print passed + 0, failed + 0 }' <<<"$results")
 	((failed += trouble, failed)) || [[ $status == 0 ]] || failed=1
 	echo "$passed $failed" >>"$totals"
 	((failed == 0))
@@ -156,8 +196,9 @@ prepare_guest() {
 }
 
 run_guest() {
+	local chatter='^(<[0-9]+>|stock: job |reboot: Restarting|Running suite|[0-9]+%: Checks|$)'
 	boot | sed -u 's/\r//g' | tee "$run_dir/console.log" |
-		sed -uE "/^(<[0-9]+>|stock: job |reboot: Restarting|Running suite|[0-9]+%: Checks|$)/d; s/^/$label /" || true
+		sed -uE "/:[FE]:| passed, /!{/$chatter/d}; s/^/$label /" || true
 	rm "$run_dir/initramfs.cpio"
 	judge
 }

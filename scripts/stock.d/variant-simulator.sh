@@ -26,6 +26,7 @@ variant_populate() {
 	cp tests/guest/{run,guest.sh,test_*} "$guest/tests/guest"
 	rm "$guest"/tests/guest/test_{python,ordinary_user}.sh
 	cp scripts/vm.d/harmless-messages "$guest/scripts/vm.d"
+	cp -r "$1"/manual/* "$guest"
 	[[ ! -d $data/catalogs ]] || cp -r "$data/catalogs" "$guest/data"
 	for file in "$programs_dir"/{tests/guest/test_*,tools/hwpmu-selftest} \
 		"${examples[@]/#/$programs_dir/examples/}"; do
