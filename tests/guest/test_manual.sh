@@ -4,22 +4,49 @@ set -euo pipefail
 # shellcheck source=tests/guest/guest.sh
 source "$(dirname "$0")/guest.sh"
 
-# block PAGE TEXT: the lines of the page's block that has this text
-block() {
-	awk -v text="$2" '
-		/^```/ { if (index(lines, text)) printf "%s", lines; inside = !inside; lines = ""; next }
-		inside { lines = lines $0 "\n" }' "$HWPMU_SOURCE_DIR/doc/$1"
+# follow PAGE TEXT [EDIT]: runs the page's block that has this text, as that sed script changes it.
+follow() {
+	local block
+	block=$("$HWPMU_SOURCE_DIR/scripts/manual-block" "$1" "$2") || exit
+	bash -ec "$(sed -E "${3:-}" <<<"$block")" 2>&1 </dev/null
 }
+
+# The words of `./dev vm` stand for this guest, with the simulator as they load it.
+vm() {
+	sim_load "$4"
+	"$HWPMU_BUILD_DIR/${5#build/}" "${@:6}"
+}
+eval "words=($("$HWPMU_SOURCE_DIR/scripts/manual-block" doc/module.md 'examples/doctor'))"
+# shellcheck disable=SC2154 # eval sets it
+expect_text "a Zen 4's LBR" "$("${words[@]:1}")" '^lbr +yes .*simulated'
 
 sim_load stock_names=1
 
-session=$(block module.md 'cat error')
-answer=$(sed -n 's/^# //p' <<<"$session" | bash 2>/dev/null)
-expect_equal "a bad script" "$answer" "${session##*$'\n'}"
+answer=$(follow doc/module.md 'cat error' '1i set +e')
+expect_equal "a bad script" "${answer##*$'\n'}" \
+	"$(grep -A 1 '^# cat error' "$HWPMU_SOURCE_DIR/doc/module.md" | tail -n 1)"
 
-counts=$(block module-cqm.md 'echo fill' | sed 's|^\./dev vm ||' | bash 2>&1)
+counts=$(follow doc/module-cqm.md 'echo fill' 's|^\./dev vm ||')
 expect_text occupancy "$counts" '^ *64,?000 Bytes +hwpmu_cqm/llc_occupancy/'
 
+# A service that keeps loading the same lines.
+mkdir /sys/fs/cgroup/db.slice
+busybox taskset -c 0 busybox sh -c "while usleep 100000; do
+	echo fill 1 128000 >$sim_dir/cqm/control; echo 0 >$pmu_dir/hwpmu_cqm/refresh; done" &
+service=$!
+trap 'kill $service' EXIT
+echo $service >/sys/fs/cgroup/db.slice/cgroup.procs
+counts=$(follow doc/module-cqm.md '-p 1234' "s/1234/$service/")
+expect_text "a process" "$counts" ' 128,?000 Bytes +hwpmu_cqm/llc_occupancy/'
+counts=$(follow doc/module-cqm.md '-G db.slice')
+expect_text "a cgroup" "$counts" ' 128,?000 Bytes +hwpmu_cqm/llc_occupancy/ +db.slice'
+trap - EXIT
+kill $service
+wait $service || true
+until rmdir /sys/fs/cgroup/db.slice 2>/dev/null; do busybox sleep 0.1; done
+
 # The emulator's second lasts longer than one.
-counts=$(block module-24x7.md 'perf stat' | grep -v '^insmod' | bash 2>&1)
+sim_unload
+busybox rmmod hwpmu
+counts=$(cd "$HWPMU_MODULE_DIR" && follow doc/module-24x7.md 'perf stat' 's/^insmod/busybox &/')
 expect_text "24x7" "$counts" '^ *[0-9]{1,2},?[0-9]{3},?[0-9]{3} +hv_24x7/SIM_MEMORY_READS'

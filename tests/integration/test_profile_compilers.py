@@ -1,7 +1,9 @@
 """BOLT and llvm-profgen read our exports, of branches that were found by single-stepping."""
 
+import os
 import platform
 import re
+import shutil
 import struct
 from collections import Counter
 from dataclasses import dataclass
@@ -30,6 +32,17 @@ int main(int argc, char **argv) {
         if (argc > 5)
             never();
     }
+}
+"""
+# Stops filter.c once it has filled its array.
+LAST_RAND_TRAPS = """
+#include <signal.h>
+#include <stdlib.h>
+int rand(void) {
+    static int calls;
+    if (++calls == 4096)
+        raise(SIGTRAP);
+    return random();
 }
 """
 DEPTH = 32
@@ -61,20 +74,23 @@ def write_recording(path, mapping, stacks):
 
 @pytest.fixture(scope="module", params=["-no-pie", "-pie"])
 def stepped(request, tool, run, build, tmp_path_factory):
-    if platform.machine() != "x86_64":
-        pytest.skip("architecture: the stepper reads x86-64 registers")
     folder = tmp_path_factory.mktemp("compilers")
-    binary = folder / "small"
     (folder / "small.c").write_text(PROGRAM)
     options = ["-O1", "-gdwarf-4", "-fPIE", request.param, "-Wl,--emit-relocs"]
-    run(tool("cc"), *options, "-o", binary, folder / "small.c")
+    run(tool("cc"), *options, "-o", folder / "small", folder / "small.c")
+    return step_through(folder / "small", tool, run, build)
 
-    maps, trace = run(build / "tests/integration/profile_stepper", binary, 20000).stdout.split(
-        "\n\n"
-    )
+
+def step_through(binary, tool, run, build, **options):
+    """From where it raises SIGTRAP. The recording is put beside it."""
+    if platform.machine() != "x86_64":
+        pytest.skip("architecture: the stepper reads x86-64 registers")
+    folder, stepper = binary.parent, build / "tests/integration/profile_stepper"
+    maps, trace = run(stepper, binary, 20000, **options).stdout.split("\n\n")
     found = re.search(rf"^(\w+)-(\w+) r-xp (\w+) .*{re.escape(str(binary))}$", maps, re.MULTILINE)
     start, end, offset = (int(word, 16) for word in found.groups())
-    bias = start - offset if request.param == "-pie" else 0
+    is_position_independent = binary.read_bytes()[16] == 3
+    bias = start - offset if is_position_independent else 0
     listing = run(tool("objdump"), "-d", "--no-show-raw-insn", binary).stdout
     starts = [int(word, 16) + bias for word in re.findall(r"^ +(\w+):\t", listing, re.MULTILINE)]
     following = dict(pairwise(starts))
@@ -153,3 +169,28 @@ def test_bolt_takes_plain_samples(run, build, perf_record, stepped, export, opti
     assert max(counts, key=lambda name: max(counts[name])) == "hot"
     refused = run(build / "examples/report", "-t", "branches", recording, status=1)
     assert "no records of taken branches" in refused.stderr
+
+
+def test_the_guides_commands_rebuild_its_program(tool, run, build, source, tmp_path):
+    def commands(page, text):
+        return run(source / "scripts/manual-block", page, text).stdout
+
+    def shell(script):
+        folder = Path(tool("llvm-bolt-16")).resolve().parent
+        env = os.environ | {"PATH": f"{os.environ['PATH']}:{folder}"}
+        return run("bash", "-ec", script, cwd=tmp_path, env=env)
+
+    shutil.copy(source / "tests/stock/programs/filter.c", tmp_path)
+    shell(commands("doc/guide-branches.md", "--emit-relocs").splitlines()[0])
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "trap.so", input=LAST_RAND_TRAPS)
+    preload = os.environ | {"LD_PRELOAD": str(tmp_path / "trap.so")}
+    stepped = step_through(tmp_path / "filter", tool, run, build, env=preload)
+    for name in "filter.preagg", "filter.profgen":
+        run(build / "examples/report", "-s", tmp_path, "-o", tmp_path / name, stepped.recording)
+
+    bolt = shell(commands("doc/guide-branches.md", "llvm-bolt")).stdout
+    assert "traces mismatching disassembled function contents: 0" in bolt
+    assert re.search(r"modified layout of [1-9]", bolt), bolt
+    shell(commands("doc/guide-branches.md", "llvm-profgen"))
+    assert "Function: sum_large" in shell("llvm-profdata-16 show --sample filter.prof").stdout
+    shell("./filter.bolt; ./filter.autofdo")

@@ -1,7 +1,7 @@
 """The manual's command lines run, page by page, with stand-ins for what the pages take for granted.
 
 One that needs hardware or rights may stop at the library's refusal. Those that install software,
-need a guest or drive other tools are listed with the test that runs them, or their like.
+need a guest or drive other tools are cut from their page by another test, which runs them.
 """
 
 import json
@@ -21,25 +21,27 @@ LANGUAGES = {"c", "python", "lua", "text", "sh", "console"}
 VERB = re.compile(r"(?<![\w/-])hwpmu [a-z0-9]+\b")
 RUN_HERE = re.compile(r"(\w+=\S+ )?(hwpmu|cc|head|perf (record|report)|\./(?!dev)[\w-]+)( |$)")
 
-# A block with a command that starts like this is run by this file, which has this text.
-RUN_ELSEWHERE = {
-    r"\./dev demo": ("tests/integration/test_profile.py", "self_profile"),
-    r"\./dev vm perf|echo 'dma|insmod": ("tests/guest/test_manual.sh", "block module"),
-    r"\./dev vm$": ("scripts/test", "stage guests scripts/vm"),
-    r"\./dev wheel|scripts/bare-root": ("scripts/check-install", "scripts/bare-root run"),
-    r"apt-get|pip install|luarocks|cmake --install": ("scripts/check-install", "README.md"),
-    r"cmake -B build -DHWPMU_BUILD_TESTS": ("scripts/test", "ctest --test-dir"),
-    r"cmake -B build-arm64": ("scripts/check-cross", "toolchain-debian.cmake"),
-    r"hwpmu-selftest": ("tests/integration/test_selftest.py", "hwpmu-selftest"),
-    r"llvm-bolt": ("tests/integration/test_profile_compilers.py", "llvm-profgen"),
-    r"perf inject --jit": ("tests/integration/test_jit_profile.py", '"inject", "--jit"'),
-    r"perf stat .*hwpmu_cqm": ("tests/guest/test_cqm_perf.sh", "hwpmu_cqm/llc_state/"),
-    r"mount -t resctrl": ("tests/stock/test_doctor.c", "once_it_is_mounted_as_told"),
+# These run blocks, each of which they name by its page and some of its text.
+OTHER_TESTS = ["scripts/check-install", "tests/guest/test_manual.sh", "tests/stock/test_*.c"]
+OTHER_TESTS += [
+    "tests/integration/test_manual_tools.py",
+    "tests/integration/test_profile_compilers.py",
+]
+NAMED_BLOCK = re.compile(r"""(README\.md|doc/[\w-]+\.md)"?,?\s+(["'])(.+?)\2""")
+
+# These run the tests, or take minutes. CI runs each by this very line of this script.
+PART_OF_CI = {
+    "./dev test": (".ci/run", "./dev test --full || status=1"),
+    "./dev vm": ("scripts/test", "stage guests scripts/vm"),
+    "./dev wheel 3.11": (
+        "scripts/check-install",
+        './dev wheel -o "$work/dist" ${1:+"$debians_python"}',
+    ),
 }
 
 REFUSALS = {"no_hardware", "other_vendor", "hypervisor", "firmware", "old_kernel", "not_mounted"}
 REFUSALS |= {"paranoid", "capability", "denied", "unsupported"}
-NEEDS_ONE_VENDORS_CPU = re.compile(r"-e (mem_load_retired\.|retired_branch_instructions)")
+NEEDS_ONE_VENDORS_CPU = re.compile(r"-e retired_branch_instructions")
 
 PROGRAMS = {
     "app": ("integration/ordinary/words.c", "-DSLOTS=65521", "-Dinsert=parse"),
@@ -65,21 +67,25 @@ def commands_of(block):
     return [re.sub(r"^sudo |\s+# .*", "", command) for command in found]
 
 
-def shell_blocks(page):
-    blocks = BLOCK.finditer(page.read_text())
-    return [commands_of(block) for block in blocks if block[2] in ("sh", "console")]
-
-
-def starts_like(pattern, commands):
-    return any(re.search(rf"(?:^|&& (?:sudo )?)(?:{pattern})", command) for command in commands)
+def named_blocks():
+    paths = [path for pattern in OTHER_TESTS for path in sorted(ROOT.glob(pattern))]
+    found = [match for path in paths for match in NAMED_BLOCK.finditer(path.read_text())]
+    return sorted({(match[1], match[3]) for match in found})
 
 
 def commands_to_run(page):
+    """All that no other test runs, and the verbs in any case."""
+    texts = [text for name, text in NAMED_BLOCKS if ROOT / name == page]
     found = []
-    for commands in shell_blocks(page):
-        is_elsewhere = any(starts_like(pattern, commands) for pattern in RUN_ELSEWHERE)
-        found += [command for command in commands if not is_elsewhere or VERB.match(command)]
+    for block in BLOCK.finditer(page.read_text()):
+        if block[2] in ("sh", "console"):
+            commands = [command for command in commands_of(block) if command not in PART_OF_CI]
+            is_elsewhere = any(text in block[3] for text in texts)
+            found += [command for command in commands if not is_elsewhere or VERB.match(command)]
     return found
+
+
+NAMED_BLOCKS = named_blocks()
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +157,7 @@ def test_the_commands_of_a_page_run(page, stand_ins, environment, busy_pid, run,
     shutil.copytree(stand_ins, tmp_path, dirs_exist_ok=True)
     save_sources(page, tmp_path)
     for written in commands_to_run(page):
-        assert RUN_HERE.match(written), "run this here, or name its test in RUN_ELSEWHERE"
+        assert RUN_HERE.match(written), "run this here, or in one of OTHER_TESTS"
         command = adapted(written, busy_pid)
         result = shell(command, None)
         if result.returncode == 0:
@@ -167,11 +173,17 @@ def test_the_commands_of_a_page_run(page, stand_ins, environment, busy_pid, run,
             assert refusal["message"] in result.stdout + result.stderr, failure
 
 
-@pytest.mark.parametrize("pattern", RUN_ELSEWHERE)
-def test_what_is_run_elsewhere_is_in_the_manual_and_in_that_test(pattern):
-    assert any(starts_like(pattern, commands) for page in PAGES for commands in shell_blocks(page))
-    path, text = RUN_ELSEWHERE[pattern]
-    assert text in (ROOT / path).read_text()
+@pytest.mark.parametrize(("page", "text"), NAMED_BLOCKS)
+def test_another_tests_block_is_in_the_manual_once(page, text, run):
+    assert run(ROOT / "scripts/manual-block", page, text).stdout
+
+
+@pytest.mark.parametrize("command", PART_OF_CI)
+def test_ci_runs_the_long_commands(command):
+    blocks = [block for page in PAGES for block in BLOCK.finditer(page.read_text())]
+    assert any(command in commands_of(block) for block in blocks)
+    path, line = PART_OF_CI[command]
+    assert line in map(str.strip, (ROOT / path).read_text().splitlines())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

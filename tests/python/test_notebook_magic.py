@@ -42,7 +42,6 @@ def test_the_cells_of_the_manual_run(shell, cell, source):
     manual = "".join(page.read_text() for page in sorted(source.glob("doc/*.md")))
     cells = re.findall(r"^```python\n(%.*?)^```$", manual, re.M | re.S)
     assert any(text.startswith("%%hwpmu") for text in cells)
-    shell.run_cell("model, train = 3_000_000, lambda size: sum(range(size))")
     for text in cells:
         result, shown = cell(text)
         assert result.success, text

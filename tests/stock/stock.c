@@ -1,6 +1,7 @@
 #include "stock.h"
 
 #include <fcntl.h>
+#include <regex.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/utsname.h>
@@ -78,6 +79,35 @@ const char *stock_try_shell(int *status, const char *format, ...)
 		*status = WIFEXITED(ended) ? WEXITSTATUS(ended) : -1;
 	else
 		ck_assert_msg(ended == 0, "%.200s failed: %.1500s", command, output);
+	return output;
+}
+
+void stock_assert_matches(const char *text, const char *pattern)
+{
+	regex_t compiled;
+
+	ck_assert_int_eq(regcomp(&compiled, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB), 0);
+	ck_assert_msg(regexec(&compiled, text, 0, NULL, 0) == 0, "no /%s/ in:\n%.3000s", pattern,
+		      text);
+	regfree(&compiled);
+}
+
+/* What a page may take for granted. */
+static const char *setting_of(const char *interpreter)
+{
+	if (strcmp(interpreter, "sh") == 0)
+		return "set -e; sudo() { \"$@\"; }";
+	return "import hwpmu; work = lambda: sum(range(2_000_000))";
+}
+
+const char *stock_run_block(const char *interpreter, const char *page, const char *text)
+{
+	const char *output = stock_shell(
+		"block=$(/manual/scripts/manual-block %s '%s') && %s -c '%s\n'\"$block\"", page,
+		text, interpreter, setting_of(interpreter));
+
+	printf("%s, the block with \"%s\":\n%s\n", page, text, output);
+	fflush(stdout);
 	return output;
 }
 

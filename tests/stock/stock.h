@@ -62,6 +62,15 @@ STOCK_PRINTF(2) const char *stock_try_shell(int *status, const char *format, ...
 /* The same; it must succeed. */
 #define stock_shell(...) stock_try_shell(NULL, __VA_ARGS__)
 
+/* The pattern is an extended regular expression, in which ^ and $ match at each line. */
+void stock_assert_matches(const char *text, const char *pattern);
+
+/*
+ * Runs the block of a page of the manual that has this text, with "sh" or "python3". It must
+ * succeed. Gives all that it printed, and logs that, so that the page can show it.
+ */
+const char *stock_run_block(const char *interpreter, const char *page, const char *text);
+
 void stock_pin(int cpu);
 void stock_set_online(int cpu, bool online);
 void stock_set_sample_limit(unsigned per_second);

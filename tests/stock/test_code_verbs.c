@@ -109,6 +109,9 @@ STOCK_TEST_IF(lbr_finds_the_mispredicted_branch_and_writes_it_for_compilers, 1, 
 	output = run("hwpmu annotate sum_large --branches filter");
 	ASSERT_HAS(output, " 50.0%% %" PRIx64 " j", branch.address);
 	ASSERT_HAS(output, "filter.c:15 if (values[i] >= limit)\n");
+	stock_shell("ln -sf /opt/filter .");
+	stock_assert_matches(stock_run_block("python3", "doc/guide-branches.md", "hwpmu.open_lbr("),
+			     " 50\\.0% +sum_large filter\\.c:15 +sum_large filter\\.c:14$");
 	ASSERT_HAS(run("hwpmu lbr"), "from MSR 0x1500\n");
 }
 

@@ -9,7 +9,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <regex.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
@@ -57,16 +56,6 @@ static void script(const char *function, uint64_t data, uint64_t size, const cha
 		    code.st_value, code.st_value + code.st_size, data, size, outcome);
 }
 
-static void assert_matches(const char *text, const char *pattern)
-{
-	regex_t compiled;
-
-	ck_assert_int_eq(regcomp(&compiled, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB), 0);
-	ck_assert_msg(regexec(&compiled, text, 0, NULL, 0) == 0, "no /%s/ in:\n%.3000s", pattern,
-		      text);
-	regfree(&compiled);
-}
-
 static const char *run_as_user(const char *command)
 {
 	const char *output;
@@ -91,11 +80,11 @@ STOCK_TEST(one_command_ranks_the_field_that_misses_first)
 	script("total_of", (symbol("_end").st_value / PAGE + 2) * PAGE, 4 * PAGE,
 	       "level=2 latency=14");
 	output = run_as_user("hwpmu profile --memory orders");
-	assert_matches(output,
-		       "module\n.* 310 +310 +310  orders\\.price +total_price orders\\.c:26 ");
-	assert_matches(output,
-		       "% +0\\.0% +[0-9.]+% .* 14 +14 +14  \\[heap] +total_of orders\\.c:42 ");
-	assert_matches(output, " rates +total_rate orders\\.c:34 ");
+	stock_assert_matches(
+		output, "module\n.* 310 +310 +310  orders\\.price +total_price orders\\.c:26 ");
+	stock_assert_matches(
+		output, "% +0\\.0% +[0-9.]+% .* 14 +14 +14  \\[heap] +total_of orders\\.c:42 ");
+	stock_assert_matches(output, " rates +total_rate orders\\.c:34 ");
 }
 
 STOCK_TEST_EACH(one_command_tells_false_sharing_from_true, 2)
@@ -117,11 +106,16 @@ STOCK_TEST_EACH(one_command_tells_false_sharing_from_true, 2)
 	script("writer", stats + sizeof(long), 1, contended);
 	script("count_request", symbol("requests").st_value, 1, contended);
 	output = run_as_user(commands[_i]);
-	assert_matches(output,
-		       test_format("from\n.* 120 .* false +0x%" PRIx64 " +stats +2 threads\n"
-				   ".* \\+0 +stats\\.reads +[0-9]+ +reader counting\\.c:24\n"
-				   ".* \\+8 +stats\\.writes +[0-9]+ +writer counting\\.c:31\n"
-				   ".* 120 .* true +0x%" PRIx64 " +requests +2 threads\n"
-				   ".* \\+0 +requests +[0-9]+, [0-9]+ +count_request ",
-				   stats, symbol("requests").st_value));
+	stock_assert_matches(output,
+			     test_format("from\n.* 120 .* false +0x%" PRIx64 " +stats +2 threads\n"
+					 ".* \\+0 +stats\\.reads +[0-9]+ +reader counting\\.c:24\n"
+					 ".* \\+8 +stats\\.writes +[0-9]+ +writer counting\\.c:31\n"
+					 ".* 120 .* true +0x%" PRIx64 " +requests +2 threads\n"
+					 ".* \\+0 +requests +[0-9]+, [0-9]+ +count_request ",
+					 stats, symbol("requests").st_value));
+	if (_i == 0 && stock_is("zen4")) {
+		stock_shell("ln -sf /opt/counting .");
+		output = stock_run_block("python3", "doc/guide-false-sharing.md", "cache_lines(");
+		stock_assert_matches(output, " false [1-9][0-9]*\n +[08] stats\\.[a-z]+ ");
+	}
 }
