@@ -1,6 +1,19 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB portable_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernel/portable/*.c)
 
+# The code that runs up to the first count is linked in one piece. The kernel maps code 64 KiB at a
+# time, and each such page fault takes about as long as the opening of an event, or longer.
+set(first_count
+  core/alloc core/array core/context core/names core/opts core/parse core/text
+  counter/audit counter/build counter/clocks counter/control counter/evaluate counter/group
+  counter/guards counter/open counter/tripwire
+  event/breakpoint event/generic event/leaders event/open event/parse event/resolve event/target
+  hardware/unit os/held os/owner os/perf os/sys)
+list(TRANSFORM first_count PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+list(TRANSFORM first_count APPEND .c)
+list(PREPEND sources ${first_count})
+list(REMOVE_DUPLICATES sources)
+
 # What the library's own sources, and tests of its insides, compile with.
 add_library(hwpmu_internal INTERFACE)
 target_include_directories(hwpmu_internal INTERFACE
@@ -35,6 +48,8 @@ set_target_properties(hwpmu PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${version_script})
 target_link_options(hwpmu PRIVATE
   LINKER:--version-script=${version_script} LINKER:-Bsymbolic-functions)
+# This puts the tables and the short strings that the first count reads ahead of the long messages.
+target_link_options(hwpmu PRIVATE LINKER:--sort-section=name)
 
 if(HWPMU_COVERAGE)
   target_compile_options(hwpmu_objects PRIVATE -O0 --coverage -fprofile-update=atomic)
