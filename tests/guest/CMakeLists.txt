@@ -22,3 +22,17 @@ foreach(source IN LISTS guest_tests)
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/guest")
   add_dependencies(guest_tests guest_${name})
 endforeach()
+
+# A program of the manual, which test_manual.sh runs.
+function(hwpmu_add_manual_program name page text)
+  add_custom_command(OUTPUT ${name}.c
+    COMMAND sh -c "\"$0\" $1 $2 >$3.new && mv $3.new $3"
+      "${PROJECT_SOURCE_DIR}/scripts/manual-block" ${page} ${text} ${name}.c
+    DEPENDS "${PROJECT_SOURCE_DIR}/${page}" VERBATIM)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE hwpmu)
+  add_dependencies(guest_tests ${name})
+endfunction()
+
+hwpmu_add_manual_program(test_manual_catalog doc/24x7.md "hwpmu_24x7_catalog_iter")
+hwpmu_add_manual_program(test_manual_cycles doc/24x7.md "hwpmu_24x7_counters_open")

@@ -50,3 +50,11 @@ sim_unload
 busybox rmmod hwpmu
 counts=$(cd "$HWPMU_MODULE_DIR" && follow doc/module-24x7.md 'perf stat' 's/^insmod/busybox &/')
 expect_text "24x7" "$counts" '^ *[0-9]{1,2},?[0-9]{3},?[0-9]{3} +hv_24x7/SIM_MEMORY_READS'
+
+catalog=${HWPMU_TEST_DATA:-}/catalogs/power8-2015-08-rebuilt.bin
+[[ -f $catalog ]] || skip "HWPMU_TEST_DATA has no catalogs"
+sim 24x7 load "$catalog"
+sim 24x7 rate chip 0 0x18 2000000000
+programs=$HWPMU_BUILD_DIR/tests/guest
+expect_text "the catalog" "$("$programs/test_manual_catalog")" '^PM_PB_CYC \(chip\): Total PowerBus'
+expect_text "the bus's cycles" "$("$programs/test_manual_cycles")" '^chip 0: [0-9]{10,11} \(exact\)$'

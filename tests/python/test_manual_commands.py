@@ -22,7 +22,12 @@ VERB = re.compile(r"(?<![\w/-])hwpmu [a-z0-9]+\b")
 RUN_HERE = re.compile(r"(\w+=\S+ )?(hwpmu|cc|head|perf (record|report)|\./(?!dev)[\w-]+)( |$)")
 
 # These run blocks, each of which they name by its page and some of its text.
-OTHER_TESTS = ["scripts/check-install", "tests/guest/test_manual.sh", "tests/stock/test_*.c"]
+OTHER_TESTS = [
+    "tests/guest/CMakeLists.txt",
+    "scripts/check-install",
+    "tests/guest/test_manual.sh",
+    "tests/stock/test_*.c",
+]
 OTHER_TESTS += [
     "tests/integration/test_manual_tools.py",
     "tests/integration/test_profile_compilers.py",
