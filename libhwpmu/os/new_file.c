@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "core/cancel.h"
 #include "os/destination.h"
@@ -12,6 +13,7 @@
 #include "os/save.h"
 
 #define NO_FILE ((struct hwp_new_file){ .out = HWP_NOT_HELD, .old = HWP_NOT_HELD })
+#define DESCRIPTOR_PATH_BYTES 40
 #define ANY_WRITE_BIT (S_IWUSR | S_IWGRP | S_IWOTH)
 
 static int fail_open(const char *path, int code, struct hwpmu_error *err)
@@ -71,16 +73,68 @@ static bool is_folders_refusal(int code)
 	       code == -ENAMETOOLONG || code == -ENOSPC || code == -EDQUOT;
 }
 
+static char *make_draft_name(const struct hwp_new_file *file)
+{
+	return hwp_format("%.*s.hwpmu-%d-%" PRIx64 ".tmp", hwp_folder_length(file->name),
+			  file->name, hwp_sys_gettid(), hwp_sys_now());
+}
+
+static const char *path_to_descriptor(int fd, char out[DESCRIPTOR_PATH_BYTES])
+{
+	snprintf(out, DESCRIPTOR_PATH_BYTES, "/proc/thread-self/fd/%d", fd);
+	return out;
+}
+
+/* A process that is killed leaves nothing of such a file. Only /proc can give it a name. */
+static int open_draft_without_name(const struct hwp_new_file *file, mode_t mode)
+{
+	char *folder = hwp_format("%.*s.", hwp_folder_length(file->name), file->name);
+	int fd = folder ? hwp_sys_open(folder, O_RDWR | O_TMPFILE, mode) : -ENOMEM;
+	char path[DESCRIPTOR_PATH_BYTES];
+	struct stat status;
+	int rc = fd < 0 ? fd : hwp_sys_stat(path_to_descriptor(fd, path), &status);
+
+	hwp_free(folder);
+	if (rc == 0)
+		return fd;
+	hwp_sys_close(fd);
+	return rc;
+}
+
+/* A link can't replace a file, so the draft has a hidden name for a moment. */
+static int name_draft(struct hwp_new_file *file)
+{
+	char path[DESCRIPTOR_PATH_BYTES];
+	int fd = hwp_held_fd(&file->out), rc;
+	char *name;
+
+	if (!file->awaits_name || fd < 0)
+		return HWP_MIN(fd, 0);
+	name = make_draft_name(file);
+	rc = name ? hwp_sys_link(path_to_descriptor(fd, path), name) : -ENOMEM;
+	if (rc < 0) {
+		hwp_free(name);
+		return rc;
+	}
+	file->draft_name = name;
+	file->awaits_name = false;
+	return 0;
+}
+
 /* An old file whose folder takes no new one is left without a draft. */
 static int open_draft(struct hwp_new_file *file)
 {
 	bool has_old = file->old.fd >= 0;
-	char *name = hwp_format("%.*s.hwpmu-%d-%" PRIx64 ".tmp", hwp_folder_length(file->name),
-				file->name, hwp_sys_gettid(), hwp_sys_now());
-	int fd = name ? hwp_sys_open(name, O_RDWR | O_CREAT | O_EXCL,
-				     has_old || file->is_private ? 0600 : 0666)
-		      : -ENOMEM;
+	mode_t mode = has_old || file->is_private ? 0600 : 0666;
+	int fd = open_draft_without_name(file, mode);
+	char *name = NULL;
 
+	file->awaits_name = fd >= 0;
+	/* NFS and FAT have no files without names. */
+	if (fd < 0) {
+		name = make_draft_name(file);
+		fd = name ? hwp_sys_open(name, O_RDWR | O_CREAT | O_EXCL, mode) : -ENOMEM;
+	}
 	if (fd < 0) {
 		hwp_free(name);
 		return has_old && is_folders_refusal(fd) ? 0 : fd;
@@ -217,15 +271,17 @@ static int replace(struct hwp_new_file *file, int draft, int old)
 
 	if (rc < 0)
 		return rc;
-	if (!file->draft_name || status.st_nlink > 1)
+	if ((!file->draft_name && !file->awaits_name) || status.st_nlink > 1)
 		return 1;
-	rc = old < 0 ? 0 : hwp_file_copy_access(old, draft);
-	if (rc < 0)
-		return rc == -ENOMEM || rc == -EIO ? rc : 1;
 	rc = hwp_sys_fsync(draft);
 	if (rc < 0)
 		return rc;
-	rc = hwp_sys_rename(file->draft_name, file->name);
+	/* Once it is another user's, the kernel may refuse to link it. */
+	rc = name_draft(file);
+	if (rc == 0 && old >= 0 && (rc = hwp_file_copy_access(old, draft)) < 0)
+		return rc == -ENOMEM || rc == -EIO ? rc : 1;
+	if (rc == 0)
+		rc = hwp_sys_rename(file->draft_name, file->name);
 	if (rc < 0)
 		return old >= 0 && (rc == -EBUSY || rc == -EXDEV || is_folders_refusal(rc)) ? 1
 											    : rc;
@@ -255,6 +311,7 @@ static void remove_draft(struct hwp_new_file *file)
 	}
 	hwp_free(file->draft_name);
 	file->draft_name = NULL;
+	file->awaits_name = false;
 }
 
 /* `bytes` are the draft's, if they are still in memory; the draft then gives its room back. */
@@ -298,7 +355,9 @@ int hwp_new_file_show(struct hwp_new_file *file, bool is_complete, struct hwpmu_
 
 	if (!file->name || file->is_shown)
 		return 0;
-	rc = file->draft_name ? rename_both(file) : -EBUSY;
+	rc = name_draft(file);
+	if (rc == 0)
+		rc = file->draft_name ? rename_both(file) : -EBUSY;
 	if (rc == 0) {
 		file->is_shown = true;
 		hwp_free(file->draft_name);

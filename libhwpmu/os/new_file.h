@@ -12,8 +12,9 @@ struct hwp_new_file {
 	struct hwp_held old; /* the regular file that is there */
 	char *path; /* as it was given */
 	char *name; /* that the draft is to have; NULL if there is no draft */
-	char *draft_name; /* NULL if the draft lies elsewhere, without a name */
+	char *draft_name; /* NULL while it has none */
 	uint64_t size;
+	bool awaits_name; /* the draft has none, and lies where it can be given one */
 	bool may_wait; /* for a reader */
 	bool is_private; /* only its owner may read it */
 	bool is_shown; /* the draft has its name already */

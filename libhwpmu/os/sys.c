@@ -244,6 +244,11 @@ int hwp_sys_rmdir(const char *path)
 	return checked(rmdir(path));
 }
 
+int hwp_sys_link(const char *from, const char *to)
+{
+	return checked(linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW));
+}
+
 int hwp_sys_unlink(const char *path)
 {
 	return checked(unlink(path));

@@ -61,6 +61,8 @@ ssize_t hwp_sys_getdents(int fd, void *buffer, size_t size);
 int hwp_sys_readlink(const char *path, char *buffer, size_t size);
 int hwp_sys_mkdir(const char *path, mode_t mode);
 int hwp_sys_rmdir(const char *path);
+/* Follows `from` if that is a symbolic link. */
+int hwp_sys_link(const char *from, const char *to);
 int hwp_sys_unlink(const char *path);
 int hwp_sys_rename(const char *from, const char *to);
 

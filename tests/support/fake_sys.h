@@ -45,6 +45,7 @@
 	X(int, readlink, ENOMEM, (const char *path, char *to, size_t size), (path, to, size)) \
 	X(int, mkdir, ENOMEM, (const char *path, mode_t mode), (path, mode)) \
 	X(int, rmdir, 0, (const char *path), (path)) \
+	X(int, link, EIO, (const char *from, const char *to), (from, to)) \
 	X(int, unlink, 0, (const char *path), (path)) \
 	X(int, rename, EIO, (const char *from, const char *to), (from, to)) \
 	X(int, mmap, ENOMEM, (size_t size, int protection, int flags, int fd, void **out), (size, protection, flags, fd, out)) \

@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "os/save.h"
 #include "os/sys.h"
 #include "saving.h"
+#include "support/fake_sys.h"
 #include "support/faults.h"
 #include "support/tree.h"
 
@@ -187,6 +189,38 @@ TEST_EACH(the_limit_on_file_sizes_is_an_error_that_leaves_the_old_content, 2)
 		     "too large");
 	ck_assert(strcmp(content_of("file"), old) == 0 && count_files(".") == 1);
 	chmod(".", 0700);
+}
+
+TEST_EACH(a_writer_that_is_killed_leaves_no_draft, 2)
+{
+	const char *folder = test_folder(), *path = test_format("%s/file", folder);
+	struct hwp_new_file file;
+	int status;
+
+	if (_i)
+		old_file(folder, "old", 0644);
+	if (fork() == 0) {
+		if (hwp_new_file_open(&file, path, false, NULL) == 0 &&
+		    hwp_new_file_write_at(&file, "new", 3, 0) == 0)
+			raise(SIGKILL);
+		_exit(1);
+	}
+	ck_assert(wait(&status) > 0 && WIFSIGNALED(status));
+	ck_assert_int_eq(count_files(folder), _i);
+}
+
+static int open_as_on_nfs(const char *path, int flags, mode_t mode)
+{
+	return (flags & O_TMPFILE) == O_TMPFILE ? -EOPNOTSUPP : real_sys.open(path, flags, mode);
+}
+
+TEST_EACH(a_file_system_without_nameless_files_is_saved_to, WAYS)
+{
+	const char *folder = test_folder(), *path = old_file(folder, "old", 0644);
+
+	fake_sys.open = open_as_on_nfs;
+	ASSERT_OK(save_text(_i, path, "new text", &err));
+	ck_assert(strcmp(content_of(path), "new text") == 0 && count_files(folder) == 1);
 }
 
 TEST(the_host_may_change_its_folder_meanwhile)
