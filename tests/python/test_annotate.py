@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import time
 from collections import Counter
 
 import hwpmu
@@ -194,6 +195,20 @@ def test_a_changed_source_is_not_shown(make, is_backdated):
     (folder / "old/app.cc").write_text(SOURCE)
     rows = profile_of(folder).annotate(FILL, source_path=[folder / "old"])
     assert hottest(rows).source == STORE and "on trust" in rows.caveat
+
+
+def test_nor_is_one_whose_binary_was_touched_after_the_edit(make):
+    folder = make()
+    (folder / "old").mkdir()
+    shutil.copy(folder / "app.cc", folder / "old")
+    rewrite(folder / "app.cc", SOURCE.replace("\t*(", "\t// A page fault.\n\t*(", 1))
+    os.utime(folder / "app")
+    os.utime(folder / "perf.data", (time.time() + 2 * 86400,) * 2)
+    rows = profile_of(folder).annotate(FILL)
+    assert {row.source for row in rows} == {None} and "no longer fit" in rows.caveat
+    rows = profile_of(folder).annotate(FILL, source_path=[folder / "old"])
+    assert hottest(rows).source == STORE
+    assert "for (long i = 0; i < count; i++)" in {row.source for row in rows}
 
 
 @pytest.mark.full

@@ -82,8 +82,8 @@ static const char *keep(struct annotator *annotator, const char *text)
 	return hwp_pool_intern(&annotator->table->pool, text ? text : "");
 }
 
-static int add_row(struct annotator *annotator, struct hwpmu_instruction_row *row,
-		   const struct hwp_build_proof *built)
+static int set_source(struct annotator *annotator, struct hwpmu_instruction_row *row,
+		      const struct hwp_build_proof *built)
 {
 	const char *source = "";
 	int rc = 0;
@@ -91,13 +91,29 @@ static int add_row(struct annotator *annotator, struct hwpmu_instruction_row *ro
 	if (row->code.line && *row->code.file)
 		rc = hwp_source_files_line(&annotator->sources, row->code.file, row->code.line,
 					   built, &source);
+	row->source = rc < 0 ? "" : keep(annotator, source);
+	return row->source ? rc : -ENOMEM;
+}
+
+static int add_row(struct annotator *annotator, struct hwpmu_instruction_row *row,
+		   const struct hwp_build_proof *built)
+{
+	int rc = set_source(annotator, row, built);
+	size_t stale_rows = rc > 0 ? annotator->table->rows.count : 0;
+
+	for (size_t i = 0; rc >= 0 && i < stale_rows; i++) {
+		struct hwpmu_instruction_row *earlier =
+			&annotator->table->rows.items[i].instruction;
+
+		if (strcmp(earlier->code.file, row->code.file) == 0)
+			rc = set_source(annotator, earlier, built);
+	}
 	if (rc < 0)
 		return rc;
-	row->source = keep(annotator, source);
 	row->function_address = annotator->function->key.function_address;
 	row->function_share = hwp_share(row->events, annotator->function->costs.events);
-	return row->source && HWP_PUSH(&annotator->table->rows,
-				       ((struct hwp_table_row){ .name = "", .instruction = *row }))
+	return HWP_PUSH(&annotator->table->rows,
+			((struct hwp_table_row){ .name = "", .instruction = *row }))
 		       ? 0
 		       : -ENOMEM;
 }

@@ -8,6 +8,7 @@
 
 struct hwp_source_file {
 	enum hwp_source_state state;
+	bool has_only_times; /* to speak for it */
 	char *path; /* the one that was read, or else looked for */
 	struct hwp_text text;
 	HWP_ARRAY(const char *) lines;
@@ -145,6 +146,7 @@ static int try_path(struct hwp_source_file *file, const char *path, bool is_trus
 	if (rc <= 0)
 		return rc;
 	rc = judge_text(&file->text, built);
+	file->has_only_times = rc == HWP_SOURCE_FILE_UNCHECKABLE && !is_trusted;
 	if (rc == HWP_SOURCE_FILE_UNCHECKABLE)
 		rc = is_trusted ? HWP_SOURCE_FILE_STAND_IN : judge_times(&status, built);
 	if (rc < 0)
@@ -155,20 +157,13 @@ static int try_path(struct hwp_source_file *file, const char *path, bool is_trus
 	return file->path ? 0 : -ENOMEM;
 }
 
-static int load(const struct hwp_source_files *sources, struct hwp_source_file *file,
-		const char *path, const struct hwp_build_proof *built)
+/* Each of the user's folders is tried with ever shorter ends of the path. */
+static int try_folders(const struct hwp_source_files *sources, struct hwp_source_file *file,
+		       const char *path, const struct hwp_build_proof *built)
 {
 	struct hwp_path copy;
 	int rc = 0;
 
-	file->state = HWP_SOURCE_FILE_MISSING;
-	file->path = hwp_strdup(path);
-	if (!file->path)
-		return -ENOMEM;
-	/* A relative path is from where the compiler ran, and here it may be another project's. */
-	if (path[0] == '/')
-		rc = try_path(file, path, false, built);
-	/* Each of the user's folders is tried with ever shorter ends of the path. */
 	for (const char *end = path; end; end = strchr(end, '/')) {
 		end += *end == '/';
 		for (size_t i = 0; rc == 0 && !is_shown(file) && i < sources->folders.count; i++)
@@ -178,6 +173,33 @@ static int load(const struct hwp_source_files *sources, struct hwp_source_file *
 				true, built);
 	}
 	return rc == 0 && is_shown(file) && !split_lines(file) ? -ENOMEM : rc;
+}
+
+static int load(const struct hwp_source_files *sources, struct hwp_source_file *file,
+		const char *path, const struct hwp_build_proof *built)
+{
+	int rc = 0;
+
+	file->state = HWP_SOURCE_FILE_MISSING;
+	file->path = hwp_strdup(path);
+	if (!file->path)
+		return -ENOMEM;
+	/* A relative path is from where the compiler ran, and here it may be another project's. */
+	if (path[0] == '/')
+		rc = try_path(file, path, false, built);
+	return rc < 0 ? rc : try_folders(sources, file, path, built);
+}
+
+static const char *text_at(const struct hwp_source_file *file, uint32_t line)
+{
+	return line && line <= file->lines.count ? file->lines.items[line - 1] : "";
+}
+
+static bool may_be_code(const char *line)
+{
+	const char *comment_end = hwp_starts_with(line, "/*") ? strstr(line, "*/") : NULL;
+
+	return *line && !hwp_starts_with(line, "//") && (!comment_end || comment_end[2]);
 }
 
 int hwp_source_files_line(struct hwp_source_files *sources, const char *path, uint32_t line,
@@ -201,9 +223,15 @@ int hwp_source_files_line(struct hwp_source_files *sources, const char *path, ui
 		rc = load(sources, file, path, built);
 	}
 	file = sources->files.items[id];
-	if (rc == 0 && line && line <= file->lines.count)
-		*out = file->lines.items[line - 1];
-	return rc;
+	*out = text_at(file, line);
+	/* Times prove nothing if the binary was copied or stripped after the edit. */
+	if (rc < 0 || !line || !is_shown(file) || !file->has_only_times || may_be_code(*out))
+		return rc;
+	file->state = HWP_SOURCE_FILE_SHIFTED;
+	file->lines.count = 0;
+	rc = try_folders(sources, file, path, built);
+	*out = text_at(file, line);
+	return rc < 0 ? rc : 1;
 }
 
 void hwp_source_files_explain(const struct hwp_source_files *sources, struct hwp_text *out)
@@ -220,6 +248,10 @@ void hwp_source_files_explain(const struct hwp_source_files *sources, struct hwp
 		[HWP_SOURCE_FILE_DIFFERENT] = { "source not shown, since its checksum shows a "
 						"change",
 						"; put the old text in the source path" },
+		[HWP_SOURCE_FILE_SHIFTED] = { "source not shown, since its lines no longer fit the "
+					      "code",
+					      "; rebuild, or name a folder with the old text as "
+					      "the source path" },
 		[HWP_SOURCE_FILE_UNCHECKABLE] = { "source not shown, since there is no binary to "
 						  "check it against",
 						  "; if it has not changed, put its folder in the "

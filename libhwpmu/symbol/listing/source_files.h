@@ -12,6 +12,7 @@ enum hwp_source_state {
 	HWP_SOURCE_FILE_MISSING,
 	HWP_SOURCE_FILE_CHANGED, /* by its times */
 	HWP_SOURCE_FILE_DIFFERENT, /* by its checksum */
+	HWP_SOURCE_FILE_SHIFTED, /* it has no code at a line that was compiled */
 	HWP_SOURCE_FILE_UNCHECKABLE, /* there is no binary to compare it with */
 	HWP_SOURCE_FILE_STATES,
 };
@@ -28,7 +29,10 @@ int hwp_source_files_open(struct hwp_source_files *sources, const char *folders,
 			  struct hwpmu_error *err);
 void hwp_source_files_close(struct hwp_source_files *sources);
 
-/* The line without the space around it, which `sources` owns; empty if it can't be shown. */
+/*
+ * The line without the space around it, which `sources` owns; empty if it can't be shown. 1 if this
+ * line shows that the file has changed, so that earlier ones must be asked for again; else 0.
+ */
 int hwp_source_files_line(struct hwp_source_files *sources, const char *path, uint32_t line,
 			  const struct hwp_build_proof *built, const char **out);
 
