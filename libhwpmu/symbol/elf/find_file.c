@@ -46,6 +46,11 @@ static const char *flaw_of(struct search *search, enum proof proof)
 		return NOT_ELF;
 	if (!file->has_code)
 		return "only its debug file was found";
+	/* perf lists the build ids that the files have when it ends. */
+	if (proof == PROOF_INODE && !search->module->region.build_id.size &&
+	    file->status.st_ino == search->region.inode &&
+	    hwp_was_written_while_recorded(search->symbols, &search->region, &file->status))
+		return "the file was changed during the recording";
 	if (search->region.build_id.size)
 		return hwp_same_build_id(&search->region.build_id, &file->build_id)
 			       ? NULL

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "os/clock.h"
+#include "os/file_time.h"
 #include "os/proc.h"
 #include "symbol/resolve/resolver.h"
 
@@ -114,6 +115,17 @@ bool hwp_was_overwritten(const struct hwpmu_symbols *symbols, const struct hwp_r
 		return by_name ? !hwp_same_version(&region->version, &now)
 			       : region->version.content != now.content;
 	return is_after_mapping(symbols, region, by_name ? status->st_ctim : status->st_mtim);
+}
+
+bool hwp_was_written_while_recorded(const struct hwpmu_symbols *symbols,
+				    const struct hwp_region *region, const struct stat *status)
+{
+	const struct hwp_provenance *known = &symbols->provenance;
+	uint64_t mapped_by = region->born ? region->born : known->first_time;
+	int64_t slack = known->live ? -1 : hwp_clock_slack(symbols, mapped_by);
+
+	return slack >= 0 && hwp_nanoseconds(status->st_mtim) <= known->written_at &&
+	       hwp_moment_of_stamp(status->st_mtim).earliest - slack > (int64_t)mapped_by;
 }
 
 struct sighting {

@@ -32,8 +32,10 @@ static void forget_locations(struct hwp_program_run *run, void *symbols)
 	run->is_needed = false;
 	if (!run->code)
 		return;
-	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older)
+	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older) {
 		hwp_code_let_go(&dump->table, HWP_DUMP_HOLDER);
+		hwp_late_forget(dump);
+	}
 	hwp_history_forget_offsets(&run->code->map.history);
 	hwp_advice_forget(symbols, run);
 }
@@ -128,7 +130,7 @@ static void sweep_files(struct hwp_program_run *run, void *user)
 		return;
 	for (struct hwp_dump_file *dump = run->code->dumps; dump; dump = dump->older) {
 		if (!hwp_timeline_wants_sweep(&dump->table.timeline) ||
-		    !find_asked_times(sweep, run))
+		    !find_asked_times(sweep, run) || !hwp_late_hold_code(dump))
 			continue;
 		if (dump->is_registrys)
 			copy_retirements(sweep, &dump->table.timeline);

@@ -14,6 +14,7 @@ struct hwp_code_reader {
 	int64_t lead; /* of the writer's clock over the samples' */
 	/* If that is unknown: the bounds of the first record's time, and a guess. Each may be 0. */
 	uint64_t first_from, first_until, first_likely;
+	uint64_t due_by; /* a prompt writer's records from before this have been read */
 	bool is_final; /* it is read once, so a last line needs no newline */
 
 	uint64_t offset; /* of the first byte not yet used */
@@ -21,6 +22,7 @@ struct hwp_code_reader {
 	uint64_t latest; /* the time of the last record */
 	bool is_jitdump, swapped;
 	bool lead_is_estimated;
+	bool is_late; /* a record came after it was due */
 	bool unfinished; /* the file ends in half a line or record */
 	bool shrank; /* while it was last read */
 	uint64_t line, bad_lines, first_bad_line;

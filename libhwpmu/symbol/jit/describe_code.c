@@ -2,7 +2,7 @@
 #include "symbol/jit/function_name.h"
 #include "symbol/jit/run_code.h"
 
-/* A jitdump is not read again for each of the locations that are described in one go. */
+/* A file is not read again for each of the locations that are described in one go. */
 #define FRESH_NS UINT64_C(1000000)
 
 static void set_code(struct hwpmu_symbol *symbol, const struct hwp_code *code, bool lines,
@@ -114,7 +114,10 @@ static int describe_line(struct hwpmu_symbols *symbols, struct hwp_program_run *
 
 	if (!hwp_history_is_settled(history, offset))
 		rc = hwp_follow_map(symbols, run, UINT64_MAX);
-	if (rc < 0)
+	/* A line for an address that had none would show that the writer is late. */
+	else if (history->miss_count && symbols->provenance.live)
+		rc = hwp_follow_map(symbols, run, hwp_sys_now() - FRESH_NS);
+	if (rc < 0 && (rc == -ENOMEM || !hwp_history_is_settled(history, offset)))
 		return rc;
 	return set_line(symbols, run, hwp_history_describe(history, offset, &symbol->address),
 			symbol);
@@ -176,6 +179,43 @@ static int describe_awaited(struct hwpmu_symbols *symbols, struct hwp_program_ru
 					  symbol->mangled != NULL);
 }
 
+static int describe_late(struct hwpmu_symbols *symbols, const struct hwp_code_source *source,
+			 bool lines, struct hwpmu_symbol *symbol)
+{
+	const struct hwp_late_use *use = hwp_late_use_of(source, symbol->address);
+	struct hwp_dump_file *dump = source->dump;
+	struct hwp_code *first, *last, *code;
+	int rc;
+
+	if (!use)
+		return describe_awaited(symbols, dump->source.run, lines, symbol);
+	if (hwp_follow_dump(symbols, dump, hwp_sys_now() - (use->serial ? FRESH_NS : 0)) == -ENOMEM)
+		return -ENOMEM;
+	first = hwp_code_find(&dump->table, use->address, use->first);
+	last = hwp_code_find(&dump->table, use->address, use->last);
+	if (!first && !last)
+		return use->serial ? 0 : describe_awaited(symbols, dump->source.run, lines, symbol);
+	code = hwp_code_find(&dump->table, use->address, use->first + (use->last - use->first) / 2);
+	code = !last || (first && code == first) ? first : last;
+	rc = hwp_code_hold(&dump->table, code, HWP_DUMP_HOLDER);
+	if (rc <= 0)
+		return rc;
+	set_code(symbol, code, lines, first != NULL);
+	if (first && first != last && (!last || !hwp_same_function(first->name, last->name)))
+		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
+	return use->serial ? 0 : hwp_advice_settle(symbols, dump->source.run, use->address, true);
+}
+
+bool hwp_generated_has_name(const struct hwp_module *module, uint64_t address)
+{
+	const struct hwp_late_use *use;
+
+	if (!module->source || module->source->kind != HWP_SOURCE_LATE_DUMP)
+		return module->backing == HWP_BACKED_BY_GENERATED_CODE;
+	use = hwp_late_use_of(module->source, address);
+	return use && use->serial;
+}
+
 int hwp_describe_generated(struct hwpmu_symbols *symbols, const struct hwp_module *module,
 			   bool lines, struct hwpmu_symbol *symbol)
 {
@@ -188,6 +228,8 @@ int hwp_describe_generated(struct hwpmu_symbols *symbols, const struct hwp_modul
 		rc = describe_dumped(symbols, source->dump, lines, symbol);
 	else if (source && source->kind == HWP_SOURCE_PERF_MAP)
 		rc = describe_line(symbols, source->run, symbol);
+	else if (source && source->kind == HWP_SOURCE_LATE_DUMP)
+		rc = describe_late(symbols, source, lines, symbol);
 	else if (source)
 		rc = describe_awaited(symbols, source->run, lines, symbol);
 	if (rc < 0 || !symbol->mangled || symbol->function)

@@ -4,6 +4,8 @@
 #include "os/time_offset.h"
 #include "symbol/jit/run_code.h"
 
+/* A writer may lose the CPU between dating a record and writing it. */
+#define PROMPT_NS UINT64_C(50000000)
 #define COPY_SLACK_NS INT64_C(2000000000)
 
 bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
@@ -106,6 +108,7 @@ static int read_dump(struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, 
 
 	if (rc < 0 || has_moved_on(symbols, dump->source.run, &dump->file, &status))
 		return rc;
+	dump->file.reader.due_by = dump->file.read_at - HWP_MIN(dump->file.read_at, PROMPT_NS);
 	rc = hwp_code_read_open(&dump->file.reader, fd, &status, &err);
 	return judge_read(symbols, &dump->file, rc, &err);
 }

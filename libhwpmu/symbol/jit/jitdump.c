@@ -290,6 +290,7 @@ static int read_record(struct hwp_code_reader *reader, struct hwpmu_error *err)
 		rc = remember_lines(reader, &record, err);
 	if (rc < 0)
 		return rc;
+	reader->is_late |= record.time && record.time < reader->due_by;
 	reader->latest = HWP_MAX(reader->latest, record.time);
 	reader->offset += record.size;
 	return 1;

@@ -19,8 +19,8 @@ static int place(const struct query *query, struct hwp_code_source *source, uint
 	if (!source->module || source->module->base != base) {
 		struct hwp_module wanted = {
 			.info = { .path = "[jit]", .kind = HWPMU_MODULE_JIT },
-			.backing = source->dump ? HWP_BACKED_BY_GENERATED_CODE
-						: HWP_BACKED_BY_LATE_JITDUMP,
+			.backing = source->kind == HWP_SOURCE_JITDUMP ? HWP_BACKED_BY_GENERATED_CODE
+								      : HWP_BACKED_BY_LATE_JITDUMP,
 			.pid = source->run->pid,
 			.base = base,
 			.source = source,
@@ -33,6 +33,17 @@ static int place(const struct query *query, struct hwp_code_source *source, uint
 	source->run->is_needed = true;
 	*query->location = hwp_location(source->module, offset & HWP_OFFSET_MASK);
 	return 1;
+}
+
+static int place_late(const struct query *query, struct hwp_dump_file *dump, uint64_t time,
+		      const struct hwp_code *code)
+{
+	struct hwp_code_source *source;
+	int rc = hwp_dump_may_lag(query->symbols, dump, time)
+			 ? hwp_late_add(dump, query->address, time, code, &source)
+			 : 0;
+
+	return rc > 0 ? place(query, source, query->address) : rc;
 }
 
 static int hold_sampled(struct hwp_dump_file *dump, struct hwp_code *code, uint64_t time)
@@ -63,6 +74,9 @@ static int locate_in_run(const struct query *query, struct hwp_program_run *run,
 			return rc;
 		dump->was_unread |= rc < 0;
 		code = hwp_code_find(&dump->table, query->address, time);
+		rc = code && !is_parent ? place_late(query, dump, time, code) : 0;
+		if (rc)
+			return rc;
 		rc = code ? hold_sampled(dump, code, time) : 0;
 		if (rc < 0)
 			return rc;
@@ -128,6 +142,8 @@ int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 	run->code->frames++;
 	if (rc == 0)
 		rc = hwp_advice_await(run, address);
+	if (rc == 0 && run->code->dumps)
+		rc = place_late(&query, run->code->dumps, time, NULL);
 	if (rc == 0)
 		rc = place(&query, &run->code->none_yet, address);
 	return HWP_MIN(rc, 0);

@@ -34,6 +34,8 @@ bool hwp_history_begin(struct hwp_map_history *history, const struct hwp_map_cha
 {
 	history->change = *change;
 	history->count_before = history->count;
+	if (!history->is_late)
+		history->prompt_lines = history->count;
 	history->last_is_new = false;
 	history->lines.keeps_overlapped = true;
 	return HWP_RESERVE(&history->batches, history->batches.count + 2) &&
@@ -274,15 +276,21 @@ static int find_alias(struct hwp_map_history *history, struct hwp_map_alias want
 	uint64_t key = wanted.line->number << 32 | (uint32_t)kind;
 	const uint64_t *known = hwp_map_find(&history->alias_index, key);
 
-	*offset = (known ? *known : history->next_offset) + (address - wanted.line->address);
-	if (known)
+	if (known) {
+		struct hwp_map_alias *alias = &history->aliases.items[*known];
+
+		alias->last_time = HWP_MAX(alias->last_time, wanted.time);
+		*offset = alias->offset + (address - wanted.line->address);
 		return 1;
+	}
+	*offset = history->next_offset + (address - wanted.line->address);
 	if (wanted.line->length > HWP_OFFSET_MASK - history->next_offset)
 		return -E2BIG;
 	if (!HWP_RESERVE(&history->aliases, history->aliases.count + 1) ||
-	    !hwp_map_set(&history->alias_index, key, history->next_offset))
+	    !hwp_map_set(&history->alias_index, key, history->aliases.count))
 		return -ENOMEM;
 	wanted.offset = history->next_offset;
+	wanted.last_time = wanted.time;
 	history->aliases.items[history->aliases.count++] = wanted;
 	history->next_offset += wanted.line->length;
 	return 1;
@@ -336,6 +344,24 @@ bool hwp_history_is_settled(const struct hwp_map_history *history, uint64_t offs
 	return alias_at(history, offset)->is_settled;
 }
 
+/* Its writer was taken to be prompt, and may since have turned out to hold lines back. */
+static struct hwp_map_answer reconsider(const struct hwp_map_history *history,
+					const struct hwp_map_alias *alias, uint64_t address)
+{
+	struct hwp_map_answer settled = { alias->line, alias->in_doubt }, last;
+
+	if (!history->is_late)
+		return settled;
+	last = answer_at(history, address, alias->last_time);
+	if (!last.line || last.line->number <= history->prompt_lines ||
+	    hwp_same_function(last.line->name, alias->line->name))
+		return settled;
+	if (answer_at(history, address, alias->time).line == last.line)
+		settled.line = last.line;
+	settled.in_doubt = true;
+	return settled;
+}
+
 struct hwp_map_answer hwp_history_describe(const struct hwp_map_history *history, uint64_t offset,
 					   uint64_t *address)
 {
@@ -343,7 +369,7 @@ struct hwp_map_answer hwp_history_describe(const struct hwp_map_history *history
 
 	*address = alias->line->address + (offset - alias->offset);
 	if (alias->is_settled)
-		return (struct hwp_map_answer){ alias->line, alias->in_doubt };
+		return reconsider(history, alias, *address);
 	return answer_at(history, *address, alias->time);
 }
 

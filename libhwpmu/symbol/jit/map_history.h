@@ -46,10 +46,10 @@ struct hwp_map_answer {
 /* Offsets of an imaginary file, which stand for a line's addresses and for when they ran. */
 struct hwp_map_alias {
 	uint64_t offset;
-	uint64_t time;
+	uint64_t time, last_time; /* of its first sample, and of its latest */
 	const struct hwp_map_line *line;
 	bool in_doubt;
-	bool is_settled; /* later lines can't change the answer */
+	bool is_settled; /* later lines can't change the answer, unless they are late */
 };
 
 /* Times that may still be asked about, in rising order. */
@@ -66,6 +66,7 @@ struct hwp_map_history {
 	uint64_t count;
 	size_t batches_to_sweep_at;
 	bool is_late; /* its writer lists code some time after that began to run */
+	uint64_t prompt_lines; /* how many came before the change that showed this */
 	HWP_ARRAY(struct hwp_map_batch) batches;
 	HWP_ARRAY(struct hwp_map_rewrite { uint64_t by; }) rewrites;
 	uint64_t misses[HWP_MISSES], miss_count; /* recent addresses that had no line */

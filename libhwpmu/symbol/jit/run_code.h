@@ -20,6 +20,7 @@ struct hwp_code_source {
 		HWP_SOURCE_JITDUMP, /* offsets in the table of `dump` */
 		HWP_SOURCE_PERF_MAP, /* offsets in the history of the run's map */
 		HWP_SOURCE_NONE_YET, /* addresses that no file named when they were sampled */
+		HWP_SOURCE_LATE_DUMP, /* addresses in a period that `dump` had not reached */
 	} kind;
 	struct hwp_program_run *run;
 	struct hwp_dump_file *dump;
@@ -37,6 +38,21 @@ struct hwp_followed_file {
 	struct hwp_code_reader reader;
 };
 
+/* The samples at one address in such a period. */
+struct hwp_late_use {
+	uint64_t address;
+	uint64_t first, last;
+	uint64_t serial; /* plus one, of the code that the file had there at first; or 0 */
+};
+
+struct hwp_late_period {
+	struct hwp_code_source source;
+	uint64_t until;
+	HWP_ARRAY(struct hwp_late_use) uses;
+	struct hwp_map indexes; /* of those, by address */
+	struct hwp_late_period *older;
+};
+
 struct hwp_dump_file {
 	struct hwp_code_source source;
 	const char *mapped_path;
@@ -47,6 +63,8 @@ struct hwp_dump_file {
 	bool was_unread; /* when a sample needed it, for want of a descriptor */
 	struct hwp_followed_file file;
 	struct hwp_code_table table;
+	struct hwp_late_period *periods; /* the newest first */
+	uint64_t periods_began;
 	struct hwp_dump_file *older;
 };
 
@@ -125,8 +143,6 @@ bool hwp_had_code_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
 
 /* home.c */
 
-/* How far the samples' times may be from those of files; negative if they can't be compared. */
-int64_t hwp_clock_slack(const struct hwpmu_symbols *symbols, uint64_t time);
 /* Learns where the process keeps its files, unless it did so a moment ago. */
 int hwp_home_visit(struct hwpmu_symbols *symbols, struct hwp_program_run *run);
 void hwp_home_leave(struct hwpmu_symbols *symbols, struct hwp_process_home *home);
@@ -155,6 +171,20 @@ int hwp_follow_map(struct hwpmu_symbols *symbols, struct hwp_program_run *run, u
 /* Whether a file that was written then is too new to be the run's. */
 bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_program_run *run,
 		      struct hwp_rough_time written);
+
+/* late_dump.c */
+
+/* Whether records from before `time` may still be in its writer's buffer. */
+bool hwp_dump_may_lag(const struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump,
+		      uint64_t time);
+/* `code` is what the file has there so far, or NULL. 1 with the sample's source; 0; or -ENOMEM. */
+int hwp_late_add(struct hwp_dump_file *dump, uint64_t address, uint64_t time,
+		 const struct hwp_code *code, struct hwp_code_source **out);
+/* NULL if the address had no samples. */
+struct hwp_late_use *hwp_late_use_of(const struct hwp_code_source *source, uint64_t address);
+/* Keeps the code of those samples from a sweep; false if it can't. */
+bool hwp_late_hold_code(struct hwp_dump_file *dump);
+void hwp_late_forget(struct hwp_dump_file *dump);
 
 /* map_file.c */
 

@@ -89,6 +89,7 @@ void hwp_run_free_code(struct hwp_program_run *run, void *symbols)
 		struct hwp_dump_file *dump = code->dumps;
 
 		code->dumps = dump->older;
+		hwp_late_forget(dump);
 		hwp_code_reader_free(&dump->file.reader);
 		hwp_pool_free(&dump->file.texts);
 		hwp_code_table_free(&dump->table);
@@ -216,7 +217,7 @@ static int take_over_dumps(struct hwp_program_run *run)
 		dump->file.is_final = false;
 		dump->older = run->code->dumps;
 		run->code->dumps = dump;
-		run->is_needed |= dump->source.module != NULL;
+		run->is_needed |= dump->source.module || dump->periods;
 	}
 	return 0;
 }

@@ -43,6 +43,11 @@ int hwp_sources_record(struct hwpmu_symbols *symbols, uint32_t pid, const char *
 bool hwp_sources_has_jitdump(const struct hwpmu_symbols *symbols, uint32_t pid);
 void hwp_sources_free(struct hwpmu_symbols *symbols);
 
+/* home.c */
+
+/* How far the samples' times may be from those of files; negative if they can't be compared. */
+int64_t hwp_clock_slack(const struct hwpmu_symbols *symbols, uint64_t time);
+
 /* advance.c */
 
 /* The part of hwp_symbols_advance() for generated code. */
@@ -60,6 +65,8 @@ int hwp_sources_locate(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 
 /* describe_code.c */
 
+/* Whether a registry or a jitdump had a name for the address when it was located. */
+bool hwp_generated_has_name(const struct hwp_module *module, uint64_t address);
 /* Completes a symbol that has its address and a module of generated code. */
 int hwp_describe_generated(struct hwpmu_symbols *symbols, const struct hwp_module *module,
 			   bool lines, struct hwpmu_symbol *symbol);

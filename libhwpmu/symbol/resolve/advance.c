@@ -6,7 +6,7 @@
 
 static void keep_module(struct hwp_module *module)
 {
-	if (module)
+	for (; module; module = module->binary ? module->binary->watch.successor : NULL)
 		module->is_needed = true;
 }
 

@@ -12,28 +12,48 @@ static struct hwp_extent whole_extent(uint64_t address)
 				    UINT64_MAX };
 }
 
+/* What an address is in. */
+struct finding {
+	const struct hwp_region *region; /* may be NULL */
+	struct hwp_module *module;
+	struct hwp_extent extent;
+};
+
 static int find_module(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
-		       struct hwp_extent *extent, struct hwp_module **module, uint64_t *offset)
+		       struct finding *found)
 {
 	struct hwp_spaces *spaces = &symbols->spaces;
-	const struct hwp_region *region = NULL;
 	bool is_kernel = false;
-	int rc;
 
-	*extent = whole_extent(address);
+	*found = (struct finding){ .extent = whole_extent(address) };
 	if (pid != HWP_KERNEL_PID)
-		region = hwp_spaces_find(spaces, pid, time, address, extent);
-	if (!region) {
-		region = hwp_spaces_find(spaces, HWP_KERNEL_PID, time, address, extent);
-		is_kernel = region || is_kernel_address(address);
+		found->region = hwp_spaces_find(spaces, pid, time, address, &found->extent);
+	if (!found->region) {
+		found->region =
+			hwp_spaces_find(spaces, HWP_KERNEL_PID, time, address, &found->extent);
+		is_kernel = found->region || is_kernel_address(address);
 	}
-	rc = hwp_module_for(symbols, pid, region, is_kernel, address, module);
-	if (rc < 0)
-		return rc;
-	*offset = address & HWP_OFFSET_MASK;
-	if (region && (*module)->backing == HWP_BACKED_BY_BINARY)
-		*offset = address - region->start + region->offset;
-	return 0;
+	return hwp_module_for(symbols, pid, found->region, is_kernel, address, &found->module);
+}
+
+static int compare_with_proc(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			     const struct finding *found, struct hwp_extent *checked)
+{
+	const struct hwp_module *module = found->module;
+
+	if (module->backing == HWP_BACKED_BY_KERNEL)
+		return 0;
+	if (module->info.kind == HWPMU_MODULE_FILE && !module->binary->file.is_program &&
+	    found->extent.until == UINT64_MAX)
+		return hwp_confirm_library(symbols, pid, time, found->region, checked);
+	return hwp_rescan(symbols, pid, time, module->backing == HWP_BACKED_BY_NOTHING, checked);
+}
+
+static uint64_t location_of(const struct finding *found, uint64_t address)
+{
+	if (!found->region || found->module->backing != HWP_BACKED_BY_BINARY)
+		return hwp_location(found->module, address & HWP_OFFSET_MASK);
+	return hwp_location(found->module, address - found->region->start + found->region->offset);
 }
 
 static bool may_be_generated(const struct hwpmu_symbols *symbols, uint32_t pid,
@@ -49,33 +69,60 @@ static bool may_be_generated(const struct hwpmu_symbols *symbols, uint32_t pid,
 static int fill_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
 		       struct hwp_window *window)
 {
-	struct hwp_extent extent, checked = whole_extent(address);
+	struct hwp_extent checked = whole_extent(address);
 	uint64_t generation = symbols->spaces.generation;
-	struct hwp_module *module;
-	uint64_t offset;
-	int rc = find_module(symbols, pid, time, address, &extent, &module, &offset);
+	struct finding found;
+	int rc;
 
-	if (rc == 0 && module->backing != HWP_BACKED_BY_KERNEL)
-		rc = hwp_rescan(symbols, pid, time, module->backing == HWP_BACKED_BY_NOTHING,
-				&checked);
+	if (!symbols->provenance.first_time && time != UINT64_MAX)
+		symbols->provenance.first_time = time;
+	rc = find_module(symbols, pid, time, address, &found);
+	if (rc == 0 && symbols->provenance.live)
+		rc = compare_with_proc(symbols, pid, time, &found, &checked);
 	if (rc == 0 && generation != symbols->spaces.generation)
-		rc = find_module(symbols, pid, time, address, &extent, &module, &offset);
+		rc = find_module(symbols, pid, time, address, &found);
+	if (rc == 0 && symbols->provenance.live)
+		rc = hwp_follow_overwrites(symbols, pid, time, &found.module, &found.extent);
+	if (rc == 0 && !found.module)
+		rc = hwp_module_for(symbols, pid, NULL, false, address, &found.module);
 	if (rc < 0)
 		return rc;
 	*window = (struct hwp_window){
-		.start = extent.start,
-		.span = extent.last - extent.start,
-		.from = extent.from,
-		.until = HWP_MIN(extent.until, checked.until),
-		.shift = hwp_location(module, offset) - address,
+		.start = found.extent.start,
+		.span = found.extent.last - found.extent.start,
+		.from = found.extent.from,
+		.until = HWP_MIN(found.extent.until, checked.until),
+		.shift = location_of(&found, address) - address,
 		.generation = symbols->spaces.generation,
 		.pid = pid,
-		.may_be_generated = may_be_generated(symbols, pid, module),
+		.may_be_generated = may_be_generated(symbols, pid, found.module),
 	};
 	if (symbols->is_provisional)
 		window->until = HWP_MIN(window->until, time);
 	symbols->is_provisional = false;
+	if (rc > 0) {
+		window->limit = window->until;
+		window->until = HWP_MIN(window->limit, found.module->binary->watch.intact_at);
+	}
 	return 0;
+}
+
+/* Spares the search for a mapping if only the look at its file is too old. 1 if it does, else 0. */
+static int renew_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			uint64_t address, struct hwp_window *window)
+{
+	struct hwp_module *module;
+	int rc;
+
+	if (time <= window->until || time > window->limit ||
+	    !hwp_window_holds(symbols, window, pid, window->until, address))
+		return 0;
+	module = hwp_module_of(symbols, address + window->shift);
+	rc = hwp_watch_file(symbols, pid, module, time);
+	if (rc < 0 || module->binary->watch.successor)
+		return rc;
+	window->until = HWP_MIN(window->limit, module->binary->watch.intact_at);
+	return 1;
 }
 
 /* 1 once the location is set. */
@@ -109,7 +156,9 @@ int hwp_locate_slowly(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time
 	if (rc)
 		return HWP_MIN(rc, 0);
 	if (!hwp_window_holds(symbols, window, pid, time, address)) {
-		rc = fill_window(symbols, pid, time, address, window);
+		rc = renew_window(symbols, pid, time, address, window);
+		if (rc == 0)
+			rc = fill_window(symbols, pid, time, address, window);
 		if (rc < 0)
 			return rc;
 	}

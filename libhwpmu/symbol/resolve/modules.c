@@ -30,6 +30,10 @@ static bool same_module(const struct hwp_module *a, const struct hwp_module *b, 
 	    a->recorded_as != b->recorded_as || (hwp_module_is_anonymous(a) && a->pid != b->pid) ||
 	    strcmp(a->info.path, b->info.path) != 0)
 		return false;
+	/* A file may be given an earlier build again. */
+	if (a->binary && a->binary->watch.written_by &&
+	    b->region.born >= a->binary->watch.intact_at)
+		return false;
 	if (left->size || right->size)
 		return hwp_same_build_id(left, right);
 	return a->region.inode == b->region.inode && same_content(&a->region, &b->region, live);

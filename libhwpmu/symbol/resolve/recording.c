@@ -35,22 +35,25 @@ uint64_t hwp_symbols_address(struct hwpmu_symbols *symbols, struct hwp_address_c
 	address = hwp_spaces_address_of(&symbols->spaces, sample->pid, sample->time, module,
 					hwp_location_offset(location), &extent);
 	if (address)
-		*window = (struct hwp_window){ extent.start,	   extent.last - extent.start,
-					       extent.from,	   extent.until,
-					       location - address, symbols->spaces.generation,
-					       sample->pid };
+		*window = (struct hwp_window){ .start = extent.start,
+					       .span = extent.last - extent.start,
+					       .from = extent.from,
+					       .until = extent.until,
+					       .shift = location - address,
+					       .generation = symbols->spaces.generation,
+					       .pid = sample->pid };
 	return address;
 }
 
 int hwp_symbols_peek(struct hwpmu_symbols *symbols, uint64_t location, struct hwpmu_symbol *out)
 {
 	const struct hwp_module *module = hwp_module_of(symbols, location);
+	uint64_t address = module->base + hwp_location_offset(location);
 	int rc;
 
-	if (module->backing != HWP_BACKED_BY_GENERATED_CODE)
+	if (!hwp_generated_has_name(module, address))
 		return 0;
-	*out = (struct hwpmu_symbol){ .address = module->base + hwp_location_offset(location),
-				      .module = &module->info };
+	*out = (struct hwpmu_symbol){ .address = address, .module = &module->info };
 	rc = hwp_describe_generated(symbols, module, true, out);
 	return rc < 0 ? rc : 1;
 }

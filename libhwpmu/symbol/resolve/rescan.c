@@ -1,8 +1,10 @@
 /* Learning from /proc what a live stream's records left out. */
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "os/proc.h"
 #include "os/process.h"
 #include "symbol/resolve/resolver.h"
 
@@ -10,38 +12,108 @@
 #define REST_FACTOR 1000
 /* How much rest may be owed, so that scans can come in a burst. */
 #define BURST_NS (10000 * UINT64_C(1000000))
-/* How long mappings are trusted in a stream that may not hear when they are replaced. */
+/* How long other mappings than libraries are trusted in a stream that may not hear when they are
+ * replaced. */
 #define TRUST_NS (100 * UINT64_C(1000000))
 
 struct scan {
 	struct hwpmu_symbols *symbols;
 	uint32_t pid;
 	uint64_t since, now;
+	uint64_t previous; /* the time of the scan before */
+	uint64_t file_below; /* the hash of the path of the last file that was listed */
 };
-
-static const struct hwp_region *believed_at(const struct scan *scan, uint64_t address)
-{
-	struct hwp_extent ignored = { 0, UINT64_MAX, 0, UINT64_MAX };
-
-	return hwp_spaces_find(&scan->symbols->spaces, scan->pid, UINT64_MAX, address, &ignored);
-}
 
 static bool agrees(const struct hwp_region *region, const struct hwp_mapping *mapping)
 {
-	if (!region)
-		return false;
+	uint64_t inode = region->inode ? region->inode : region->sighting.inode;
+
 	if (!mapping->inode)
 		return !region->inode && !region->build_id.size;
+	/* A copy of code has the offset of its original. */
+	if (inode == mapping->inode && region->module && hwp_may_be_copy(region->path))
+		return true;
 	/* The path may have gained " (deleted)". */
 	return region->start - region->offset == mapping->start - mapping->offset &&
-	       (region->inode ? region->inode == mapping->inode
-			      : strncmp(region->path, mapping->path, strlen(region->path)) == 0);
+	       (inode ? inode == mapping->inode
+		      : strncmp(region->path, mapping->path, strlen(region->path)) == 0);
+}
+
+/* Whether a binary has given way to other code, and not to a copy of its own. */
+static bool was_unloaded(const struct scan *scan, const struct hwp_region *region,
+			 const struct hwp_mapping *mapping)
+{
+	if ((!region->inode && !region->build_id.size) ||
+	    (region->module && region->module->binary->file.is_program))
+		return false;
+	return !hwp_may_be_copy(mapping->path) || mapping->inode ||
+	       scan->file_below != hwp_hash_text(0, region->path);
+}
+
+static uint64_t last_seen(const struct scan *scan, const struct hwp_region *region)
+{
+	return region->sighting.pid == scan->pid ? region->sighting.time : 0;
+}
+
+/* Nothing tells when the other code came, so the addresses have no names since the last look. */
+static int forget_unloaded(const struct scan *scan, const struct hwp_region *region,
+			   const struct hwp_extent *extent)
+{
+	uint64_t known = HWP_MAX(scan->previous, last_seen(scan, region));
+	struct hwpmu_record gap = {
+		.kind = HWPMU_RECORD_MAP,
+		.flags = HWPMU_RECORD_IS_SYNTHETIC,
+		.time = HWP_MAX(known, extent->from) + 1,
+		.pid = scan->pid,
+		.address = extent->start,
+		.length = extent->last - extent->start + 1,
+	};
+	int rc = hwp_symbols_note(scan->symbols,
+				  "%s gave way to other code, and the stream was not told when, so "
+				  "samples there from around then have no names; sample the whole "
+				  "process",
+				  region->path);
+
+	return rc < 0 || hwp_spaces_hide(&scan->symbols->spaces, &gap) ? rc : -ENOMEM;
+}
+
+enum news {
+	NEWS_NONE,
+	NEWS_IN_HOLE,
+	NEWS_IN_PLACE_OF_CODE,
+};
+
+/* Gives an enum news. */
+static int compare(const struct scan *scan, const struct hwp_mapping *mapping)
+{
+	int news = NEWS_NONE;
+
+	for (uint64_t address = mapping->start; address < mapping->end;) {
+		struct hwp_extent extent = { address, mapping->end - 1, 0, UINT64_MAX };
+		struct hwp_region *region = (struct hwp_region *)(uintptr_t)hwp_spaces_find(
+			&scan->symbols->spaces, scan->pid, UINT64_MAX, address, &extent);
+
+		address = extent.last + 1;
+		if (!region) {
+			news = HWP_MAX(news, NEWS_IN_HOLE);
+		} else if (agrees(region, mapping)) {
+			region->sighting = (struct hwp_region_sighting){
+				scan->now, mapping->start, mapping->end, mapping->inode, scan->pid
+			};
+		} else {
+			news = NEWS_IN_PLACE_OF_CODE;
+			if (was_unloaded(scan, region, mapping) &&
+			    forget_unloaded(scan, region, &extent) < 0)
+				return -ENOMEM;
+		}
+	}
+	return news;
 }
 
 static int on_mapping(const struct hwp_mapping *mapping, void *user)
 {
-	const struct scan *scan = user;
-	const struct hwp_region *first, *last;
+	struct scan *scan = user;
+	int news = mapping->protection & PROT_EXEC ? compare(scan, mapping) : NEWS_NONE;
 	struct hwpmu_record record = {
 		.kind = HWPMU_RECORD_MAP,
 		.flags = HWPMU_RECORD_IS_SYNTHETIC,
@@ -54,29 +126,43 @@ static int on_mapping(const struct hwp_mapping *mapping, void *user)
 		.name = mapping->path,
 	};
 
-	if (!(mapping->protection & PROT_EXEC))
-		return 0;
-	first = believed_at(scan, mapping->start);
-	last = believed_at(scan, mapping->end - 1);
-	if (agrees(first, mapping) && agrees(last, mapping))
-		return 0;
+	if (mapping->inode)
+		scan->file_below = hwp_hash_text(0, mapping->path);
+	if (news <= NEWS_NONE)
+		return news;
 	/* It may fill a hole from the beginning, but it replaced other code only some time ago. */
-	if ((first && !agrees(first, mapping)) || (last && !agrees(last, mapping)))
-		record.time = scan->now;
+	if (news == NEWS_IN_PLACE_OF_CODE)
+		record.time = hwp_sys_now();
 	if (hwp_add_mapping(scan->symbols, &record) < 0)
 		return -ENOMEM;
 	return hwp_sources_record(scan->symbols, scan->pid, mapping->path);
 }
 
-static int scan_process(struct scan *scan)
+static int scan_process(struct scan *scan, uint64_t *checked_at)
 {
 	struct hwpmu_symbols *symbols = scan->symbols;
-	int rc = hwp_process_mappings(symbols->ctx, (int)scan->pid, on_mapping, scan);
-	uint64_t rest = (hwp_sys_now() - scan->now) * REST_FACTOR;
+	int rc;
 
-	symbols->next_rescan = HWP_MAX(symbols->next_rescan, scan->now) + rest;
+	scan->previous = *checked_at;
+	rc = hwp_process_mappings(symbols->ctx, (int)scan->pid, on_mapping, scan);
+	symbols->next_rescan = HWP_MAX(symbols->next_rescan, scan->now) +
+			       (hwp_sys_now() - scan->now) * REST_FACTOR;
+	if (rc == -ENOMEM)
+		return rc;
 	/* A process that is gone or hidden just keeps what its records said. */
-	return rc == -ENOMEM ? rc : 0;
+	*checked_at = scan->now;
+	return 0;
+}
+
+/* False if /proc can't tell anything about that time. */
+static bool is_running(const struct scan *scan, uint64_t time, struct hwp_extent *extent)
+{
+	if (!scan->pid || scan->pid > INT_MAX)
+		return false;
+	if (time >= scan->since && scan->since != UINT64_MAX)
+		return true;
+	extent->until = scan->since - 1;
+	return false;
 }
 
 int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool missed,
@@ -87,24 +173,62 @@ int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool 
 	uint64_t *checked_at;
 	int rc = 0;
 
-	if (!symbols->provenance.live || !pid || pid > INT_MAX ||
-	    (!missed && !symbols->provenance.misses_records))
+	if ((!missed && !symbols->provenance.misses_records) || !is_running(&scan, time, extent))
 		return 0;
-	if (time < scan.since || scan.since == UINT64_MAX) {
-		extent->until = scan.since - 1;
-		return 0;
-	}
 	checked_at = hwp_spaces_checked_at(&symbols->spaces, pid);
 	if (!checked_at)
 		return -ENOMEM;
 	scan.now = time > *checked_at + trust ? hwp_sys_now() : 0;
-	if (scan.now && scan.now + BURST_NS >= symbols->next_rescan) {
-		*checked_at = scan.now;
-		rc = scan_process(&scan);
-	}
+	if (scan.now && scan.now + BURST_NS >= symbols->next_rescan)
+		rc = scan_process(&scan, checked_at);
 	extent->until = *checked_at + trust;
 	/* While scans must rest, a known mapping serves on. */
 	if (!missed && time > extent->until && time < UINT64_MAX - trust)
 		extent->until = time + trust;
 	return rc;
+}
+
+/* Much quicker than a scan, in a process with many mappings. False if only a scan can tell. */
+static bool is_in_place(const struct scan *scan, const struct hwp_region *region)
+{
+	const struct hwpmu_context *ctx = scan->symbols->ctx;
+	const struct hwp_region_sighting *seen = &region->sighting;
+	int process = seen->inode ? hwp_proc_find(ctx, scan->pid) : -ENOENT;
+	struct hwp_path path, target;
+	struct stat status;
+
+	if (process < 0)
+		return false;
+	hwp_path(&path, ctx, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, process, seen->start,
+		 seen->end);
+	if (hwp_sys_readlink(path.text, target.text, sizeof(target.text)) < 0 ||
+	    strcmp(target.text, region->path) != 0)
+		return false;
+	hwp_path(&path, ctx, "/proc/%d/root%s", process, region->path);
+	return hwp_sys_stat(path.text, &status) == 0 && status.st_ino == seen->inode;
+}
+
+int hwp_confirm_library(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			const struct hwp_region *region, struct hwp_extent *extent)
+{
+	struct scan scan = { symbols, pid, hwp_spaces_running_since(&symbols->spaces, pid) };
+	struct hwp_region_sighting *seen =
+		(struct hwp_region_sighting *)(uintptr_t)&region->sighting;
+	uint64_t *checked_at;
+
+	if (!symbols->provenance.misses_records || !is_running(&scan, time, extent))
+		return 0;
+	checked_at = hwp_spaces_checked_at(&symbols->spaces, pid);
+	if (!checked_at)
+		return -ENOMEM;
+	extent->until = HWP_MAX(*checked_at, last_seen(&scan, region));
+	scan.now = hwp_time_to_look(extent->until, time);
+	if (!scan.now)
+		return 0;
+	extent->until = scan.now;
+	if (!is_in_place(&scan, region))
+		return scan_process(&scan, checked_at);
+	seen->time = scan.now;
+	seen->pid = pid;
+	return 0;
 }

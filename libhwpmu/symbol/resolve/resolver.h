@@ -26,9 +26,18 @@ enum hwp_backing {
 					 that is NULL */
 };
 
+/* Whether a live library's file still has the content that it was found with. */
+struct hwp_file_watch {
+	struct hwp_file_version version; /* if that has changed, and the build has not */
+	uint64_t intact_at; /* the last time that it did */
+	uint64_t written_by; /* 0 until it is overwritten */
+	struct hwp_module *successor; /* of what it has had since */
+};
+
 /* The files of a binary, and what has been read from them. */
 struct hwp_binary {
 	struct hwp_elf_file file, debug_file;
+	struct hwp_file_watch watch;
 	struct hwp_functions functions;
 	struct hwp_variables variables;
 	struct hwp_dwarf *dwarf;
@@ -65,6 +74,7 @@ struct hwp_window {
 	uint64_t from, until;
 	uint64_t shift;
 	uint64_t generation;
+	uint64_t limit; /* up to which `until` may be raised while its file is intact; or 0 */
 	uint32_t pid;
 	bool may_be_generated; /* tables of code come first */
 };
@@ -77,6 +87,7 @@ struct hwp_provenance {
 	bool incomplete; /* memory ran out as the stream was closed */
 	char kernel[128]; /* the recorded machine's release; empty if unknown */
 	uint64_t written_at; /* when a recording was, in nanoseconds since 1970; 0 if unknown */
+	uint64_t first_time; /* of the first sample that was located in a recording; else 0 */
 	size_t build_id_count;
 	struct hwp_map build_ids; /* from the hash of a path to a struct hwp_build_id */
 };
@@ -266,11 +277,36 @@ static inline bool hwp_mode_is_foreign(uint32_t mode)
 	return mode >= HWPMU_MODE_HYPERVISOR;
 }
 
+/* The present, if a look at `looked_at` is too old for a sample of `time`; else 0. */
+static inline uint64_t hwp_time_to_look(uint64_t looked_at, uint64_t time)
+{
+	const uint64_t fresh_ns = 1000000;
+	uint64_t now = time > looked_at ? hwp_sys_now() : 0;
+
+	/* No look is late enough for a question about the latest time. */
+	return now && time > now && now - looked_at < fresh_ns ? 0 : now;
+}
+
+/* overwritten.c */
+
+/* Brings the `watch` of its binary up to `time`. */
+int hwp_watch_file(struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_module *module,
+		   uint64_t time);
+/*
+ * Changes the module to that of what its file held at `time`, or to NULL if that is unknown, and
+ * narrows the times of `extent`. 1 if the answer also depends on the new module's `watch`, else 0.
+ */
+int hwp_follow_overwrites(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			  struct hwp_module **module, struct hwp_extent *extent);
+
 /* rescan.c */
 
 /* Compares a live process with /proc, if that could tell anything new about `time`. */
 int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool missed,
 	       struct hwp_extent *extent);
+/* The same for the latest region at an address, which is a library's and is never trusted. */
+int hwp_confirm_library(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			const struct hwp_region *region, struct hwp_extent *extent);
 
 /* mapped.c */
 
@@ -290,6 +326,9 @@ int hwp_each_route(const struct hwpmu_symbols *symbols, uint32_t pid,
 /* For a file with the region's inode. */
 bool hwp_was_overwritten(const struct hwpmu_symbols *symbols, const struct hwp_region *region,
 			 const struct stat *status, enum hwp_file_route route);
+/* The same for a recording's: whether it was written after it was mapped, and before the end. */
+bool hwp_was_written_while_recorded(const struct hwpmu_symbols *symbols,
+				    const struct hwp_region *region, const struct stat *status);
 /* Sets `version` or `overwritten`, if the region needs one and its file is in reach. */
 int hwp_take_version(const struct hwpmu_symbols *symbols, uint32_t pid, struct hwp_region *region,
 		     enum hwp_file_route last);

@@ -200,6 +200,15 @@ static bool hides_code(const struct hwp_space *space, const struct hwp_region *d
 	return false;
 }
 
+static bool insert_region(struct hwp_spaces *spaces, struct hwp_space *space,
+			  struct hwp_region region)
+{
+	INSERT_IN_ORDER(&space->regions, born, region);
+	spaces->generation++;
+	return space->regions.count < space->prune_at ||
+	       prune(space, space->regions.count - RECENT_REGIONS);
+}
+
 static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *record,
 		       const struct hwp_region *seen)
 {
@@ -235,10 +244,7 @@ static bool add_region(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 		return true;
 	}
 	memcpy(region.build_id.bytes, record->build_id, region.build_id.size);
-	INSERT_IN_ORDER(&space->regions, born, region);
-	spaces->generation++;
-	return space->regions.count < space->prune_at ||
-	       prune(space, space->regions.count - RECENT_REGIONS);
+	return insert_region(spaces, space, region);
 }
 
 static bool add_epoch(struct hwp_spaces *spaces, uint32_t pid, struct epoch epoch)
@@ -319,6 +325,17 @@ bool hwp_spaces_map(struct hwp_spaces *spaces, const struct hwpmu_record *record
 		    const struct hwp_region *seen)
 {
 	return !record->length || add_region(spaces, record, seen);
+}
+
+bool hwp_spaces_hide(struct hwp_spaces *spaces, const struct hwpmu_record *record)
+{
+	struct hwp_space *space = space_of(spaces, record->pid);
+
+	return space && HWP_RESERVE(&space->regions, space->regions.count + 1) &&
+	       insert_region(spaces, space,
+			     (struct hwp_region){ .born = record->time,
+						  .start = record->address,
+						  .last = record->address + (record->length - 1) });
 }
 
 bool hwp_spaces_record(struct hwp_spaces *spaces, const struct hwpmu_record *record)

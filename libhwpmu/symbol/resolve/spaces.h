@@ -18,6 +18,13 @@ struct hwp_build_id {
 	uint8_t bytes[20];
 };
 
+/* How /proc last showed a region, in one of the processes that have it. */
+struct hwp_region_sighting {
+	uint64_t time;
+	uint64_t start, end, inode;
+	uint32_t pid;
+};
+
 struct hwp_region {
 	uint64_t born;
 	uint64_t start, last;
@@ -31,6 +38,7 @@ struct hwp_region {
 	/* The resolver sets these at the first address in it, and `offset` if it is a copy. */
 	bool examined;
 	struct hwp_module *module; /* of its binary; NULL if it has none */
+	struct hwp_region_sighting sighting;
 };
 
 /* The addresses and times, ends included, for which a lookup has the same answer. */
@@ -53,6 +61,9 @@ bool hwp_spaces_record(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 /* The same for a mapping, with the `version` and `overwritten` of `seen`. */
 bool hwp_spaces_map(struct hwp_spaces *spaces, const struct hwpmu_record *record,
 		    const struct hwp_region *seen);
+
+/* Makes the addresses of a mapping look unmapped from its time on. */
+bool hwp_spaces_hide(struct hwp_spaces *spaces, const struct hwpmu_record *record);
 
 /* The code mapped there, or NULL. It holds until the next change. It only narrows `extent`. */
 const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,

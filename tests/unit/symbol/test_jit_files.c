@@ -200,7 +200,7 @@ TEST_EACH(code_that_is_flushed_late_does_not_pass_for_the_older_code_at_its_addr
 		const char *name;
 		bool in_doubt;
 	} cases[] = { { { 35, 39 }, "new", false },
-		      { { 35, 50 }, "new", true },
+		      { { 35, 42 }, "new", true },
 		      { { 40, 50 }, "buffered", false } };
 	struct dump dump = build_dump(false, 0);
 	const char *folder = test_folder();
@@ -221,6 +221,63 @@ TEST_EACH(code_that_is_flushed_late_does_not_pass_for_the_older_code_at_its_addr
 	ASSERT_OK(hwp_symbols_describe(symbols, location, false, &symbol, &err));
 	ck_assert_pstr_eq(symbol->function, cases[_i].name);
 	ck_assert_int_eq(!!(symbol->flags & HWPMU_SYMBOL_AMBIGUOUS), cases[_i].in_doubt);
+	hwpmu_symbols_close(symbols);
+}
+
+#define MS UINT64_C(1000000)
+
+/* A sample each millisecond. The first of the three functions is written at once, or not. */
+TEST_EACH(functions_that_took_turns_in_a_writers_buffer_each_get_their_own_samples, 2)
+{
+	static const char *const names[] = { "one", "two", "three" };
+	struct dump dump = begin_dump(false);
+	const char *folder = test_folder();
+	struct hwpmu_symbols *symbols = open_runtime(folder, 0);
+	uint64_t locations[600];
+	size_t in_doubt = 0;
+
+	symbols->provenance.live = true;
+	put_load(&dump, 10, 0x1000, names[0]);
+	tree_write_bytes(folder, DUMP_NAME, dump.bytes, _i ? dump.size : 0);
+	rig_map(symbols, RIG_PID, 1, 0x90000, 0x1000, "/elsewhere/" DUMP_NAME);
+	for (size_t i = 0; i < LENGTH(locations); i++)
+		ck_assert_int_eq(hwp_locate(symbols, RIG_PID, i * MS + 20, 0x1000, &locations[i]),
+				 0);
+	put_load(&dump, 200 * MS, 0x1000, names[1]);
+	put_load(&dump, 400 * MS, 0x1000, names[2]);
+	tree_write_bytes(folder, DUMP_NAME, dump.bytes, dump.size);
+	rig_record(symbols,
+		   (struct hwpmu_record){ HWPMU_RECORD_EXIT, .time = hwp_sys_now() + 900 * MS,
+					  .pid = RIG_PID, .tid = RIG_PID });
+	hwp_symbols_advance(symbols, 900 * MS, true);
+	for (size_t i = 0; i < LENGTH(locations); i++) {
+		const struct hwpmu_symbol *symbol;
+
+		ASSERT_OK(hwp_symbols_describe(symbols, locations[i], false, &symbol, &err));
+		if (symbol->flags & HWPMU_SYMBOL_AMBIGUOUS)
+			in_doubt++;
+		else
+			ck_assert_pstr_eq(symbol->function, names[i / 200]);
+	}
+	ck_assert_uint_le(in_doubt, (200 + 400) / 16 + 2);
+	hwpmu_symbols_close(symbols);
+}
+
+TEST(a_day_in_a_writers_buffer_takes_few_locations)
+{
+	const char *folder = test_folder();
+	struct hwpmu_symbols *symbols = open_runtime(folder, 0);
+	uint64_t location, previous = 0, count = 0;
+
+	symbols->provenance.live = true;
+	tree_write_bytes(folder, DUMP_NAME, "", 0);
+	rig_map(symbols, RIG_PID, 1, 0x90000, 0x1000, "/elsewhere/" DUMP_NAME);
+	for (uint64_t time = MS; time < MS * 1000 * 86400; time += HWP_MAX(MS, time / 200)) {
+		ck_assert_int_eq(hwp_locate(symbols, RIG_PID, time, 0x1000, &location), 0);
+		count += location != previous;
+		previous = location;
+	}
+	ck_assert_uint_le(count, 270);
 	hwpmu_symbols_close(symbols);
 }
 

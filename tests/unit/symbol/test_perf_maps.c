@@ -157,6 +157,22 @@ TEST(a_writer_that_is_late_gets_its_names)
 	finish();
 }
 
+TEST(a_writer_that_turns_out_to_be_late_leaves_no_old_name_as_sure)
+{
+	uint64_t reused, kept;
+
+	claim_map();
+	follow_self();
+	write_apart("a", "1000 10 first\n3000 10 kept\n");
+	reused = sample(0x1000);
+	kept = sample(0x3000);
+	sample(0x2000);
+	write_apart("a", "1000 10 second\n2000 10 held back\n");
+	ASSERT_NAME(reused, "second or another");
+	ASSERT_NAME(kept, "kept");
+	finish();
+}
+
 TEST_EACH(a_map_that_is_written_anew_is_read_anew, 6)
 {
 	static const char *const texts[] = { "1000 10 new\n", "1000 10 new\n3000 10 others\n",
