@@ -1,5 +1,6 @@
 """Data get their names in programs that register nothing. Each first touch of a page is a fault."""
 
+import ctypes
 import json
 import mmap
 import random
@@ -135,11 +136,54 @@ __attribute__((noinline)) void reuse(char *at) { touch(at, 3); }
 int main(int count, char **words) {
     void *library = dlopen(words[1], RTLD_NOW);
     char *table = dlsym(library, "table");
-    touch(table, 8);
+    touch(table, 24);
     dlclose(library);
-    reuse(mmap(table + 5 * PAGE, 3 * PAGE, PROT_READ | PROT_WRITE,
+    /* A loader with larger pages would start the zeroes here. */
+    reuse(mmap((char *)((long)table | (16 * PAGE - 1)) + 1, 3 * PAGE, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
 }
+"""
+
+# It makes something with a name, uses it and unmaps it. A block is then moved to that place.
+MOVING = """
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#define BYTES (256 * PAGE)
+#define MAP(flags, fd) mmap(0, BYTES, PROT_READ | PROT_WRITE, flags, fd, 0)
+__attribute__((noinline)) void before(char *at) { touch(at, 20); }
+__attribute__((noinline)) void soon_after(char *at) { touch(at, 30); }
+__attribute__((noinline)) void long_after(char *at) { touch(at, 40); }
+void *thread(void *stack) { before(stack); return 0; }
+void move(const char *kind, const char *path, void (*pause)(void)) {
+    char *block = MAP(MAP_PRIVATE | MAP_ANONYMOUS, -1), *place;
+    int fd = open(path, O_RDWR);
+    void *library = strcmp(kind, "library") ? 0 : dlopen(path, RTLD_NOW);
+    if (library) before(place = dlsym(library, "table"));
+    if (!strcmp(kind, "file")) before(place = MAP(MAP_PRIVATE, fd));
+    if (!strcmp(kind, "shared")) before(place = MAP(MAP_SHARED | MAP_ANONYMOUS, -1));
+    if (!strcmp(kind, "stack")) {
+        pthread_attr_t stack;
+        pthread_t other;
+        place = mmap(0, BYTES + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+        mprotect(place + PAGE, BYTES, PROT_READ | PROT_WRITE);
+        pthread_attr_init(&stack);
+        pthread_attr_setstack(&stack, place + PAGE, BYTES);
+        pthread_create(&other, &stack, thread, place + PAGE);
+        pthread_join(other, 0);
+    }
+    pause();
+    library ? dlclose(library) : munmap(place, BYTES);
+    block = mremap(block, BYTES, BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, place);
+    soon_after(block + PAGE);
+    pause();
+    long_after(block + 100 * PAGE);
+    close(fd);
+}
+int main(int count, char **words) { move(words[1], words[2], (void *)getpid); }
 """
 
 
@@ -275,10 +319,59 @@ def test_a_child_has_its_parents_mappings_even_if_the_fork_is_heard_of_first(tmp
 
 
 def test_an_unloaded_librarys_variables_are_gone(compile, faults):
-    library = compile("libtable.so", ["char table[8 * PAGE] ALIGNED;"], "-shared", "-fPIC")
+    library = compile("libtable.so", ["char table[24 * PAGE] ALIGNED;"], "-shared", "-fPIC")
     result = faults(compile("app", [UNLOADING], "-ldl"), library, table="accesses")
-    expected = {("main", "table"): 8, ("reuse", "[anonymous]"): 3}
+    expected = {("main", "table"): 24, ("reuse", "[anonymous]"): 3}
     assert expected.items() <= by_function(result, "app").items()
+
+
+NAMES = {
+    "file": "[old]",
+    "shared": "[shared memory]",
+    "stack": "[thread stack]",
+    "library": "table",
+}
+
+
+@pytest.fixture
+def old(compile):
+    sources = ["char table[256 * PAGE] ALIGNED;", "char to_fill_the_file[256 * PAGE] = {1};"]
+    return compile("old", sources, "-shared", "-fPIC")
+
+
+def faults_of(profile, function):
+    rows = profile.accesses(1000)
+    return {row.object: row.samples for row in rows if row.code.symbol == function}
+
+
+@pytest.mark.parametrize(("kind", "name"), NAMES.items())
+def test_a_moved_block_does_not_take_the_name_of_what_lay_there(compile, old, live, kind, name):
+    moving = ctypes.CDLL(compile("moving.so", [MOVING], "-D_GNU_SOURCE", "-shared", "-fPIC"))
+    with hwpmu.profile("page-faults", period=1, memory=True, python=False) as profile:
+        catch_up = ctypes.CFUNCTYPE(None)(profile.summary)
+        moving.move(kind.encode(), bytes(old), catch_up)
+    assert faults_of(profile, "before") == {name: 20}
+    assert faults_of(profile, "soon_after").keys() <= {f"{name}?", "[anonymous]"}
+    assert faults_of(profile, "long_after") == {"[anonymous]": 40}
+
+
+@pytest.mark.parametrize(("kind", "name"), NAMES.items())
+def test_a_recording_cant_tell_what_was_moved_and_says_so(compile, old, perf_record, kind, name):
+    app, saved = compile("app", [MOVING], "-D_GNU_SOURCE"), old.with_name("perf.data")
+    perf_record(saved, "-d", "-e", "page-faults:u", "-c", "1", app, kind, old)
+    profile = hwpmu.profile(stream=hwpmu.replay(saved))
+    assert faults_of(profile, "long_after") == {f"{name}?": 40}
+    assert "a name with ?" in str(profile.objects(1000))
+
+
+def test_a_block_that_grew_into_free_space_is_anonymous(live):
+    area = mmap.mmap(-1, 1 << 20, mmap.MAP_PRIVATE)
+    with hwpmu.profile("page-faults", period=1, memory=True) as profile:
+        area.resize(1 << 30)
+        area.madvise(mmap.MADV_NOHUGEPAGE)
+        area[: 100 * mmap.PAGESIZE : mmap.PAGESIZE] = bytes(100)
+    found = {row.object: row.samples for row in profile.objects()}
+    assert found["[anonymous]"] >= 100 and not found.get("[unattributed]")
 
 
 def test_page_faults_are_never_called_misses(compile, each_user, public_path):

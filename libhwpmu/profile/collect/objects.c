@@ -37,12 +37,15 @@ static bool take_match(struct hwp_tally *tally, const struct hwpmu_object_match 
 static HWP_NOINLINE bool learn_place(struct hwp_tally *tally, const struct hwp_datum *datum,
 				     uint64_t key, struct hwp_known_place *out)
 {
-	struct hwp_known_place place = { datum->name, key };
+	struct hwp_known_place place = { datum->name, key, .is_doubtful = datum->is_doubtful };
 	struct hwp_text field = { 0 };
+	char *name = hwp_format("%s%s", datum->name, datum->is_doubtful ? "?" : "");
 
 	hwp_type_print_field(datum->type, datum->offset, &field);
 	place.field = add_name(tally, &field);
-	place.object = hwp_tally_add_object(tally, datum->name, datum->module, datum->address);
+	place.object =
+		name ? hwp_tally_add_object(tally, name, datum->module, datum->address) : HWP_NO_ID;
+	hwp_free(name);
 	if (place.field == HWP_NO_ID || place.object == HWP_NO_ID)
 		return false;
 	*out = place;
@@ -56,7 +59,8 @@ static bool take_datum(struct hwp_collector *collector, const struct hwp_datum *
 	struct hwp_known_place *known =
 		&collector->known_places[hwp_hash((uintptr_t)datum->name + key) % HWP_KNOWN_PLACES];
 
-	if ((known->name != datum->name || known->key != key) &&
+	if ((known->name != datum->name || known->key != key ||
+	     known->is_doubtful != datum->is_doubtful) &&
 	    !learn_place(&collector->tally, datum, key, known))
 		return false;
 	out->object = known->object;

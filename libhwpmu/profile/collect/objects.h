@@ -15,6 +15,7 @@ struct hwp_known_place {
 	const char *name; /* the resolver's */
 	uint64_t key; /* of the field */
 	uint32_t object, field;
+	bool is_doubtful;
 };
 
 /* It holds until the collector is reset. */

@@ -75,14 +75,13 @@ int hwp_table_build(struct hwp_table *table, struct hwpmu_error *err)
 {
 	int rc = table->kind->add_rows(table, err);
 
-	if (rc == 0)
-		rc = hwp_table_add_caveat(table, err);
-	if (rc < 0 || !table->rows.count)
+	if (rc < 0)
 		return rc;
 	for (size_t i = 0; i < table->rows.count; i++)
 		table->rows.items[i].arrival = i;
-	qsort(table->rows.items, table->rows.count, sizeof(*table->rows.items), by_rank);
-	return 0;
+	if (table->rows.count)
+		qsort(table->rows.items, table->rows.count, sizeof(*table->rows.items), by_rank);
+	return hwp_table_add_caveat(table, err);
 }
 
 void hwp_table_free(struct hwp_table *table)

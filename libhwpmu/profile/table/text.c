@@ -8,6 +8,7 @@
 #include "text/words.h"
 
 /* Less than this part of a profile changes no conclusion. */
+#define ROWS_IN_SIGHT 20
 #define NOTABLE_SHARE 0.01
 /* A longer name pushes its own row out of line, and not every row. */
 #define WIDEST_COLUMN 48
@@ -84,6 +85,19 @@ static bool may_have_moved_blocks(const struct hwp_table *table)
 	return knows_mappings && lacks_much;
 }
 
+static bool has_doubtful_name(const struct hwp_table *table)
+{
+	if (table->kind->info.row_type != HWPMU_ROWS_DATA)
+		return false;
+	for (size_t i = 0; i < HWP_MIN(table->rows.count, ROWS_IN_SIGHT); i++) {
+		const char *mark = strrchr(table->rows.items[i].data.object, '?');
+
+		if (mark && !mark[1])
+			return true;
+	}
+	return false;
+}
+
 int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
 {
 	const struct hwp_view *view = table->view;
@@ -108,6 +122,12 @@ int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
 			&text,
 			"%s[unattributed] is in no mapping that Linux reported, as are large "
 			"blocks that realloc() grew",
+			text.length ? "\n" : "");
+	if (has_doubtful_name(table))
+		hwp_text_printf(
+			&text,
+			"%sa name with ? was there earlier; a block that realloc() grew may have "
+			"taken its place",
 			text.length ? "\n" : "");
 	if (table->remark)
 		hwp_text_printf(&text, "%s%s", text.length ? "\n" : "", table->remark);

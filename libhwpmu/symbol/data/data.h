@@ -12,6 +12,7 @@
 struct hwp_datum {
 	/* NULL if nothing is known. No two variables share this pointer. */
 	const char *name;
+	bool is_doubtful; /* a block may have been moved to its place */
 	/* These four are zero unless it is a variable. */
 	const char *module;
 	uint64_t address; /* as objdump shows it */

@@ -31,6 +31,7 @@ void hwp_data_free(struct hwp_data *data)
 	hwp_spaces_free(&data->spaces);
 	hwp_pool_free(&data->labels);
 	hwp_free(data->windows);
+	hwp_sightings_free(data->sightings);
 }
 
 static int find_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
@@ -73,6 +74,8 @@ static int find(struct hwpmu_symbols *symbols, const struct hwpmu_sample *sample
 	if (rc < 0)
 		return rc;
 	out->name = window->label;
+	out->is_doubtful = window->is_doubtful &&
+			   (sample->ip < window->code_start || sample->ip >= window->code_last);
 	out->space = window->space;
 	out->position = address + window->shift;
 	if (window->module)

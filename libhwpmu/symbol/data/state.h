@@ -27,6 +27,22 @@ struct hwp_data_window {
 	struct hwp_module *module;
 	uint64_t bias; /* what the loader added to the module's addresses */
 	uint64_t space, shift; /* a datum's position is its address plus `shift` */
+	bool is_doubtful;
+	uint64_t code_start, code_last; /* of the module, which is there while its code runs */
+};
+
+/* The mapping that a name depends on. */
+enum hwp_witness {
+	HWP_WITNESS_ITSELF,
+	HWP_WITNESS_CODE, /* of a library */
+	HWP_WITNESS_GUARD, /* below a thread's stack */
+};
+
+struct hwp_data_question {
+	uint32_t pid;
+	uint64_t time, address;
+	enum hwp_witness kind;
+	const struct hwp_region *witness; /* NULL if nothing is known to be there */
 };
 
 struct hwp_data {
@@ -34,6 +50,8 @@ struct hwp_data {
 	struct hwp_pool labels;
 	struct hwp_data_window *windows;
 	uint32_t turn;
+	struct hwp_sighting *sightings; /* what /proc last showed of some processes */
+	uint64_t next_look;
 };
 
 /* These give a bare negative errno. */
@@ -47,9 +65,18 @@ void hwp_data_free(struct hwp_data *data);
 
 /* window.c */
 
+bool hwp_region_is_anonymous(const struct hwp_region *region);
+
 /* Fills in all but the generation. */
 int hwp_data_window_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
 		       struct hwp_data_window *out);
+
+/* doubt.c */
+
+/* Doubts the window, or names one that had no name. It may add to the mappings of data. */
+int hwp_data_check_window(struct hwpmu_symbols *symbols, const struct hwp_data_question *question,
+			  struct hwp_data_window *window);
+void hwp_sightings_free(struct hwp_sighting *sightings);
 
 /* variables.c */
 

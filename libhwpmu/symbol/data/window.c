@@ -22,6 +22,7 @@ struct search {
 	struct hwp_data_window *window;
 	const struct hwp_region *mapping; /* or NULL */
 	uint64_t program_end; /* if the program is the nearest binary; else 0 */
+	const struct hwp_region *code; /* of the window's module */
 };
 
 /* Whether the address lies in a range. The window shrinks until all of it gives that answer. */
@@ -89,7 +90,7 @@ static void find_mapping(struct search *search)
 		search->mapping = code;
 }
 
-static bool is_anonymous(const struct hwp_region *region)
+bool hwp_region_is_anonymous(const struct hwp_region *region)
 {
 	return !region->path[0] || strcmp(region->path, "//anon") == 0 ||
 	       hwp_starts_with(region->path, "/anon_hugepage");
@@ -110,27 +111,39 @@ static bool find_bias(const struct hwp_elf_file *file, const struct hwp_region *
 	return false;
 }
 
-/* Whether a mapping starts where the loader maps the zeroes that end a segment. */
-static bool starts_at_zeroes(const struct hwp_region *mapping, const struct hwp_segment *segment,
+static const struct hwp_region *just_below(const struct search *search)
+{
+	struct hwp_extent ignored;
+
+	return look_at(search, &search->symbols->data.spaces, search->mapping->start - 1, &ignored);
+}
+
+/* Whether the mapping starts where the loader maps the zeroes that end a segment. */
+static bool starts_at_zeroes(const struct search *search, const struct hwp_segment *segment,
 			     uint64_t bias)
 {
-	uint64_t end = bias + segment->address + segment->length;
+	const struct hwp_region *below = just_below(search);
+	uint64_t start = search->mapping->start, end = bias + segment->address + segment->length;
+	/* If pages are larger, the file's own mapping reaches up to here. */
+	uint64_t largest = below && hwp_region_is_anonymous(below) ? SMALLEST_PAGE : LARGEST_PAGE;
 
-	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4)
-		if (mapping->start == (end + page - 1) / page * page ||
-		    (!segment->length && mapping->start == end / page * page))
+	for (uint64_t page = SMALLEST_PAGE; page <= largest; page *= 4)
+		if (start == (end + page - 1) / page * page ||
+		    (!segment->length && start == end / page * page))
 			return true;
 	return false;
 }
 
 /* Unloading a library leaves no record, but whatever takes its place does. */
-static bool is_still_loaded(const struct hwp_region *mapping, const struct hwp_region *code,
+static bool is_still_loaded(const struct search *search, const struct hwp_region *code,
 			    const struct hwp_segment *segment, uint64_t bias)
 {
+	const struct hwp_region *mapping = search->mapping;
+
 	if (!mapping || mapping->born <= code->born)
 		return true;
-	if (is_anonymous(mapping))
-		return starts_at_zeroes(mapping, segment, bias);
+	if (hwp_region_is_anonymous(mapping))
+		return starts_at_zeroes(search, segment, bias);
 	return strcmp(mapping->path, code->path) == 0 &&
 	       mapping->start - mapping->offset == bias + segment->address - segment->offset;
 }
@@ -152,9 +165,10 @@ static void try_segments(struct search *search, const struct hwp_region *code,
 		if (file->is_program)
 			search->program_end = HWP_MAX(search->program_end, end);
 		if (lies_in(search, start, end - 1) &&
-		    (file->is_program || is_still_loaded(search->mapping, code, segment, bias))) {
+		    (file->is_program || is_still_loaded(search, code, segment, bias))) {
 			search->window->module = module;
 			search->window->bias = bias;
+			search->code = code;
 		}
 	}
 }
@@ -194,12 +208,9 @@ static bool is_below_stack(const struct search *search)
 /* The C library reserves a thread's stack, and then opens all of it but a guard at the bottom. */
 static bool is_thread_stack(const struct search *search)
 {
-	const struct hwp_region *mapping = search->mapping;
-	struct hwp_extent ignored;
-	const struct hwp_region *guard =
-		look_at(search, &search->symbols->data.spaces, mapping->start - 1, &ignored);
+	const struct hwp_region *mapping = search->mapping, *guard = just_below(search);
 
-	if (!guard || !guard->is_inaccessible || !is_anonymous(guard) ||
+	if (!guard || !guard->is_inaccessible || !hwp_region_is_anonymous(guard) ||
 	    mapping->start - guard->start > LARGEST_PAGE)
 		return false;
 	return guard->unheard ? mapping->unheard : lies_in(search, mapping->start, guard->last);
@@ -235,7 +246,7 @@ static const char *label_of_mapping(const struct search *search)
 	const char *path = search->mapping->path;
 
 	if (hwp_starts_with(path, "/SYSV") || hwp_starts_with(path, "/dev/zero") ||
-	    is_anonymous(search->mapping)) {
+	    hwp_region_is_anonymous(search->mapping)) {
 		if (search->mapping->is_shared)
 			return "[shared memory]";
 		if (is_thread_stack(search))
@@ -255,6 +266,32 @@ static uint64_t space_of_shared(const struct hwp_region *mapping)
 	return hash | HWP_BIT(63);
 }
 
+/* The program, the kernel's own areas and anonymous memory keep their names whatever is moved. */
+static int check_name(const struct search *search)
+{
+	struct hwp_data_window *window = search->window;
+	struct hwp_data_question question = { search->pid, search->time, search->address,
+					      HWP_WITNESS_ITSELF, search->mapping };
+
+	if (window->module) {
+		if (window->module->binary->file.is_program)
+			return 0;
+		question.kind = HWP_WITNESS_CODE;
+		question.witness = search->code;
+		window->code_start = search->code->start;
+		window->code_last = search->code->last;
+	} else if (search->mapping && !search->mapping->is_shared &&
+		   hwp_region_is_anonymous(search->mapping)) {
+		if (!is_thread_stack(search))
+			return 0;
+		question.kind = HWP_WITNESS_GUARD;
+		question.witness = just_below(search);
+	} else if (search->mapping && search->mapping->path[0] == '[') {
+		return 0;
+	}
+	return hwp_data_check_window(search->symbols, &question, window);
+}
+
 int hwp_data_window_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, uint64_t address,
 		       struct hwp_data_window *out)
 {
@@ -270,7 +307,7 @@ int hwp_data_window_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 		return rc;
 	if (!out->module && !search.mapping) {
 		out->label = is_below_stack(&search) ? "[stack]" : NULL;
-		return 0;
+		return out->label ? 0 : check_name(&search);
 	}
 	if (search.mapping && search.mapping->is_shared) {
 		out->space = space_of_shared(search.mapping);
@@ -278,5 +315,5 @@ int hwp_data_window_at(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 	}
 	out->label = out->module ? label_of_file(&symbols->data, out->module->info.path)
 				 : label_of_mapping(&search);
-	return out->label ? 0 : -ENOMEM;
+	return out->label ? check_name(&search) : -ENOMEM;
 }

@@ -30,6 +30,7 @@ struct hwp_space {
 	bool wanted; /* since the last sweep */
 	uint64_t exit_number, exited_at; /* the number is 0 if no exit was seen */
 	uint64_t checked_at;
+	struct hwp_times ends_of_threads;
 	uint64_t horizon; /* regions that were hidden by this time are forgotten */
 	uint64_t needed_since; /* only while the past is being forgotten */
 	size_t prune_at, forget_at;
@@ -59,6 +60,7 @@ static struct hwp_space *space_of(struct hwp_spaces *spaces, uint32_t pid)
 		return NULL;
 	}
 	space->pid = pid;
+	space->ends_of_threads.first = UINT64_MAX;
 	space->prune_at = 2 * RECENT_REGIONS;
 	spaces->all.items[spaces->all.count++] = space;
 	return space;
@@ -321,6 +323,18 @@ static bool add_exit(struct hwp_spaces *spaces, const struct hwpmu_record *recor
 	return true;
 }
 
+static bool add_end_of_thread(struct hwp_spaces *spaces, const struct hwpmu_record *record)
+{
+	struct hwp_space *space = hwp_map_pointer(&spaces->by_pid, record->pid);
+
+	if (space && spaces->is_of_data) {
+		space->ends_of_threads.first = HWP_MIN(space->ends_of_threads.first, record->time);
+		space->ends_of_threads.last = HWP_MAX(space->ends_of_threads.last, record->time);
+		spaces->generation++;
+	}
+	return true;
+}
+
 bool hwp_spaces_map(struct hwp_spaces *spaces, const struct hwpmu_record *record,
 		    const struct hwp_region *seen)
 {
@@ -352,7 +366,8 @@ bool hwp_spaces_record(struct hwp_spaces *spaces, const struct hwpmu_record *rec
 		       add_epoch(spaces, record->pid,
 				 (struct epoch){ record->time, record->parent_pid });
 	case HWPMU_RECORD_EXIT:
-		return record->pid != record->tid || add_exit(spaces, record);
+		return record->pid == record->tid ? add_exit(spaces, record)
+						  : add_end_of_thread(spaces, record);
 	default:
 		return true;
 	}
@@ -475,6 +490,42 @@ uint64_t hwp_spaces_running_since(const struct hwp_spaces *spaces, uint32_t pid)
 	if (!space)
 		return 0;
 	return has_ended(space) ? UINT64_MAX : epoch_at(space, UINT64_MAX).begin;
+}
+
+struct hwp_times hwp_spaces_births(const struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+				   bool (*is_wanted)(const struct hwp_region *, uint64_t),
+				   uint64_t argument)
+{
+	struct hwp_times births = { UINT64_MAX };
+	struct epoch epoch = { time, pid };
+
+	for (int depth = 0; depth <= MAX_ANCESTORS && epoch.parent != NO_PARENT; depth++) {
+		const struct hwp_space *space = hwp_map_pointer(&spaces->by_pid, epoch.parent);
+		uint64_t until = epoch.begin;
+
+		if (!space)
+			break;
+		epoch = epoch_at(space, until);
+		births.is_partial |= space->horizon > epoch.begin;
+		for (size_t i = space->regions.count;
+		     i-- && space->regions.items[i].born >= epoch.begin;) {
+			const struct hwp_region *region = &space->regions.items[i];
+
+			if ((depth && region->born > until) || !is_wanted(region, argument))
+				continue;
+			births.first = HWP_MIN(births.first, region->born);
+			births.last =
+				HWP_MAX(births.last, region->born <= until ? region->born : 0);
+		}
+	}
+	return births;
+}
+
+struct hwp_times hwp_spaces_ends_of_threads(const struct hwp_spaces *spaces, uint32_t pid)
+{
+	const struct hwp_space *space = hwp_map_pointer(&spaces->by_pid, pid);
+
+	return space ? space->ends_of_threads : (struct hwp_times){ UINT64_MAX };
 }
 
 uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid)

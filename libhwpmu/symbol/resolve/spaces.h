@@ -80,6 +80,20 @@ bool hwp_spaces_replaced(struct hwp_spaces *spaces, uint32_t pid, uint64_t addre
 /* When the process last forked off or ran exec; UINT64_MAX if it is known to have ended. */
 uint64_t hwp_spaces_running_since(const struct hwp_spaces *spaces, uint32_t pid);
 
+/* Of the first and the last of some events; UINT64_MAX and 0 if there are none. */
+struct hwp_times {
+	uint64_t first, last;
+	bool is_partial; /* older ones may have been forgotten */
+};
+
+/* Of the wanted mappings in the program that a process ran at that time, hidden or not. */
+struct hwp_times hwp_spaces_births(const struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+				   bool (*is_wanted)(const struct hwp_region *, uint64_t),
+				   uint64_t argument);
+
+/* The same for the ends of a process's threads. Only spaces of data know these. */
+struct hwp_times hwp_spaces_ends_of_threads(const struct hwp_spaces *spaces, uint32_t pid);
+
 /* When its mappings were last compared with /proc; the caller sets it. NULL when out of memory. */
 uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid);
 
