@@ -7,6 +7,7 @@
 #include "os/sys_task.h"
 
 #define LINE_BYTES 512
+#define MOST_STATUS_BYTES (1 << 20)
 
 static HWP_NOINLINE ssize_t read_through_proc(int id, uint64_t address, void *buffer, size_t size)
 {
@@ -86,6 +87,35 @@ int hwp_peek_schedule(const struct hwpmu_context *ctx, int number, struct hwp_sc
 	    !hwp_scan_u64(&at, 10, &out->turns))
 		return -EBADMSG;
 	return 0;
+}
+
+static bool add_field(const char *status, const char *key, uint64_t *sum)
+{
+	const char *at = strstr(status, key);
+	uint64_t number;
+
+	if (!at)
+		return false;
+	at += strlen(key);
+	if (!hwp_scan_u64(&at, 10, &number))
+		return false;
+	*sum += number;
+	return true;
+}
+
+int hwp_peek_departures(const struct hwpmu_context *ctx, int number, struct hwp_departures *out)
+{
+	struct hwp_text status = { 0 };
+	int rc = hwp_proc_read(&(struct hwp_proc){ ctx }, number, "status", MOST_STATUS_BYTES,
+			       &status);
+	const char *text = status.data ? status.data : "";
+
+	*out = (struct hwp_departures){ .is_blocked = !strstr(text, "\nState:\tR") };
+	if (rc == 0 && !(add_field(text, "\nvoluntary_ctxt_switches:\t", &out->count) &&
+			 add_field(text, "\nnonvoluntary_ctxt_switches:\t", &out->count)))
+		rc = -EBADMSG;
+	hwp_text_free(&status);
+	return rc;
 }
 
 static int is_blocked_by_state(const struct hwpmu_context *ctx, int number)

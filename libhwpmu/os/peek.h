@@ -47,6 +47,13 @@ struct hwp_schedule {
 /* These take the thread's number in proc/. */
 int hwp_peek_schedule(const struct hwpmu_context *ctx, int number, struct hwp_schedule *out);
 
+struct hwp_departures {
+	uint64_t count; /* how often the thread has left a CPU */
+	bool is_blocked;
+};
+
+int hwp_peek_departures(const struct hwpmu_context *ctx, int number, struct hwp_departures *out);
+
 struct hwp_resting_place {
 	bool awaits_notice; /* from another thread, and not a mutex */
 	uint64_t sp, pc; /* 0 if we may not know */

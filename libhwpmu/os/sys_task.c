@@ -1,6 +1,7 @@
 #include "os/sys_task.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -13,6 +14,16 @@
 #define SYS_pidfd_open 434
 #endif
 #define PIDFD_OF_THREAD O_EXCL
+#define SHORT_TURN_NS 250000
+
+/* The kernel's struct sched_attr, in its first size. */
+struct scheduling {
+	uint32_t size, policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t turn_ns, deadline, period;
+};
 
 int hwp_sys_pidfd_open(int id, bool of_thread)
 {
@@ -39,6 +50,18 @@ bool hwp_sys_has_thread(int pid, int tid)
 bool hwp_sys_has_seccomp_filter(void)
 {
 	return prctl(PR_GET_SECCOMP) > 0;
+}
+
+void hwp_sys_take_short_turns(void)
+{
+	struct scheduling now = { 0 };
+
+	/* A filter may kill for these calls. */
+	if (hwp_sys_has_seccomp_filter() ||
+	    syscall(SYS_sched_getattr, 0, &now, sizeof(now), 0) < 0 || now.policy != SCHED_OTHER)
+		return;
+	now.turn_ns = SHORT_TURN_NS;
+	(void)syscall(SYS_sched_setattr, 0, &now, 0);
 }
 
 ssize_t hwp_sys_read_memory(int id, uint64_t address, void *buffer, size_t size)

@@ -17,6 +17,9 @@ bool hwp_sys_has_thread(int pid, int tid);
 
 bool hwp_sys_has_seccomp_filter(void);
 
+/* Since Linux 6.12, a thread that asks for short turns gets its CPU sooner when it wakes. */
+void hwp_sys_take_short_turns(void);
+
 /* process_vm_readv() of one range. */
 ssize_t hwp_sys_read_memory(int id, uint64_t address, void *buffer, size_t size);
 

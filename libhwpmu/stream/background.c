@@ -2,6 +2,7 @@
 #include "core/cancel.h"
 #include "os/clock.h"
 #include "diagnose/thread.h"
+#include "os/sys_task.h"
 #include "os/thread.h"
 #include "stream/deliver.h"
 
@@ -42,6 +43,8 @@ static void *deliver_in_background(void *argument)
 	bool done = false;
 
 	hwp_thread_name_self("stream");
+	if (!stream->label)
+		hwp_sys_take_short_turns();
 	hwp_stream_lock(stream);
 	if (!stream->label)
 		stream->filter.drop_tid = (uint32_t)hwp_sys_gettid();

@@ -7,7 +7,8 @@
 #define CHASING_NS (250 * UINT64_C(1000000))
 #define NOTEWORTHY_PERCENT 3
 
-bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runtime *given)
+bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runtime *given,
+		      const struct hwpmu_context *ctx)
 {
 	if (!given)
 		return true;
@@ -16,6 +17,7 @@ bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runt
 	if (!runtime->frames || !runtime->packed)
 		return false;
 	runtime->given = *given;
+	runtime->late_reads.ctx = ctx;
 	hwp_copy_string(runtime->name, sizeof(runtime->name), given->name);
 	return true;
 }
@@ -24,6 +26,7 @@ void hwp_runtime_free(struct hwp_asked_runtime *runtime)
 {
 	hwp_free(runtime->frames);
 	hwp_free(runtime->packed);
+	hwp_late_reads_clear(&runtime->late_reads);
 	hwp_intern_clear(&runtime->notes);
 }
 
@@ -96,6 +99,8 @@ void hwp_runtime_ask(struct hwp_asked_runtime *runtime, const struct hwpmu_sampl
 
 	if (!runtime->given.frames)
 		return;
+	if (stillness != HWP_HOLDS_STILL)
+		hwp_late_reads_prepare(&runtime->late_reads, sample);
 	runtime->given.frames(sample, &answer, runtime->given.user);
 	/* Without the memory, the next sample brings the note again. */
 	if (answer.note && hwp_intern_count(&runtime->notes) < MOST_NOTES)
@@ -107,12 +112,18 @@ void hwp_runtime_ask(struct hwp_asked_runtime *runtime, const struct hwpmu_sampl
 		return;
 	}
 	pack_answer(runtime, &answer, extras);
-	if (is_approximate(runtime, sample, stillness, answer.flags & HWPMU_FRAMES_APPROXIMATE))
-		extras->frame_flags |= HWPMU_FRAMES_APPROXIMATE;
-	runtime->answers++;
-	if (extras->frame_flags & HWPMU_FRAMES_APPROXIMATE) {
+	if (!is_approximate(runtime, sample, stillness, answer.flags & HWPMU_FRAMES_APPROXIMATE)) {
+		runtime->answers++;
+		return;
+	}
+	runtime->approximate_at = sample->time;
+	extras->frame_flags |= HWPMU_FRAMES_APPROXIMATE;
+	if (hwp_late_reads_judge(&runtime->late_reads, sample, extras)) {
+		runtime->answers++;
 		runtime->approximate_answers++;
-		runtime->approximate_at = sample->time;
+	} else {
+		*extras = (struct hwp_sample_extras){ 0 };
+		runtime->late_answers++;
 	}
 }
 
@@ -145,7 +156,8 @@ static bool note_late_answers(const struct hwp_asked_runtime *runtime, struct hw
 		return true;
 	note = hwp_format(
 		"%d%% of the stacks lack their %s frames, since the thread had gone on to "
-		"stop or read the profile before they could be read; profile for longer",
+		"wait, or to stop or read the profile, before they could be read; profile for "
+		"longer",
 		(int)(percent + 0.5), runtime->name);
 	ok = note && hwp_report_add_note(report, note);
 	hwp_free(note);

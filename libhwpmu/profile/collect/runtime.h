@@ -4,7 +4,7 @@
 
 #include <hwpmu/runtime.h>
 
-#include "profile/collect/extras.h"
+#include "profile/collect/late_reads.h"
 #include "profile/report/report.h"
 
 /* A zeroed one has no runtime. The stream's lock guards it. */
@@ -17,6 +17,7 @@ struct hwp_asked_runtime {
 	uint64_t answers, approximate_answers; /* with frames, since the last reset */
 	uint64_t late_answers; /* those that came too late to be used */
 	uint64_t approximate_at;
+	struct hwp_late_reads late_reads;
 	uint32_t unanswered[64]; /* threads whose last signal had left no frames, by their ids */
 };
 
@@ -29,7 +30,8 @@ enum hwp_stillness {
 };
 
 /* `given` was checked, and may be NULL. False when out of memory. */
-bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runtime *given);
+bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runtime *given,
+		      const struct hwpmu_context *ctx);
 void hwp_runtime_free(struct hwp_asked_runtime *runtime);
 
 /* Gives `extras` its frames, which hold until the next call. */

@@ -99,6 +99,7 @@ static int start_threads(struct hwp_session *session, struct hwpmu_error *err)
 	hwp_stream_leave_out_thread(session->stream, rc);
 	hwp_account_start(&session->account, session->stream);
 	session->started_at = hwp_sys_now();
+	hwp_late_reads_clear(&session->runtime.late_reads);
 	hwp_waits_start(&session->waits);
 	hwp_session_resume_recording(session);
 	rc = start_stream(session, err);
@@ -228,7 +229,8 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 	session->resolver = hwp_symbols_take_over(session->collector.symbols);
 	session->takes_regions = !is_other_process(&opts->target);
 	rc = hwp_session_choose_event(session, err);
-	if (rc == 0 && !hwp_runtime_init(&session->runtime, opts->runtime))
+	if (rc == 0 &&
+	    !hwp_runtime_init(&session->runtime, opts->runtime, hwp_stream_context(stream)))
 		rc = hwp_fail_memory(err);
 	if (rc == 0 && (opts->flags & HWPMU_PROFILE_WALL))
 		rc = open_waits(session, opts, err);

@@ -115,7 +115,7 @@ static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 	return open_fallback(ctx, &sampler, extras, "memory sampling", &why, out, err);
 }
 
-static bool counts_faults(uint32_t type, uint64_t config)
+bool hwp_counts_faults(uint32_t type, uint64_t config)
 {
 	return type == HWP_TYPE_SOFTWARE &&
 	       (config == HWP_SW_PAGE_FAULTS || config == HWP_SW_PAGE_FAULTS_MIN ||
@@ -189,7 +189,7 @@ static bool is_software(const struct hwpmu_origin *origin, uint64_t config)
 
 static bool is_page_faults(const struct hwpmu_origin *origin)
 {
-	return counts_faults(origin->type, origin->config);
+	return hwp_counts_faults(origin->type, origin->config);
 }
 
 static bool gives_samples(const struct hwpmu_origin *origin)

@@ -13,6 +13,8 @@ int hwp_source_open(struct hwpmu_context *ctx, const struct hwpmu_profile_opts *
 
 bool hwp_source_copies_stacks(const struct hwpmu_stream *stream);
 
+bool hwp_counts_faults(uint32_t type, uint64_t config);
+
 enum hwp_event_role {
 	HWP_EVENT_LEFT_OUT,
 	HWP_EVENT_COUNTED,

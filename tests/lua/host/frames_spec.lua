@@ -23,12 +23,23 @@ M.resumed = function(seconds)
   return true
 end
 function M.run()
-  strings(0.2)
-  M.tables(0.3, "more")
-  coroutine.wrap(M.resumed)(0.1)
+  strings(0.6)
+  M.tables(0.9, "more")
+  coroutine.wrap(M.resumed)(0.3)
   return true
 end
 return M
+]]
+
+local ARITHMETIC = [[
+return function(count)
+  local sum = #tostring(count)
+  while count > 0 do
+    ]] .. ("sum = sum + count "):rep(30) .. [[
+
+    count = count - 1
+  end
+end
 ]]
 
 local function profile_of(options, is_interpreted)
@@ -69,6 +80,21 @@ describe("Lua's frames", function()
     assert.same({ 5, 312 }, { low, high })
   end)
 
+  it("have the lines of plain arithmetic", function()
+    local add = dofile(h.tree { ["./add.lua"] = ARITHMETIC } .. "/add.lua")
+    if jit then
+      jit.off(add)
+    end
+    local p = assert(hwpmu.profile { event = "cpu-clock" })
+    local stop = os.clock() + 0.5
+    repeat
+      add(100000)
+    until os.clock() > stop
+    local line = assert(p:stop():lines(1))[1]
+    p:close()
+    assert.same({ "add.lua", 4 }, { line.module, line.line })
+  end)
+
   it("can be left out", function()
     local p = profile_of { event = "cpu-clock", lua = false }
     assert.is_nil(assert(p:export "folded"):find "M.tables")
@@ -78,12 +104,12 @@ describe("Lua's frames", function()
   it("show where a script waits", function()
     local p = assert(hwpmu.profile { wall = true })
     local function nap()
-      os.execute "sleep 0.2"
+      os.execute "sleep 1"
       return true
     end
     nap()
     local row = h.find(assert(p:stop():top()), "symbol", "nap")
     p:close()
-    assert.is_true(row.blocked_events > 0.19e9)
+    assert.is_true(row.blocked_events > 0.9e9)
   end)
 end)

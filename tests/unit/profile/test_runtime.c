@@ -1,7 +1,9 @@
 /* A runtime's frames among the native ones, and profiles of elapsed time. */
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "helpers.h"
+#include "os/sys.h"
 #include "support/faults.h"
 #include "support/work.h"
 
@@ -31,9 +33,12 @@ static __attribute__((noinline)) void interpret(struct hwpmu_profile *profile, b
 
 	anchor_of_caller = has_anchor ? (uintptr_t)&local : 0;
 	ASSERT_OK(hwpmu_profile_start(profile, &err));
+	/* This empties the ring of copies. */
+	summary_of(profile);
 	work_fault_pages(20);
-	/* Frames that are read late don't count for a thread that is stopping the profile. */
-	usleep(200000);
+	/* Frames that are read late don't count for a thread that waits, or stops the profile. */
+	if (answer.flags & HWPMU_FRAMES_APPROXIMATE)
+		work_spin(400);
 	ASSERT_OK(hwpmu_profile_stop(profile, &err));
 }
 
@@ -91,6 +96,42 @@ TEST(what_a_runtime_doubts_is_told)
 			"100% of the stacks with Toy frames are approximate");
 	ASSERT_CONTAINS(text_of(TABLE(profile)), "the toy is broken");
 	ck_assert_uint_ge(summary_of(profile).cut_stacks, 20);
+	hwpmu_profile_close(profile);
+}
+
+static atomic_bool is_resting;
+
+static void give_present_state(const struct hwpmu_sample *sample, struct hwpmu_frames *out,
+			       void *user)
+{
+	(void)sample;
+	(void)user;
+	out->frames[out->count++] = (struct hwpmu_frame){ is_resting ? "rest" : "work" };
+	out->flags = HWPMU_FRAMES_APPROXIMATE;
+}
+
+/* Such a runtime is asked at most once a millisecond, and so mostly during a rest. */
+TEST(time_on_a_cpu_is_not_charged_to_the_wait_that_follows)
+{
+	HWPMU_OPTS(hwpmu_runtime, runtime, .flags = HWPMU_RUNTIME_UNLIKELY, .name = "Toy",
+		   .frames = give_present_state);
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .event = "cpu-clock", .period = 200000,
+		   .runtime = &runtime, .target.scope = HWPMU_SCOPE_THREAD);
+	struct hwpmu_profile *profile;
+
+	test_need_perf();
+	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
+	for (int i = 0; i < 150; i++) {
+		is_resting = false;
+		for (uint64_t end = hwp_sys_now() + 600000; hwp_sys_now() < end;)
+			;
+		is_resting = true;
+		usleep(4000);
+	}
+	ASSERT_OK(hwpmu_profile_stop(profile, &err));
+	ck_assert_uint_gt(code_row(TABLE(profile), "work").total_samples, 0);
+	ck_assert_uint_lt(code_row(TABLE(profile), "rest").total_samples,
+			  summary_of(profile).samples / 2);
 	hwpmu_profile_close(profile);
 }
 

@@ -19,6 +19,7 @@ struct hwp_lua_function {
 	uint64_t prototype, chunk_name; /* their addresses */
 	uint32_t first_line;
 	uint64_t code, code_end;
+	uint64_t sampled_position; /* in Lua 5.4, where a sample last found it; or 0 */
 	char name[96], file[384];
 };
 
@@ -26,6 +27,7 @@ struct hwp_lua_reader {
 	struct hwp_peeker peeker;
 	uint64_t state; /* the main thread; in LuaJIT, where the running one is noted */
 	struct hwp_lua_function functions[1024];
+	uint64_t register_votes[16]; /* in Lua 5.4, how often each pointed into running code */
 	struct hwp_text source; /* of the file that was read last */
 	char source_file[384];
 };
@@ -43,9 +45,17 @@ bool hwp_lua_walk_frames(struct hwp_lua_reader *reader, const struct hwpmu_sampl
 /* `wanted` has all but the texts. NULL if they can't be read. */
 const struct hwp_lua_function *hwp_lua_name_function(struct hwp_lua_reader *reader,
 						     const struct hwp_lua_function *wanted);
+/* Among the functions that have been named; or NULL. */
+struct hwp_lua_function *hwp_lua_function_at(struct hwp_lua_reader *reader, uint64_t position);
 /* False if there is no room for it. */
 bool hwp_lua_add_frame(struct hwpmu_frames *out, const struct hwp_lua_function *function,
 		       uint32_t line);
+
+/* A position is that of the next instruction. */
+static inline bool hwp_lua_holds(const struct hwp_lua_function *function, uint64_t position)
+{
+	return function && position > function->code && position <= function->code_end;
+}
 
 static inline uint32_t hwp_lua_peek_int(struct hwp_peeker *peeker, uint64_t address)
 {

@@ -114,6 +114,15 @@ const struct hwp_lua_function *hwp_lua_name_function(struct hwp_lua_reader *read
 	return NULL;
 }
 
+struct hwp_lua_function *hwp_lua_function_at(struct hwp_lua_reader *reader, uint64_t position)
+{
+	for (size_t i = 0; i < HWP_LENGTH(reader->functions); i++)
+		if (reader->functions[i].prototype &&
+		    hwp_lua_holds(&reader->functions[i], position))
+			return &reader->functions[i];
+	return NULL;
+}
+
 bool hwp_lua_add_frame(struct hwpmu_frames *out, const struct hwp_lua_function *function,
 		       uint32_t line)
 {

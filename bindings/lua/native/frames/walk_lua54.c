@@ -3,9 +3,18 @@
 
 #if !HWP_IS_LUAJIT
 
+#include "symbol/unwind/frame.h"
+
 #define MOST_COROUTINES 32
 #define MOST_CALLS 4096
 #define MOST_INSTRUCTIONS (1 << 20)
+
+/* The registers that last through a call, in perf's numbering. */
+#if defined(__aarch64__)
+static const uint8_t lasting_registers[] = { 19, 20, 21, 22, 23, 24, 25, 26, 27, 28 };
+#else
+static const uint8_t lasting_registers[] = { 1, 6, 20, 21, 22, 23 };
+#endif
 
 enum {
 	OBJECT_TAG = 8,
@@ -113,7 +122,43 @@ static const struct hwp_lua_function *function_of(struct hwp_lua_reader *reader,
 	return hwp_lua_name_function(reader, &wanted);
 }
 
-static bool walk_coroutine(struct hwp_lua_reader *reader, uint64_t state, struct hwpmu_frames *out)
+/* The compiler chose the register for the position, so it is the one that mostly points to code. */
+static uint64_t position_in_register(struct hwp_lua_reader *reader,
+				     const struct hwpmu_sample *sample,
+				     const struct hwp_lua_function *running)
+{
+	uint64_t position = 0, most_votes = 0, value;
+
+	for (size_t i = 0; i < HWP_LENGTH(lasting_registers); i++) {
+		if (!hwp_user_register(sample, lasting_registers[i], &value))
+			continue;
+		reader->register_votes[i] += hwp_lua_holds(running, value);
+		if (reader->register_votes[i] > most_votes) {
+			most_votes = reader->register_votes[i];
+			position = value;
+		}
+	}
+	return position;
+}
+
+/* The interpreter saves its position only for calls and for steps that can fail. */
+static uint64_t innermost_position(struct hwp_lua_reader *reader, const struct hwpmu_sample *sample,
+				   const struct hwp_lua_function *running, uint64_t saved)
+{
+	uint64_t position = position_in_register(reader, sample, running);
+	struct hwp_lua_function *sampled = hwp_lua_holds(running, position)
+						   ? &reader->functions[running - reader->functions]
+						   : hwp_lua_function_at(reader, position);
+
+	if (!sampled)
+		return saved;
+	sampled->sampled_position = position;
+	/* If another function runs by now, its own last sample is as good as this one. */
+	return running->sampled_position ? running->sampled_position : saved;
+}
+
+static bool walk_coroutine(struct hwp_lua_reader *reader, const struct hwpmu_sample *sample,
+			   uint64_t state, struct hwpmu_frames *out)
 {
 	struct hwp_peeker *peeker = &reader->peeker;
 	uint64_t call = hwp_peek_word(peeker, state + STATE_CALL);
@@ -128,6 +173,8 @@ static bool walk_coroutine(struct hwp_lua_reader *reader, uint64_t state, struct
 		call = hwp_peek_word(peeker, call + CALL_PREVIOUS);
 		if (closure && !function)
 			return false;
+		if (function && !out->count)
+			position = innermost_position(reader, sample, function, position);
 		if (function &&
 		    !hwp_lua_add_frame(out, function, line_at(peeker, function, position)))
 			break;
@@ -148,13 +195,12 @@ bool hwp_lua_walk_frames(struct hwp_lua_reader *reader, const struct hwpmu_sampl
 	uint64_t states[MOST_COROUTINES], next = reader->state;
 	size_t count = 0;
 
-	(void)sample;
 	while (next && count < MOST_COROUTINES && !is_among(states, count, next)) {
 		states[count++] = next;
 		next = coroutine_resumed_by(&reader->peeker, next);
 	}
 	while (count)
-		if (!walk_coroutine(reader, states[--count], out))
+		if (!walk_coroutine(reader, sample, states[--count], out))
 			return false;
 	return true;
 }

@@ -115,12 +115,7 @@ static bool find_function(struct hwp_lua_reader *reader, uint64_t base,
 	return *out;
 }
 
-static bool holds(const struct hwp_lua_function *function, uint64_t position)
-{
-	return function && position > function->code && position <= function->code_end;
-}
-
-/* A position is that of the next instruction. The first instruction has no entry. */
+/* The first instruction has no entry. */
 static uint32_t line_at(struct hwp_peeker *peeker, const struct hwp_lua_function *function,
 			uint64_t position)
 {
@@ -129,7 +124,8 @@ static uint32_t line_at(struct hwp_peeker *peeker, const struct hwp_lua_function
 	uint64_t index = (position - function->code) / INSTRUCTION_BYTES - 2;
 	uint16_t two = 0;
 
-	if (!lines || !holds(function, position - INSTRUCTION_BYTES) || !holds(function, position))
+	if (!lines || !hwp_lua_holds(function, position - INSTRUCTION_BYTES) ||
+	    !hwp_lua_holds(function, position))
 		return function->first_line;
 	if (count <= UINT8_MAX)
 		return function->first_line + hwp_lua_peek_byte(peeker, lines + index);
@@ -178,17 +174,14 @@ static struct cursor find_innermost(struct hwp_lua_reader *reader,
 	    at.base < hwp_peek_word(peeker, state + STATE_STACK_END)) {
 		bool has_function = find_function(reader, at.base, &function);
 
-		if (holds(function, at.position))
+		if (hwp_lua_holds(function, at.position))
 			return at;
 		/* A short function has returned by now, but its position still names it. */
-		for (size_t i = 0; has_function && i < HWP_LENGTH(reader->functions); i++) {
-			function = &reader->functions[i];
-			if (function->prototype && holds(function, at.position)) {
-				hwp_lua_add_frame(out, function,
-						  line_at(peeker, function, at.position));
-				at.is_repeat = true;
-				return at;
-			}
+		function = has_function ? hwp_lua_function_at(reader, at.position) : NULL;
+		if (function) {
+			hwp_lua_add_frame(out, function, line_at(peeker, function, at.position));
+			at.is_repeat = true;
+			return at;
 		}
 	}
 	at = (struct cursor){ hwp_peek_word(peeker, reader->state + TRACE_BASE) };
