@@ -23,8 +23,8 @@ struct function {
 	const struct function *calls[2];
 };
 
-static const struct function parse = { "parse", 10, 100000 };
-static const struct function render = { "render", 20, 300000 };
+static const struct function parse = { "parse", 10, 5000000 };
+static const struct function render = { "render", 20, 15000000 };
 static const struct function serve = { "serve", 30, 0, { &parse, &render } };
 
 struct calls {

@@ -70,6 +70,8 @@ def test_frame_pointers_alone_are_an_option(programs, each_user):
 def test_a_share_of_the_locked_memory_of_128_cpus_loses_nothing(programs, ordinary_user, tool):
     limit = f"--memlock={(8 << 20) // 128 * os.cpu_count()}"
     command = [ordinary_user.python, "-m", "hwpmu", "profile", "--json", "./shop"]
+    # On one CPU, other work delays the program as much as its reader.
+    command = [tool("taskset"), "-c", str(min(os.sched_getaffinity(0))), *command]
     summary = json.loads(ordinary_user.run(tool("prlimit"), limit, *command).stdout)["summary"]
     assert summary["lost"] == 0
     assert summary["cut_stacks"] < 0.05 * summary["samples"]

@@ -282,7 +282,7 @@ def test_gos_leaves_have_their_callers(sample, tool, run, tmp_path, tmp_path_fac
 
 @pytest.mark.full
 def test_node_loses_no_frame_that_its_chain_has(sample, tool):
-    script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } f(35)"
+    script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } f(38)"
     samples = sample(tool("node"), "-e", script, event="cpu-clock:u", period=2_000_000)
     pairs = zip(samples.stacks, samples.chains, strict=True)
     whole = [(stack, chain) for stack, chain in pairs if not chain.cut]

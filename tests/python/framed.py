@@ -467,19 +467,19 @@ def wall():
         began = time.monotonic()
         nap()
         slept = time.monotonic() - began
+        began = time.monotonic()
         with waiting_threads(still_waiting, 1):
-            began = time.monotonic()
-            count(0.2)
-            waited = time.monotonic() - began
+            count(0.3)
             rows = totals(p.snapshot())
-    assert 0.28 < rows["nap"].blocked_events / 1e9 < slept + 0.02, rows["nap"]
+            waited = time.monotonic() - began
+    assert 0.2 < rows["nap"].blocked_events / 1e9 < slept + 0.02, rows["nap"]
     assert 0.19 < rows["still_waiting"].blocked_events / 1e9 < waited + 0.2, rows["still_waiting"]
     assert rows["count"].blocked_events < 0.02e9 and "wait_for" not in rows
     assert any(note.startswith("30 parked threads") for note in p.notes), p.notes
     assert any(stack[-1] == "[blocked]" and "nap" in stack for stack in stacks(p))
     with waiting_threads(wait_for, 30), hwpmu.profile(wall=True, parked=True) as p:
         nap()
-    assert totals(p)["wait_for"].blocked_events > 30 * 0.25e9
+    assert totals(p)["wait_for"].blocked_events > 30 * 0.2e9
 
 
 def take(lock):

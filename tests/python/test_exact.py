@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import hwpmu
 import pytest
@@ -108,13 +109,20 @@ def test_a_clock_in_user_space_is_estimated(each_user, clock, command, least, mo
 
 def test_a_threads_two_sides_add_up_and_others_are_not_measured():
     events = ["task-clock", "task-clock:u", "task-clock:k", "task-clock:G"]
-    with hwpmu.counters(events, scope="thread", skip_refused=True) as c:
-        for _ in range(80):
-            os.urandom(1 << 20)
-    whole, user, kernel, guest = c.totals().values()
+
+    def count():
+        with hwpmu.counters(events, scope="thread", skip_refused=True) as c:
+            for _ in range(80):
+                os.urandom(1 << 20)
+        return c.totals(), c.refusals
+
+    # The kernel splits a thread's time by the ticks of its whole life.
+    with ThreadPoolExecutor(1) as new_thread:
+        totals, refusals = new_thread.submit(count).result()
+    whole, user, kernel, guest = totals.values()
     assert user.value < 0.2 * whole.value and "ticks" in str(user)
     assert guest.value is None and "modifiers" in guest.cause
-    if not c.refusals:
+    if not refusals:
         assert user.value + kernel.value == pytest.approx(whole.value, rel=0.01)
 
 

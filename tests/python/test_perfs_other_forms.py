@@ -15,7 +15,7 @@ PROGRAM = """
 #include <time.h>
 volatile long sink;
 __attribute__((noinline)) void inner(void) { for (int i = 0; i < 100000; i++) sink++; }
-__attribute__((noinline)) void outer(void) { while (clock() < 300000) inner(); sink++; }
+__attribute__((noinline)) void outer(void) { while (clock() < 1000000) inner(); sink++; }
 int main(void) { outer(); return getchar() != EOF; }
 """
 

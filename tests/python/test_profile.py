@@ -128,6 +128,7 @@ def test_a_thread_has_a_row_under_each_of_its_names(live):
 def test_a_stream_with_stacks_gives_a_profile_whole_ones(live):
     with hwpmu.open_sampler("page-faults", period=1, user_only=True, stacks=True) as stream:
         with hwpmu.profile(stream=stream, python=False) as p:
+            p.summary()  # This empties the ring of copies.
             fault_pages(50)
         totals = {row.symbol: row.total_samples for row in p.top()}
     assert totals["_PyEval_EvalFrameDefault"] >= 50

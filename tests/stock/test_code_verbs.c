@@ -50,6 +50,7 @@ static const char *run(const char *command)
 /* The guest's files were made in no particular order, and a source must be the older. */
 static void prepare(void)
 {
+	stock_pin(0);
 	stock_write("/proc/sys/kernel/randomize_va_space", "0");
 	stock_shell("touch /opt/filter");
 }
@@ -148,6 +149,7 @@ STOCK_TEST_IF(ibs_shows_where_generated_code_spends_time_and_misses, 1, stock_is
 
 	stock_model("ibs_decode=1 code=0x10000040-0x10000080 level=4 latency=280 "
 		    "fetch_level=3 fetch_latency=45 fetch_tlb=1");
+	stock_pin(0);
 	stock_become_user(2);
 	output = run("hwpmu ibs -n 6 toy_jit");
 	ASSERT_HAS(first_row(output, "Hottest instructions"), " find_neighbours+");

@@ -71,6 +71,7 @@ STOCK_TEST_EACH(default_profile_is_precise_wherever_ibs_follows_the_task, STOCK_
 {
 	bool is_precise = stock_become(_i) <= amd_ibs_paranoid() && follows_tasks();
 
+	stock_pin(0);
 	ASSERT_OK(hwpmu_profile_open(NULL, NULL, &profile, &err));
 	amd_slow_work();
 	stop();
@@ -85,6 +86,7 @@ STOCK_TEST_IF(default_profile_does_without_ibs_while_it_is_held, 3, follows_task
 {
 	HWPMU_OPTS(hwpmu_profile_opts, opts, .period = _i == 1 ? 1000000 : 0);
 
+	stock_pin(0);
 	start_rival(NULL);
 	if (_i == 2)
 		stock_become_user(amd_ibs_paranoid());
@@ -192,11 +194,13 @@ static void work_with_a_child(void)
 	pid_t child = fork();
 
 	if (!child) {
-		amd_fast_work();
+		for (int i = 0; i < 4; i++)
+			amd_fast_work();
 		_exit(0);
 	}
 	waitpid(child, NULL, 0);
-	amd_slow_work();
+	for (int i = 0; i < 4; i++)
+		amd_slow_work();
 	_exit(0);
 }
 
@@ -225,6 +229,7 @@ STOCK_TEST_EACH(a_memory_profile_of_another_process_has_its_children_and_no_stra
 	int gate[2];
 	char byte;
 
+	stock_pin(0);
 	if (_i / 2)
 		become_user_for_good();
 	ck_assert_int_eq(pipe(gate), 0);

@@ -44,19 +44,19 @@ void work_fault_pages(size_t pages)
 	work_unmap_pages(first, pages);
 }
 
-static uint64_t thread_milliseconds(void)
+static uint64_t thread_nanoseconds(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 __attribute__((noinline, no_sanitize("thread"))) void work_spin(uint64_t milliseconds)
 {
-	uint64_t end = thread_milliseconds() + milliseconds;
+	uint64_t end = thread_nanoseconds() + milliseconds * 1000000;
 
-	while (thread_milliseconds() < end)
+	while (thread_nanoseconds() < end)
 		for (volatile int i = 0; i < 100000; i++)
 			;
 }

@@ -80,7 +80,7 @@ APART void do_nothing(int number)
 APART void take_many_signals(void)
 {
 	signal(SIGUSR1, do_nothing);
-	for (int i = 0; i < 100000; i++)
+	for (int i = 0; i < 400000; i++)
 		sink = raise(SIGUSR1);
 }
 

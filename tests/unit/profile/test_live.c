@@ -230,6 +230,8 @@ TEST(unwinding_finds_the_callers_of_a_library_without_frame_pointers)
 	ASSERT_OK(hwpmu_profile_start(profile, &err));
 	/* A sanitizer's faults in the new threads can fill the ring of copies for a moment. */
 	usleep(300000);
+	for (int i = 0; i < 3; i++)
+		summary_of(profile);
 	ck_assert_int_eq(smallest(), 1);
 	ASSERT_OK(hwpmu_profile_stop(profile, &err));
 	table = TABLE(profile);
