@@ -240,7 +240,8 @@ struct hwpmu_data_row {
 	struct hwpmu_code_place code; /**< The line that touches it most. */
 	/**
 	 * The name of a registered object or of a variable; else that of a mapping, such as
-	 * "[heap]"; else "[unattributed]" or "[not sampled]".
+	 * "[heap]"; else "[unattributed]" or "[not sampled]". A name ends in "?" if a block that
+	 * realloc() grew may have taken its place.
 	 */
 	const char *object;
 	const char *field; /**< Such as "slots[].key"; empty for a whole object, or for padding. */

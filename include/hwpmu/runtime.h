@@ -34,7 +34,11 @@ struct hwpmu_frame {
 
 /** Bits of hwpmu_frames::flags. */
 enum hwpmu_frames_flag {
-	HWPMU_FRAMES_APPROXIMATE = 1 << 0, /**< The thread may have moved on since the sample. */
+	/**
+	 * The thread may have moved on since the sample. If it has left its CPU, the profile takes
+	 * its last frames from when it ran, or none.
+	 */
+	HWPMU_FRAMES_APPROXIMATE = 1 << 0,
 	HWPMU_FRAMES_CUT = 1 << 1, /**< The outer frames are missing. */
 };
 

@@ -273,7 +273,7 @@ static int check_name(const struct search *search)
 	struct hwp_data_question question = { search->pid, search->time, search->address,
 					      HWP_WITNESS_ITSELF, search->mapping };
 
-	if (window->module) {
+	if (search->code) {
 		if (window->module->binary->file.is_program)
 			return 0;
 		question.kind = HWP_WITNESS_CODE;
