@@ -42,7 +42,7 @@ STOCK_TEST_IF(ibs_and_memory, 1, stock_is("amd"))
 			     " 45 +sum_large +filter$");
 }
 
-/* Each tenth of a second, 5 of the disk's 8 translations hit the TLB. */
+/* Each tenth of a second, 5 of the disk's 8 translations hit the TLB. A read may split a batch. */
 STOCK_TEST_IF(iommu, 1, stock_is("amd"))
 {
 	const char *traffic = stock_shell(
@@ -51,7 +51,8 @@ STOCK_TEST_IF(iommu, 1, stock_is("amd"))
 		">/proc/model; done >/dev/null 2>&1 & echo $!");
 
 	stock_model("dma_steady=0 tick_us=100000");
-	stock_assert_matches(run_program("iommu-1"), "^0\\.3[5-9][0-9]+ \\((exact|estimated)\\)$");
+	stock_assert_matches(run_program("iommu-1"),
+			     "^0\\.(3[4-9]|4[01])[0-9]+ \\((exact|estimated)\\)$");
 	stock_assert_matches(
 		stock_run_block("python3", "doc/guide-outside-the-cores.md", "counters_iommu"),
 		" 37\\.[0-9]% ");
