@@ -20,6 +20,7 @@ struct hwp_code {
 	uint64_t held_by; /* a bit for each resolver that may have a location or a symbol in it */
 	uint64_t offset; /* while it is held */
 	uint64_t serial; /* kept by a move */
+	uint64_t dumped_at; /* the offset of its bytes in a jitdump; or 0 */
 	/* While a jitdump's is held: its samples' times, and how far the file went at the last. */
 	uint64_t first_sampled, last_sampled, known_until;
 	const char *name;

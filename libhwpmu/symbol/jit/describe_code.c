@@ -201,7 +201,11 @@ static int describe_late(struct hwpmu_symbols *symbols, const struct hwp_code_so
 	if (rc <= 0)
 		return rc;
 	set_code(symbol, code, lines, first != NULL);
-	if (first && first != last && (!last || !hwp_same_function(first->name, last->name)))
+	rc = last ? hwp_late_is_replaced(symbols, dump, use, last) : 0;
+	if (rc < 0)
+		return rc;
+	if (rc ||
+	    (first && first != last && (!last || !hwp_same_function(first->name, last->name))))
 		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
 	return use->serial ? 0 : hwp_advice_settle(symbols, dump->source.run, use->address, true);
 }

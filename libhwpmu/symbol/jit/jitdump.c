@@ -163,9 +163,10 @@ static int add_named(struct hwp_code_reader *reader, struct hwpmu_jit_code *code
 		     struct hwpmu_error *err)
 {
 	size_t size = HWP_MIN(room, HWP_MAX_NAME_BYTES + 1);
+	uint64_t name_at = reader->offset + sizeof(struct hwp_jitdump_load);
+	const struct hwp_code *added;
 	char *name;
-	int rc = hwp_code_peek(reader, reader->offset + sizeof(struct hwp_jitdump_load), size,
-			       &name, err);
+	int rc = hwp_code_peek(reader, name_at, size, &name, err);
 
 	if (rc < 0)
 		return rc;
@@ -174,7 +175,10 @@ static int add_named(struct hwp_code_reader *reader, struct hwpmu_jit_code *code
 	if (!memchr(name, '\0', size))
 		return damaged(reader->offset, "has a name without an end", err);
 	code->name = name[0] ? name : "[unnamed]";
-	rc = hwp_code_add(reader->table, code, NULL, err);
+	rc = hwp_code_add(reader->table, code, &added, err);
+	size = strlen(name) + 1;
+	if (rc == 0 && code->length <= room - size)
+		((struct hwp_code *)(uintptr_t)added)->dumped_at = name_at + size;
 	reader->count += rc == 0;
 	return rc == -EINVAL ? damaged(reader->offset, "has an impossible range", err) : rc;
 }

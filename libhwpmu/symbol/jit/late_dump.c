@@ -9,6 +9,9 @@
 #define PERIODS_IN_AGE 16
 /* So few records don't show how their writer writes. */
 #define FEW_RECORDS 16
+#define COMPARED_BYTES 256
+/* A runtime patches a few in place, such as the addresses of objects that it moves. */
+#define MAX_CHANGED_SHARE 4
 
 bool hwp_dump_may_lag(const struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump,
 		      uint64_t time)
@@ -72,6 +75,43 @@ int hwp_late_add(struct hwp_dump_file *dump, uint64_t address, uint64_t time,
 	return 1;
 }
 
+/* 1 if they differ; 0 if not, or if either can't be read. */
+static int compare_with_memory(const struct hwpmu_symbols *symbols,
+			       const struct hwp_dump_file *dump, const struct hwp_code *code,
+			       uint64_t into)
+{
+	size_t size = (size_t)HWP_MIN(code->length - into, COMPARED_BYTES), changed = 0, filled = 0;
+	uint8_t dumped[COMPARED_BYTES], running[COMPARED_BYTES];
+	int memory = hwp_memory_open(symbols, dump->source.run->pid);
+	bool are_read = memory >= 0 &&
+			hwp_memory_read(memory, running, size, code->address + into) &&
+			hwp_sys_pread(hwp_held_fd(&dump->file.held), dumped, size,
+				      code->dumped_at + into) == (ssize_t)size;
+
+	hwp_sys_close(memory);
+	for (size_t i = 0; are_read && i < size; i++) {
+		changed += dumped[i] && dumped[i] != running[i];
+		filled += dumped[i] != 0;
+	}
+	return memory == -ENOMEM ? memory : changed > filled / MAX_CHANGED_SHARE;
+}
+
+int hwp_late_is_replaced(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
+			 const struct hwp_late_use *use, const struct hwp_code *code)
+{
+	uint64_t into = (use->address - code->address) / COMPARED_BYTES * COMPARED_BYTES;
+	uint64_t key = code->dumped_at + into, now;
+	const uint64_t *intact_at = hwp_map_find(&dump->intact_at, key);
+	int rc;
+
+	if (!code->dumped_at || !hwp_dump_may_lag(symbols, dump, use->last) ||
+	    (intact_at && use->last <= *intact_at))
+		return 0;
+	now = hwp_sys_now();
+	rc = compare_with_memory(symbols, dump, code, into);
+	return rc || hwp_map_set(&dump->intact_at, key, now) ? rc : -ENOMEM;
+}
+
 bool hwp_late_hold_code(struct hwp_dump_file *dump)
 {
 	for (const struct hwp_late_period *each = dump->periods; each; each = each->older)
@@ -88,6 +128,7 @@ bool hwp_late_hold_code(struct hwp_dump_file *dump)
 
 void hwp_late_forget(struct hwp_dump_file *dump)
 {
+	hwp_map_free(&dump->intact_at);
 	while (dump->periods) {
 		struct hwp_late_period *period = dump->periods;
 

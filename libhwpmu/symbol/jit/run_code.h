@@ -65,6 +65,7 @@ struct hwp_dump_file {
 	struct hwp_code_table table;
 	struct hwp_late_period *periods; /* the newest first */
 	uint64_t periods_began;
+	struct hwp_map intact_at; /* from a block of code to when memory last had its bytes */
 	struct hwp_dump_file *older;
 };
 
@@ -182,6 +183,9 @@ int hwp_late_add(struct hwp_dump_file *dump, uint64_t address, uint64_t time,
 		 const struct hwp_code *code, struct hwp_code_source **out);
 /* NULL if the address had no samples. */
 struct hwp_late_use *hwp_late_use_of(const struct hwp_code_source *source, uint64_t address);
+/* 1 if the file has not reached the use's last sample, and memory has other code there; else 0. */
+int hwp_late_is_replaced(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
+			 const struct hwp_late_use *use, const struct hwp_code *code);
 /* Keeps the code of those samples from a sweep; false if it can't. */
 bool hwp_late_hold_code(struct hwp_dump_file *dump);
 void hwp_late_forget(struct hwp_dump_file *dump);

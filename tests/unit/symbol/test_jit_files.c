@@ -263,6 +263,38 @@ TEST_EACH(functions_that_took_turns_in_a_writers_buffer_each_get_their_own_sampl
 	hwpmu_symbols_close(symbols);
 }
 
+/* The runtime has changed no byte of the code, patched a few, or written other code over it. */
+TEST_EACH(a_name_is_in_doubt_while_the_code_that_took_its_place_is_in_the_buffer, 3)
+{
+	static const size_t changed[] = { 0, 8, 0x60 };
+	static uint8_t code[0x80];
+	uint64_t address = (uintptr_t)code, location;
+	uint32_t pid = (uint32_t)getpid();
+	const char *folder = test_folder(), *name = test_format("jit-%u.dump", pid);
+	struct hwpmu_symbols *symbols = rig_open(0, folder);
+	struct dump dump = begin_dump(false);
+	const struct hwpmu_symbol *symbol;
+
+	symbols->provenance.live = true;
+	put_load(&dump, hwp_sys_now(), address, "old");
+	memset(code, 0x90, sizeof(code));
+	memcpy(dump.bytes + dump.size - sizeof(code), code, sizeof(code));
+	tree_write_bytes(folder, name, dump.bytes, dump.size);
+	rig_map(symbols, pid, 0, address, sizeof(code), "//anon");
+	rig_map(symbols, pid, 0, 0x90000, 0x1000, test_format("%s/%s", folder, name));
+	memset(code, 0xc3, changed[_i]);
+	put_load(&dump, hwp_sys_now(), address, "new");
+	ck_assert_int_eq(hwp_locate(symbols, pid, hwp_sys_now(), address, &location), 0);
+	ASSERT_OK(hwp_symbols_describe(symbols, location, false, &symbol, &err));
+	ck_assert_pstr_eq(symbol->function, "old");
+	ck_assert_uint_eq(symbol->flags, _i == 2 ? HWPMU_SYMBOL_AMBIGUOUS : 0);
+	tree_write_bytes(folder, name, dump.bytes, dump.size);
+	usleep(2000);
+	ASSERT_OK(hwp_symbols_describe(symbols, location, false, &symbol, &err));
+	ck_assert(strcmp(symbol->function, "new") == 0 && !symbol->flags);
+	hwpmu_symbols_close(symbols);
+}
+
 TEST(a_day_in_a_writers_buffer_takes_few_locations)
 {
 	const char *folder = test_folder();
