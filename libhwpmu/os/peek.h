@@ -49,7 +49,7 @@ int hwp_peek_schedule(const struct hwpmu_context *ctx, int number, struct hwp_sc
 
 struct hwp_departures {
 	uint64_t count; /* how often the thread has left a CPU */
-	bool is_blocked;
+	bool is_blocked; /* and not just stopped, as by a debugger */
 };
 
 int hwp_peek_departures(const struct hwpmu_context *ctx, int number, struct hwp_departures *out);

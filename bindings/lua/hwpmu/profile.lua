@@ -61,11 +61,31 @@ function Profile:snapshot(given)
   return snapshot, err
 end
 
-function Profile:region(name, fn, ...)
-  local function finish()
-    return self.closed or self:_do(native.hwpmu_profile_region_end)
+-- Coroutines may end their regions in any order, but the library ends only the innermost.
+local function leave(self, region)
+  local open, ok, err = self._regions, true, nil
+  local place = #open
+  while open[place] ~= region do
+    place = place - 1
   end
-  handle.raise(self:_do(native.hwpmu_profile_region_begin, options.expect(name, "string")))
+  for _ = place, #open do
+    ok, err = self:_do(native.hwpmu_profile_region_end)
+  end
+  table.remove(open, place)
+  for inner = place, #open do
+    ok, err = self:_do(native.hwpmu_profile_region_begin, open[inner].name)
+  end
+  return ok, err
+end
+
+function Profile:region(name, fn, ...)
+  local region = { name = options.expect(name, "string") }
+  local function finish()
+    return self.closed or leave(self, region)
+  end
+  handle.raise(self:_do(native.hwpmu_profile_region_begin, region.name))
+  self._regions = self._regions or {}
+  table.insert(self._regions, region)
   return handle.bracket(finish, fn, ...)
 end
 
