@@ -8,6 +8,8 @@
 
 /* More than the largest POWER machine has of cores. */
 #define MAX_PROBED 2048
+/* Each number that does not answer costs a failed call, so the search ends after so many. */
+#define LONGEST_GAP 256
 
 int hwp_24x7_machine_open(struct hwpmu_context *ctx, struct hwp_24x7_machine *machine,
 			  struct hwpmu_error *err)
@@ -154,41 +156,46 @@ static int find_listed(const struct hwp_24x7_machine *machine, const char *name,
 	return 0;
 }
 
-static int find_expected(const struct hwp_24x7_machine *machine, const char *name,
-			 struct hwp_24x7_address address, uint32_t count, struct hwp_cpuset *out,
-			 struct hwpmu_error *err)
+static int fail_too_many(uint32_t domain, struct hwpmu_error *err)
 {
-	for (address.index = 0; address.index < count; address.index++) {
+	hwp_error_set(err, -E2BIG, HWPMU_REASON_LIMIT,
+		      "the hypervisor answers for over %d values of '%s'", MAX_PROBED,
+		      hwp_24x7_index_term(domain));
+	hwp_remedy(err, "list the indexes to count");
+	return -E2BIG;
+}
+
+/* Numbers can have gaps, and the kernel's count covers only the machine's first kind of module. */
+static int find_by_trying(const struct hwp_24x7_machine *machine, const char *name,
+			  struct hwp_24x7_address address, uint32_t expected,
+			  struct hwp_cpuset *out, struct hwpmu_error *err)
+{
+	uint32_t found = 0, end = 0;
+
+	for (address.index = 0; address.index < HWP_MAX(end, expected) + LONGEST_GAP;
+	     address.index++) {
 		int rc = answers(machine, name, &address, err);
 
 		if (rc < 0)
 			return rc;
-		if (rc)
-			hwp_cpuset_add(out, (int)address.index);
-		else
-			hwp_log(machine->pmu.ctx, HWPMU_LOG_WARNING,
-				"24x7: %s %u does not answer, so the totals are partial",
-				hwp_24x7_index_term(address.domain), address.index);
-	}
-	return (int)(count - hwp_cpuset_count(out));
-}
-
-static int find_by_trying(const struct hwp_24x7_machine *machine, const char *name,
-			  struct hwp_24x7_address address, struct hwp_cpuset *out,
-			  struct hwpmu_error *err)
-{
-	for (address.index = 0; address.index < MAX_PROBED; address.index++) {
-		int rc = answers(machine, name, &address, err);
-
-		if (rc <= 0)
-			return rc;
+		if (!rc && expected && found == expected)
+			break;
+		if (!rc)
+			continue;
+		if (address.index >= MAX_PROBED)
+			return fail_too_many(address.domain, err);
 		hwp_cpuset_add(out, (int)address.index);
+		found++;
+		end = address.index + 1;
 	}
-	hwp_error_set(err, -E2BIG, HWPMU_REASON_LIMIT,
-		      "the hypervisor answers for over %d values of '%s'", MAX_PROBED,
-		      hwp_24x7_index_term(address.domain));
-	hwp_remedy(err, "list the indexes to count");
-	return -E2BIG;
+	/* Without a count that holds, a gap can't be told from a place that failed to answer. */
+	if (!expected || found > expected)
+		expected = end;
+	if (found && found < expected)
+		hwp_log(machine->pmu.ctx, HWPMU_LOG_WARNING,
+			"24x7: only %u of %u values of '%s' answer, so the totals are partial",
+			found, expected, hwp_24x7_index_term(address.domain));
+	return (int)(expected - found);
 }
 
 int hwp_24x7_find_indexes(const struct hwp_24x7_machine *machine, const char *name,
@@ -202,10 +209,8 @@ int hwp_24x7_find_indexes(const struct hwp_24x7_machine *machine, const char *na
 		return find_listed(machine, name, address, list, out, err);
 
 	rc = expected_places(machine, address.domain, err);
-	if (rc > 0)
-		rc = find_expected(machine, name, address, (uint32_t)rc, out, err);
-	else if (rc == 0)
-		rc = find_by_trying(machine, name, address, out, err);
+	if (rc >= 0)
+		rc = find_by_trying(machine, name, address, (uint32_t)rc, out, err);
 	address.index = 0;
 	return rc >= 0 && !hwp_cpuset_count(out) ? fail_no_answer(name, &address, err) : rc;
 }

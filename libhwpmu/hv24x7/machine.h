@@ -40,7 +40,7 @@ int hwp_24x7_encode(const struct hwp_24x7_machine *machine, const char *name,
 
 /*
  * machine.c: finds the indexes at which the hypervisor answers for this counter: those of `list`,
- * which all must, or every one for NULL. Returns how many that should answer did not.
+ * which all must, or every one for NULL. Returns how many may be missing.
  */
 int hwp_24x7_find_indexes(const struct hwp_24x7_machine *machine, const char *name,
 			  struct hwp_24x7_address address, const char *list, struct hwp_cpuset *out,

@@ -357,6 +357,20 @@ STOCK_TEST(a_core_that_does_not_answer_makes_the_total_partial)
 	ck_assert_uint_eq(total.status, HWPMU_STATUS_PARTIAL);
 }
 
+STOCK_TEST(a_virtual_cpu_behind_a_gap_is_counted)
+{
+	struct hwpmu_counters *counters;
+	struct hwpmu_value total;
+
+	power_on();
+	SCRIPT("remove %d 0", HWPMU_24X7_VCPU_HOME_CORE);
+	counters = start(OPTS(.events = "CYCLES", .domain = HWPMU_24X7_VCPU_HOME_CORE));
+	add(HWPMU_24X7_VCPU_HOME_CORE, OWN_PARTITION, 1, CYCLES, 9);
+	total = value_of(counters, "CYCLES", "");
+	ck_assert_double_eq(total.value, 9);
+	ck_assert_uint_eq(total.status, HWPMU_STATUS_PARTIAL);
+}
+
 /* The driver fails a read of a group, but takes a failed call at a stop for a count of zero. */
 STOCK_TEST_EACH(a_failed_call_gives_no_wrong_count, 2)
 {

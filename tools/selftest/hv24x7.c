@@ -74,7 +74,7 @@ static bool answers(struct run *run, const char *event, unsigned long index)
 	return rc >= 0;
 }
 
-/* The library finds them all only if they are numbered from 0, without gaps. */
+/* The library is sure of them all only if they are numbered from 0, without gaps. */
 static void check_numbering(struct run *run, const char *kind, const char *event)
 {
 	HWPMU_OPTS(hwpmu_24x7_opts, opts, .events = event);

@@ -168,6 +168,39 @@ TEST(chips_are_found_by_trying_when_the_kernel_does_not_know_them)
 	hwpmu_counters_close(counters);
 }
 
+TEST_EACH(cores_behind_a_gap_in_the_numbers_are_counted, 2)
+{
+	const char *root = partition_tree();
+	struct hwpmu_counters *counters;
+
+	tree_write(root, PMU_DIR "/interface/chipspersocket", "1\n");
+	/* The kernel has no count, or one that the cores with a number meet. */
+	tree_write(root, PMU_DIR "/interface/coresperchip", _i ? "5\n" : "1\n");
+	stock_install();
+	stock.absent_core = 2;
+	counters = start_on(root, OPTS(.events = "CYCLES"));
+	stock_count(2, 0, 0x58, 10);
+	stock_count(2, 5, 0x58, 3);
+	ck_assert_uint_eq(value_of(counters, 0).count, 13);
+	ck_assert_str_eq(hwpmu_status_name(value_of(counters, 0).status), _i ? "exact" : "partial");
+	if (!_i)
+		ASSERT_CONTAINS(hwpmu_value_cause(value_of(counters, 0).flags), "does not answer");
+	hwpmu_counters_close(counters);
+}
+
+TEST(cores_beyond_the_kernels_count_are_counted)
+{
+	struct hwpmu_counters *counters;
+
+	stock_install();
+	stock.cores = 9;
+	counters = start_on(partition_tree(), OPTS(.events = "CYCLES"));
+	stock_count(2, 8, 0x58, 3);
+	ck_assert_uint_eq(value_of(counters, 0).count, 3);
+	ck_assert_uint_eq(value_of(counters, 0).status, HWPMU_STATUS_EXACT);
+	hwpmu_counters_close(counters);
+}
+
 TEST(many_events_are_split_into_groups_that_the_driver_can_read)
 {
 	const char *events = "";
