@@ -11,6 +11,8 @@
 #define MAX_BUS 0xff
 #define MAX_SLOT 0x1f
 #define MAX_FUNCTION 7
+/* Linux numbers the domains behind Intel's VMD from above the firmware's segments. */
+#define MAX_SEGMENT 0xffff
 
 /* Where devices have names. A disk with several paths is virtual, but its controllers are not. */
 static const char *const classes[] = { "net", "block", "nvme" };
@@ -148,6 +150,61 @@ int hwp_iommus_select_device(struct hwp_iommus *iommus, const char *device, stru
 	hwp_iommu_describe(iommus->items, out);
 	hwp_copy_string(out->pci_address, sizeof(out->pci_address), text);
 	out->device_id = (uint32_t)(address.bus << 8 | address.slot << 3 | address.function);
+	return 0;
+}
+
+/* Linux shows a link's speed for every PCI Express device, and for no other. */
+static bool is_express(const struct hwpmu_context *ctx, const char *address)
+{
+	struct hwp_path path;
+
+	return hwp_file_exists(
+		hwp_path(&path, ctx, "/sys/bus/pci/devices/%s/current_link_speed", address));
+}
+
+static int refuse_behind_vmd(const char *address, const char *controller, struct hwpmu_error *err)
+{
+	hwp_error_set(err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
+		      "the IOMMU can't tell %s from the other devices behind the controller %s",
+		      address, controller);
+	hwp_remedy(err, "name the device %s, which counts them all", controller);
+	return -EOPNOTSUPP;
+}
+
+static int refuse_behind_bridge(const char *address, const char *bridge, uint64_t bus,
+				struct hwpmu_error *err)
+{
+	hwp_error_set(
+		err, -EOPNOTSUPP, HWPMU_REASON_UNSUPPORTED,
+		"%s is behind the PCI bridge %s, which passes its transfers on under another id",
+		address, bridge);
+	hwp_remedy(err, "count all devices behind the bridge with the filter devid=%#" PRIx64,
+		   bus << 8);
+	return -EOPNOTSUPP;
+}
+
+int hwp_iommu_check_own_id(const struct hwpmu_context *ctx, const char *address,
+			   struct hwpmu_error *err)
+{
+	struct hwp_path path, target;
+	struct pci_address place;
+	const char *parent = NULL;
+	char *rest = target.text;
+	int rc = hwp_sys_readlink(hwp_path(&path, ctx, "/sys/bus/pci/devices/%s", address),
+				  target.text, sizeof(target.text));
+
+	if (rc < 0)
+		return rc == -EINVAL ? 0 : hwp_fail_system(err, rc, "can't read %s", path.text);
+	/* From the root down, since the id that arrives is that of the last to change it. */
+	for (const char *name; (name = strsep(&rest, "/"));) {
+		if (!parse_address(name, &place))
+			continue;
+		if (parent && place.segment > MAX_SEGMENT)
+			return refuse_behind_vmd(address, parent, err);
+		if (parent && is_express(ctx, parent) && !is_express(ctx, name))
+			return refuse_behind_bridge(address, parent, place.bus, err);
+		parent = name;
+	}
 	return 0;
 }
 

@@ -82,4 +82,8 @@ int hwp_iommu_metric_compile(const struct hwp_iommu_vendor *vendor,
 			     struct hwpmu_error *err);
 void hwp_iommu_metric_offer(const struct hwp_iommu_vendor *vendor, struct hwp_suggest *suggest);
 
+/* device.c: fails if its transfers reach the IOMMU under another id than its own. */
+int hwp_iommu_check_own_id(const struct hwpmu_context *ctx, const char *address,
+			   struct hwpmu_error *err);
+
 #endif

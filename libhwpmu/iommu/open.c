@@ -252,6 +252,8 @@ static int select_device(struct opener *opener, const char *device, struct hwpmu
 	if (match->has_value)
 		return hwp_fail_input(err, "give a device or the filter's devid, but not both");
 	rc = hwp_iommus_select_device(&opener->iommus, device, &found, err);
+	if (rc == 0)
+		rc = hwp_iommu_check_own_id(opener->iommus.items->ctx, found.pci_address, err);
 	if (rc < 0)
 		return rc;
 	match->has_value = true;

@@ -253,6 +253,41 @@ TEST(a_device_is_found_by_address_or_interface)
 	ck_assert_uint_eq(found.device_id, 0xc1ff);
 }
 
+/* As in sysfs, where a link leads to the device's place below its bridges. */
+static void add_below(const char *root, const char *place, bool is_express)
+{
+	const char *folder = test_format("sys/devices/pci0000:40/%s", place);
+	const char *address = strrchr(folder, '/') + 1;
+
+	tree_write(root, test_format("%s/%s", folder, is_express ? "current_link_speed" : "vendor"),
+		   "1\n");
+	tree_link(root, test_format("%s/iommu", folder), "../iommu/ivhd3");
+	tree_link(root, test_format("sys/bus/pci/devices/%s", address),
+		  test_format("../../../../%s", folder));
+}
+
+/* Linux's pci_for_each_dma_alias() and pci_real_dma_dev() give the ids that arrive. */
+TEST(a_device_whose_id_does_not_reach_the_iommu_is_refused)
+{
+	const char *root = tree_new(64);
+
+	tree_unpack(root, "sysfs/amd-zen4-8iommu-mixed.tar.gz");
+	add_below(root, "0000:40:01.1", true);
+	add_below(root, "0000:40:01.1/0000:41:00.0", true);
+	add_below(root, "0000:40:01.1/0000:41:00.0/0000:42:05.0", false);
+	add_below(root, "0000:40:0e.0", true);
+	add_below(root, "0000:40:0e.0/pci10000:e0/10000:e0:06.0", true);
+	add_below(root, "0000:40:0e.0/pci10000:e0/10000:e0:06.0/10000:e1:00.0", true);
+	add_below(root, "0000:40:14.0", false);
+	use_tree(root);
+	ASSERT_FAILS(OPEN(.device = "42:05.0"), HWPMU_REASON_UNSUPPORTED, "bridge 0000:41:00.0");
+	ASSERT_CONTAINS(err.remedy, "devid=0x4200");
+	ASSERT_FAILS(OPEN(.device = "10000:e1:00.0"), HWPMU_REASON_UNSUPPORTED, "can't tell");
+	ASSERT_CONTAINS(err.remedy, "0000:40:0e.0");
+	ASSERT_OK(OPEN(.device = "41:00.0"));
+	ASSERT_OK(OPEN(.device = "40:14.0"));
+}
+
 TEST(filters_follow_the_fields_in_sysfs)
 {
 	struct hwpmu_value value;
