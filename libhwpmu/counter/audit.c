@@ -1,6 +1,5 @@
 /* The checks that come with a read: whether the counts are all that they seem to be. */
 #include "counter/counters.h"
-#include "os/cpu.h"
 #include "os/timer_event.h"
 
 /*
@@ -94,12 +93,23 @@ static int was_switched(struct hwpmu_counters *counters)
 	return rc;
 }
 
+static void look_at_cpus(struct hwpmu_counters *counters)
+{
+	if (counters->misses_parts || !hwp_cpu_watch_look(counters->ctx, &counters->cpu_watch))
+		return;
+	/* A task's counts follow it to any CPU, but the watch for its execs does not. */
+	if (counters->execs)
+		hwp_exec_watch_note_gap(counters->execs);
+	else
+		counters->misses_parts = true;
+}
+
 int hwp_counters_audit(struct hwpmu_counters *counters, struct hwpmu_error *err)
 {
 	int rc = 0;
 
-	if (counters->needs_every_cpu && !counters->misses_parts)
-		counters->misses_parts = hwp_cpus_came_online(counters->ctx, &counters->cpus);
+	if (counters->cpu_watch.changes)
+		look_at_cpus(counters);
 	if (counters->execs)
 		counters->doubts |= hwp_exec_watch_drain(counters->execs);
 	if (counters->tripwire.is_set && !(counters->doubts & HWPMU_VALUE_SWITCHED_OFF))
@@ -139,6 +149,9 @@ int hwp_counters_reset_audit(struct hwpmu_counters *counters, struct hwpmu_error
 		hwp_exec_watch_note_gap(counters->execs);
 	if (rc == 0 && (trip || was_disabled) && counters->execs)
 		rc = hwp_exec_watch_resume(counters->execs);
+	for (size_t i = 0; rc == 0 && was_disabled && i < counters->cgroup_clocks.count; i++)
+		rc = hwp_sys_ioctl(hwp_held_fd(&counters->cgroup_clocks.items[i]), HWP_IOC_ENABLE,
+				   0);
 	for (size_t i = 0; rc == 0 && was_disabled && i < counters->groups.count; i++)
 		rc = repair_group(counters, &counters->groups.items[i]);
 	if (rc < 0)

@@ -106,7 +106,8 @@ int hwp_counters_add_metric(struct hwpmu_counters *counters, const struct hwp_me
 {
 	struct hwp_total total = { .scope = metric->scope,
 				   .is_level = !metric->is_count,
-				   .adds_up = metric->adds_up };
+				   .adds_up = metric->adds_up,
+				   .is_estimate = metric->is_estimate };
 
 	if (!metric->formula->inputs.count)
 		return hwp_fail_limit(err, "the metric %s must have 1 to %d inputs", metric->name,

@@ -36,6 +36,7 @@ struct hwp_metric {
 	unsigned core_kind; /* if not 0, only the events with this hwp_event_core_kind() count */
 	bool is_count; /* it grows like its inputs, and is no level or ratio */
 	bool adds_up; /* the whole is the sum of the parts, not the formula of the totals */
+	bool is_estimate; /* even if its inputs are exact */
 };
 
 /* What a unit keeps with its counters. Each field is optional. */

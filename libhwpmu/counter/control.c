@@ -128,7 +128,8 @@ static int start_groups(struct hwpmu_counters *counters, struct hwpmu_error *err
 	for (size_t i = 0; rc == 0 && i < counters->groups.count; i++) {
 		struct hwp_group *group = &counters->groups.items[i];
 
-		if (group->stays_on || group->counts_while_stopped)
+		/* A cgroup's clock runs on between the switch and the start of the count. */
+		if (group->stays_on || group->counts_while_stopped || counters->cgroup_clocks.count)
 			rc = hwp_group_read(counters, group, true, err);
 		else if (counters->witnesses.count) /* for threads born during the first switch */
 			rc = hwp_group_switch(counters, group, true, err);

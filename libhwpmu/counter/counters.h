@@ -5,6 +5,7 @@
 #include "counter/build.h"
 #include "counter/execs.h"
 #include "counter/tripwire.h"
+#include "os/cpu_watch.h"
 #include "os/owner.h"
 #include "os/process.h"
 #include "os/task_stat.h"
@@ -133,6 +134,7 @@ struct hwp_total {
 	size_t first; /* member */
 	struct hwp_recipe *recipe; /* for a metric */
 	bool adds_up; /* a metric that is the sum of its parts */
+	bool is_estimate; /* a metric that is one even if its inputs are exact */
 	struct hwpmu_value values[HWP_INTERVALS];
 };
 
@@ -171,9 +173,10 @@ struct hwpmu_counters {
 	size_t hidden_totals; /* so many at the end are inputs that the user did not name */
 	HWP_ARRAY(struct hwp_part) parts;
 	HWP_ARRAY(struct hwp_witness) witnesses;
+	struct hwp_held_list cgroup_clocks;
 	struct hwp_tripwire tripwire;
 	struct hwp_exec_watch *execs; /* optional */
-	uint32_t doubts; /* flags that make every value partial */
+	uint32_t doubts; /* flags that keep every value from being exact */
 	uint64_t trusted_until; /* reads before this time are not checked */
 	unsigned streak; /* grows with each check that comes close behind the last */
 	size_t ticking_group; /* whose time was last seen to move */
@@ -200,8 +203,8 @@ struct hwpmu_counters {
 	struct hwp_attr rdpmc_probe;
 	pthread_t opener; /* which is the measured thread, if any group is mapped */
 	uint64_t since[HWP_INTERVALS], read_at;
-	bool needs_every_cpu; /* so one that comes online is a missing part */
-	struct hwp_cpuset cpus; /* those that it has then */
+	struct hwp_cpu_watch
+		cpu_watch; /* for those that the events, or else `execs`, are open on */
 };
 
 static inline void hwp_forbid_direct_reads(struct hwpmu_counters *counters)
@@ -260,7 +263,10 @@ int hwp_counters_guard_thread(struct hwpmu_counters *counters, int tid, size_t f
 			      struct hwpmu_error *err);
 /* If that can't be done, the values are unchecked. */
 void hwp_counters_watch_execs(struct hwpmu_counters *counters, const struct hwp_ids *threads);
-/* Undoes those two. */
+/* Call it before the cgroup's events are opened on that CPU. */
+int hwp_counters_keep_cgroup_clock(struct hwpmu_counters *counters, struct hwp_place place,
+				   struct hwpmu_error *err);
+/* Undoes those three. */
 void hwp_counters_drop_guards(struct hwpmu_counters *counters);
 
 /* After a read of every group, adds to the doubts. */

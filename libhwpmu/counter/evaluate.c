@@ -149,7 +149,9 @@ static void evaluate_member(const struct hwpmu_counters *counters, struct hwp_me
 			member->misses_cores ? HWPMU_STATUS_PARTIAL : HWPMU_STATUS_ESTIMATED;
 		value->count = member->misses_cores ? count : hwp_round_to_count(estimate);
 	}
-	if (has_gap || counters->doubts)
+	if (counters->doubts & HWPMU_VALUE_WRONG_MEMBERS)
+		value->status = HWP_MAX(value->status, HWPMU_STATUS_ESTIMATED);
+	if (has_gap || (counters->doubts & ~(uint32_t)HWPMU_VALUE_WRONG_MEMBERS))
 		value->status = HWPMU_STATUS_PARTIAL;
 	value->value = (double)value->count * total->scale;
 }

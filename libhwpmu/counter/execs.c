@@ -26,7 +26,7 @@ struct hwp_exec_watch {
 	HWP_ARRAY(struct ring) rings;
 	struct hwp_held_list others;
 	size_t ring_bytes;
-	bool follows_processes;
+	bool follows_processes, reports_children;
 	uint32_t findings;
 	size_t in_exec_count;
 	uint32_t in_exec[MAX_IN_EXEC]; /* the tasks that have mapped nothing since their exec */
@@ -40,12 +40,14 @@ struct record {
 	uint64_t time;
 };
 
-int hwp_exec_watch_open(const struct hwp_cpuset *cpus, struct hwp_exec_watch **out)
+int hwp_exec_watch_open(const struct hwp_cpuset *cpus, bool reports_children,
+			struct hwp_exec_watch **out)
 {
 	struct hwp_exec_watch *watch = *out = hwp_calloc(1, sizeof(*watch));
 
 	if (!watch)
 		return -ENOMEM;
+	watch->reports_children = reports_children;
 	HWP_FOR_EACH_CPU(cpu, cpus)
 		if (!HWP_PUSH(&watch->rings, ((struct ring){ cpu, HWP_NOT_HELD })))
 			return -ENOMEM;
@@ -193,11 +195,23 @@ static bool leave_exec(struct hwp_exec_watch *watch, uint32_t pid)
 	return false;
 }
 
+/* The record has the new task's process, and then its parent's. */
+static bool begins_process(const struct record *record)
+{
+	uint32_t pids[2];
+
+	copy_word(record->ring, record->ring->page->data_tail + sizeof(record->header), pids,
+		  sizeof(pids));
+	return record->header.type == HWP_REC_FORK && pids[0] != pids[1];
+}
+
 static void take(struct hwp_exec_watch *watch, const struct record *record)
 {
 	uint32_t type = record->header.type;
 	bool is_exec = type == HWP_REC_COMM && (record->header.misc & HWP_MISC_COMM_EXEC);
 
+	if (watch->reports_children && begins_process(record))
+		watch->findings |= HWPMU_VALUE_WRONG_MEMBERS;
 	if (type == HWP_REC_LOST || (is_exec && watch->in_exec_count == MAX_IN_EXEC))
 		watch->findings |= HWPMU_VALUE_UNCHECKED;
 	else if (is_exec)

@@ -12,7 +12,8 @@
 struct hwp_exec_watch;
 
 /* These give a bare errno. `inherited` says which new tasks follow, as for the counters. */
-int hwp_exec_watch_open(const struct hwp_cpuset *cpus, struct hwp_exec_watch **out);
+int hwp_exec_watch_open(const struct hwp_cpuset *cpus, bool reports_children,
+			struct hwp_exec_watch **out);
 int hwp_exec_watch_add(const struct hwpmu_context *ctx, struct hwp_exec_watch *watch, int tid,
 		       const struct hwp_attr *inherited);
 /* For when other code has had it switched off, so that an exec may have passed unseen. */
@@ -22,7 +23,10 @@ int hwp_exec_watch_resume(struct hwp_exec_watch *watch);
 /* A forked child has none of the rings, and may have reused their addresses. */
 void hwp_exec_watch_close(struct hwp_exec_watch *watch, bool unmap);
 
-/* Takes in the new records. Returns HWPMU_VALUE_DETACHED and _UNCHECKED, for all so far. */
+/*
+ * Takes in the new records. Returns HWPMU_VALUE_DETACHED and _UNCHECKED, and _WRONG_MEMBERS for a
+ * child process if it reports those, for all so far.
+ */
 uint32_t hwp_exec_watch_drain(struct hwp_exec_watch *watch);
 
 #endif

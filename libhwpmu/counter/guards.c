@@ -69,6 +69,11 @@ int hwp_counters_guard_thread(struct hwpmu_counters *counters, int tid, size_t f
 	return rc == 0 && needs_witness ? add_witness(counters, tid, first_group, err) : rc;
 }
 
+static bool counts_strays(const struct hwpmu_counters *counters)
+{
+	return counters->inherits_processes && !counters->has_children;
+}
+
 static int watch_threads(struct hwpmu_counters *counters, const struct hwp_ids *threads)
 {
 	const struct hwp_attr inherited = inherited_as(counters);
@@ -84,12 +89,14 @@ static int watch_threads(struct hwpmu_counters *counters, const struct hwp_ids *
 		events += threads->count;
 	if (events > HWP_MIN(spare / 2, MAX_WATCH_EVENTS))
 		return -EMFILE;
-	rc = hwp_exec_watch_open(&cpus, &counters->execs);
+	rc = hwp_exec_watch_open(&cpus, counts_strays(counters), &counters->execs);
 	for (size_t i = 0; rc == 0 && i < threads->count; i++) {
 		rc = hwp_exec_watch_add(counters->ctx, counters->execs, threads->items[i],
 					&inherited);
 		rc = rc == -ESRCH ? 0 : rc;
 	}
+	if (rc == 0)
+		hwp_cpu_watch_begin(counters->ctx, &counters->cpu_watch, &cpus, HWP_CPU_ARRIVED);
 	return rc;
 }
 
@@ -98,7 +105,8 @@ void hwp_counters_watch_execs(struct hwpmu_counters *counters, const struct hwp_
 	int rc;
 
 	/* Our own exec is the end of the handle too. */
-	if (counters->pid == counters->owner.pid && !counters->has_children)
+	if (counters->pid == counters->owner.pid && !counters->has_children &&
+	    !counts_strays(counters))
 		return;
 	rc = watch_threads(counters, threads);
 	if (rc == 0)
@@ -110,11 +118,34 @@ void hwp_counters_watch_execs(struct hwpmu_counters *counters, const struct hwp_
 		counters->doubts |= HWPMU_VALUE_UNCHECKED;
 }
 
+/*
+ * When a cgroup gets its first event on a CPU that is running it, its clock there jumps by the time
+ * for which it had none, and that would pass for a wait for a counter. This event takes the jump.
+ */
+int hwp_counters_keep_cgroup_clock(struct hwpmu_counters *counters, struct hwp_place place,
+				   struct hwpmu_error *err)
+{
+	const struct hwp_attr attr = hwp_timer_attr();
+	struct hwp_held_list *clocks = &counters->cgroup_clocks;
+	int fd;
+
+	if (!HWP_RESERVE(clocks, clocks->count + 1))
+		return hwp_fail_memory(err);
+	fd = hwp_perf_open(counters->ctx, &attr, place, -1);
+	if (fd < 0)
+		return fail_if_short(fd, err);
+	clocks->items[clocks->count++] = hwp_hold_event(fd);
+	return 0;
+}
+
 void hwp_counters_drop_guards(struct hwpmu_counters *counters)
 {
+	for (size_t i = 0; i < counters->cgroup_clocks.count; i++)
+		hwp_held_close(&counters->cgroup_clocks.items[i]);
+	HWP_ARRAY_FREE(&counters->cgroup_clocks);
 	while (counters->witnesses.count)
 		hwp_held_close(&counters->witnesses.items[--counters->witnesses.count].timer);
 	hwp_exec_watch_close(counters->execs, hwp_owner_is_caller(&counters->owner));
 	counters->execs = NULL;
-	counters->doubts = 0;
+	counters->doubts = counters->cpu_watch.changes = 0;
 }

@@ -47,6 +47,8 @@ static struct hwpmu_value conclude(const struct hwp_total *total, enum hwp_since
 		value.value /= seconds;
 		value.unit = total->rate_unit;
 	}
+	if (total->is_estimate && value.status == HWPMU_STATUS_EXACT)
+		value.status = HWPMU_STATUS_ESTIMATED;
 	if (!isfinite(value.value)) {
 		value.value = NAN;
 		value.status = HWPMU_STATUS_NOT_MEASURED;
@@ -105,7 +107,8 @@ bool hwp_metric_of_part(const struct hwpmu_counters *counters, const struct hwp_
 static struct hwpmu_value add_parts(const struct hwpmu_counters *counters,
 				    const struct hwp_total *total, enum hwp_since since)
 {
-	struct hwp_sum sum = { .lacks_part = counters->misses_parts };
+	struct hwp_sum sum = { .value.flags = counters->misses_parts ? HWPMU_VALUE_MISSES_TASKS : 0,
+			       .lacks_part = counters->misses_parts };
 	struct hwpmu_value value;
 
 	for (size_t part = 0; part < counters->parts.count; part++)

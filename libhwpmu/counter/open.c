@@ -307,7 +307,12 @@ static int open_on_cpus(struct opener *opener, struct hwpmu_error *err)
 	int cgroup_fd = opener->target.cgroup_fd, rc = 0;
 
 	HWP_FOR_EACH_CPU(cpu, &opener->target.cpus) {
-		rc = open_at(opener, (struct hwp_place){ cgroup_fd, cpu, cgroup_fd >= 0 }, err);
+		const struct hwp_place place = { cgroup_fd, cpu, cgroup_fd >= 0 };
+
+		if (place.is_cgroup)
+			rc = hwp_counters_keep_cgroup_clock(opener->counters, place, err);
+		if (rc == 0)
+			rc = open_at(opener, place, err);
 		if (rc < 0)
 			break;
 	}
@@ -383,11 +388,15 @@ static int add_labels(struct opener *opener, const struct hwpmu_counters_opts *o
 	return hwp_counters_add_label(counters, hwpmu_scope_name(opener->target.scope), id, err);
 }
 
-static void watch_for_new_cpus(struct opener *opener)
+/* The times of a whole CPU's events show that it has been offline, but those of a cgroup don't. */
+static void watch_cpus(struct opener *opener, bool are_listed)
 {
-	opener->counters->cpus = opener->target.cpus;
-	for (size_t i = 0; i < opener->events.count; i++)
-		opener->counters->needs_every_cpu |= !opener->events.items[i].is_shared;
+	unsigned changes = opener->target.cgroup_fd >= 0 ? HWP_CPU_LEFT : 0;
+
+	for (size_t i = 0; !are_listed && i < opener->events.count; i++)
+		changes |= opener->events.items[i].is_shared ? 0 : HWP_CPU_ARRIVED;
+	hwp_cpu_watch_begin(opener->counters->ctx, &opener->counters->cpu_watch,
+			    &opener->target.cpus, changes);
 }
 
 static int open_on_target(struct opener *opener, const struct hwpmu_counters_opts *opts,
@@ -406,8 +415,8 @@ static int open_on_target(struct opener *opener, const struct hwpmu_counters_opt
 	counters->has_children = target->flags & HWPMU_TARGET_CHILDREN;
 	counters->has_more_pids = target->listed.count > 1;
 	counters->begins_at_exec = target->flags & HWPMU_TARGET_ON_EXEC;
-	if (!hwp_target_is_task(target) && !opts->target.cpus)
-		watch_for_new_cpus(opener);
+	if (!hwp_target_is_task(target))
+		watch_cpus(opener, opts->target.cpus);
 	if (target->scope == HWPMU_SCOPE_THREAD)
 		rc = open_on_thread(opener, err);
 	else if (target->scope == HWPMU_SCOPE_PROCESS)

@@ -28,7 +28,8 @@ int hwp_counters_add_planned(struct hwpmu_counters *counters, struct hwp_planned
 						   .scope = scope,
 						   .formula = &definition->variants[i].formula,
 						   .inputs = planned->inputs[i],
-						   .core_kind = planned->kinds[i] };
+						   .core_kind = planned->kinds[i],
+						   .is_estimate = definition->is_estimate };
 
 		rc = i ? hwp_counters_add_variant(counters, &metric, err)
 		       : hwp_counters_add_metric(counters, &metric, err);

@@ -92,6 +92,8 @@ int hwp_metric_define(const struct hwp_cores *cores, const struct hwp_metric_nam
 			     : refuse_undefined(cores, core, err);
 		if (rc < 0)
 			return rc;
+		for (size_t i = 0; i < variant->formula.inputs.count; i++)
+			out->is_estimate |= variant->inputs[i]->is_rough;
 		out->is_shared = variant->inputs[0] && variant->inputs[0]->pmu[0];
 	}
 	return 0;

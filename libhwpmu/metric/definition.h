@@ -22,6 +22,7 @@ struct hwp_variant {
 struct hwp_definition {
 	const struct hwp_metric_name *name;
 	bool is_shared; /* its events are not the cores', and it has one variant */
+	bool is_estimate; /* even if its inputs are exact */
 	size_t count;
 	struct hwp_variant variants[HWP_MAX_CORE_KINDS];
 };

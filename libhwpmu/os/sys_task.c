@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "core/cpuset.h"
 #include "os/sys.h"
 
 /* The same on every architecture that lacks it in its headers. */
@@ -62,6 +63,25 @@ void hwp_sys_take_short_turns(void)
 		return;
 	now.turn_ns = SHORT_TURN_NS;
 	(void)syscall(SYS_sched_setattr, 0, &now, 0);
+}
+
+void hwp_sys_allowed_cpus(struct hwp_cpuset *cpus)
+{
+	cpu_set_t allowed[HWP_MAX_CPUS / CPU_SETSIZE];
+
+	if (sched_getaffinity(0, sizeof(allowed), allowed) < 0)
+		return;
+	for (int cpu = 0; cpu < HWP_MAX_CPUS; cpu++)
+		if (CPU_ISSET_S(cpu, sizeof(allowed), allowed))
+			hwp_cpuset_add(cpus, cpu);
+}
+
+bool hwp_sys_move_to_cpu(int cpu)
+{
+	cpu_set_t only[HWP_MAX_CPUS / CPU_SETSIZE] = { 0 };
+
+	CPU_SET_S(cpu, sizeof(only), only);
+	return sched_setaffinity(0, sizeof(only), only) == 0;
 }
 
 ssize_t hwp_sys_read_memory(int id, uint64_t address, void *buffer, size_t size)

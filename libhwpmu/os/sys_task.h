@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+struct hwp_cpuset;
+
 /* Needs Linux 5.3, and 6.9 for a thread that is not its process's first. */
 int hwp_sys_pidfd_open(int id, bool of_thread);
 
@@ -19,6 +21,11 @@ bool hwp_sys_has_seccomp_filter(void);
 
 /* Since Linux 6.12, a thread that asks for short turns gets its CPU sooner when it wakes. */
 void hwp_sys_take_short_turns(void);
+
+/* Adds those that the calling thread may run on; none if the kernel will not say. */
+void hwp_sys_allowed_cpus(struct hwp_cpuset *cpus);
+/* Binds the calling thread, which must be one of the library's own. */
+bool hwp_sys_move_to_cpu(int cpu);
 
 /* process_vm_readv() of one range. */
 ssize_t hwp_sys_read_memory(int id, uint64_t address, void *buffer, size_t size);

@@ -16,10 +16,12 @@ const char *hwpmu_value_cause(uint32_t flags)
 		       "or _ENABLE";
 	if (flags & HWPMU_VALUE_MISSES_TASKS)
 		return "tasks may be missing: they started while the counters were opened or "
-		       "started, or may not be measured, or a CPU came online after the open";
+		       "started, or may not be measured, or a CPU came online after the open, "
+		       "or a chip or a core does not answer";
 	if (flags & HWPMU_VALUE_UNCHECKED)
 		return "a setuid program may be missing: there were too many tasks to watch, "
-		       "too many began between two reads, or prctl() switched the watch off";
+		       "too many began between two reads, a CPU came online, or prctl() switched "
+		       "the watch off";
 	if (flags & HWPMU_VALUE_NO_TURN)
 		return "an event got no turn on the counters: the work was too short for so many "
 		       "events, or others hold the counters that its group needs";
@@ -30,7 +32,9 @@ const char *hwpmu_value_cause(uint32_t flags)
 		return "the machine has had more cache groups than bandwidth counters, which the "
 		       "hardware then moves among them unseen";
 	if (flags & HWPMU_VALUE_WRONG_MEMBERS)
-		return "for a time the group lacked a member, or counted a task that was none";
+		return "for a time the count lacked a member of its target, or took in a task that "
+		       "was "
+		       "none";
 	if (flags & HWPMU_VALUE_LOWER_BOUND)
 		return "lines that the work loaded before it was counted are left out";
 	return NULL;

@@ -113,6 +113,25 @@ STOCK_TEST(rdpmc_is_not_used_where_it_is_switched_off)
 	ck_assert_uint_eq(stock_model_value("user_rdpmcs"), 0);
 }
 
+/* Open events still say that it is on, and the instruction would raise SIGSEGV. */
+STOCK_TEST(rdpmc_is_given_up_once_it_is_switched_off)
+{
+	struct hwpmu_counters *counters;
+
+	stock_model("clock=0");
+	counters = start_counting(EVENTS, 0);
+	do_a_round();
+	for (int i = 0; i < 5; i++)
+		expect_rounds(counters, 1, false);
+	ck_assert_uint_gt(stock_model_value("user_rdpmcs"), 0);
+	allow_rdpmc(false);
+	usleep(10000);
+	do_a_round();
+	expect_rounds(counters, 2, false);
+	allow_rdpmc(true);
+	hwpmu_counters_close(counters);
+}
+
 /* The registers have 48 bits. */
 STOCK_TEST_EACH(counts_outgrow_the_registers, 2)
 {
@@ -184,5 +203,37 @@ STOCK_TEST_EACH(multiplexed_counts_are_scaled_to_the_whole_time, 4)
 	}
 	ck_assert_double_eq_tol(counters_in_use,
 				stock_is("amd") || (stock_is("hybrid") && _i & 2) ? 6 : 8, 0.5);
+	hwpmu_counters_close(counters);
+}
+
+/* The kernel's clock of a cgroup jumps by the time for which the cgroup had no event. */
+STOCK_TEST_EACH(a_cgroup_that_runs_at_the_start_is_not_scaled_by_its_past, 3)
+{
+	const char *events = _i ? "branches" : "cpu-clock";
+	HWPMU_OPTS(hwpmu_counters_opts, opts, .target.cgroup = "counted");
+	struct hwpmu_counters *counters;
+	struct hwpmu_value value;
+
+	for (int i = 1; _i == 2 && i < MULTIPLEXED; i++)
+		events = test_format("%s,branches", events);
+	opts.events = events;
+	stock_model("clock=1");
+	stock_pin(0);
+	stock_shell("cd /sys/fs/cgroup; mkdir -p counted; echo %d >counted/cgroup.procs", getpid());
+	ASSERT_OK(hwpmu_counters_open(NULL, &opts, &counters, &err));
+	for (int round = 0; round < 2; round++) {
+		clock_t before;
+		double truth;
+
+		sleep(1);
+		ASSERT_OK(hwpmu_counters_start(counters, &err));
+		before = clock();
+		spin(_i == 2 ? 15000000 : 3000000);
+		truth = (double)(clock() - before) * 1000 / (_i ? 8 : 1);
+		ASSERT_OK(hwpmu_counters_stop(counters, &err));
+		ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
+		ck_assert_double_eq_tol(value.value / truth, 1, _i == 2 ? 0.25 : 0.02);
+		ck_assert_str_eq(hwpmu_status_name(value.status), _i == 2 ? "estimated" : "exact");
+	}
 	hwpmu_counters_close(counters);
 }

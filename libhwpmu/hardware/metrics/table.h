@@ -12,6 +12,7 @@ struct hwp_input {
 	 */
 	char spelling[20];
 	char pmu[24]; /* empty for the core's */
+	bool is_rough; /* the formulas that use it only approximate their metric */
 };
 
 /* The formula of a metric, or of a term that others use; NULL if the core has none. */

@@ -104,7 +104,7 @@ static int open_best_for_data(struct hwpmu_context *ctx, struct hwpmu_sampler_op
 	int rc;
 
 	HWP_COPY_SHARED_OPTIONS(&memory, &sampler);
-	rc = hwp_open_memory(ctx, &memory, extras, out, &why);
+	rc = hwp_open_memory(ctx, &memory, extras | HWP_LIVE_HAS_NO_OWNER, out, &why);
 	if (is_final(rc) || (rc == -EINVAL && why.reason == HWPMU_REASON_BAD_INPUT))
 		return rc < 0 ? hwp_error_copy(err, &why) : 0;
 	/* A rate that was meant for memory accesses would miss nearly every fault. */

@@ -211,7 +211,18 @@ static bool ask_for_less(struct hwp_live *live)
 	return live->takes_what_fits;
 }
 
-int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err)
+/* A task's events outlast their CPU's absence, and those of a whole CPU do not. */
+static void watch_cpus(struct hwp_live *live)
+{
+	unsigned changes = live->has_listed_cpus ? 0 : HWP_CPU_ARRIVED;
+
+	if (live->attach == HWPMU_ATTACH_PER_CPU)
+		changes |= HWP_CPU_LEFT;
+	if (live->attach == HWPMU_ATTACH_PER_CPU || live->attach == HWPMU_ATTACH_INHERITED)
+		hwp_cpu_watch_begin(live->stream->ctx, &live->cpu_watch, &live->cpus, changes);
+}
+
+int hwp_live_attach(struct hwp_live *live, bool is_on_own_thread, struct hwpmu_error *err)
 {
 	struct hwpmu_error failure;
 	int rc;
@@ -221,6 +232,8 @@ int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err)
 		hwp_live_detach(live, false);
 	if (rc < 0)
 		return hwp_error_copy(err, &failure);
+	watch_cpus(live);
+	hwp_live_prime_pebs(live, is_on_own_thread);
 	/* Only the first threads wait for the exec. */
 	for (size_t i = 0; i < live->event_count; i++)
 		live->events[i].attr.enable_on_exec = 0;

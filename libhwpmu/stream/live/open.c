@@ -47,7 +47,7 @@ static int attach(struct hwp_live *live, const struct hwp_live_request *request,
 		rc = hwp_live_plan(live, err);
 	if (rc == 0)
 		rc = live->has_no_owner ? hwp_live_attach_by_proxy(live, err)
-					: hwp_live_attach(live, err);
+					: hwp_live_attach(live, false, err);
 	hwp_target_close_cgroup(&live->target);
 	if (rc == -EACCES && live->why_whole_cpus)
 		hwp_error_prefix(err, "%s", live->why_whole_cpus);

@@ -16,7 +16,7 @@ static void *run_errand(void *argument)
 	struct errand *errand = argument;
 
 	hwp_thread_name_self("open");
-	errand->rc = hwp_live_attach(errand->live, errand->err);
+	errand->rc = hwp_live_attach(errand->live, true, errand->err);
 	return NULL;
 }
 
@@ -32,5 +32,5 @@ int hwp_live_attach_by_proxy(struct hwp_live *live, struct hwpmu_error *err)
 		hwp_thread_join(proxy);
 	live->target.waiting_tid = 0;
 	/* If no thread can start, the profile says so when it starts its own. */
-	return has_begun ? errand.rc : hwp_live_attach(live, err);
+	return has_begun ? errand.rc : hwp_live_attach(live, false, err);
 }

@@ -6,6 +6,7 @@
 #define HWP_STREAM_LIVE_STATE_H
 
 #include "event/target.h"
+#include "os/cpu_watch.h"
 #include "stream/live.h"
 #include "stream/live/ring.h"
 #include "stream/stream.h"
@@ -112,6 +113,12 @@ struct hwp_task_clock {
 	bool runs;
 };
 
+struct hwp_pebs {
+	struct hwp_cpu_watch cpus;
+	bool is_in_doubt; /* a CPU has been offline, and was not primed since */
+	bool has_dropped, told_of_drops;
+};
+
 struct hwp_spawner {
 	uint32_t tid;
 	uint64_t forks;
@@ -191,6 +198,8 @@ struct hwp_live {
 	size_t prelude_used;
 	hwp_word *spare;
 	int64_t clock_offset; /* what our time namespace adds to the kernel's times */
+	struct hwp_cpu_watch cpu_watch; /* for the changes that leave a CPU without events */
+	struct hwp_pebs pebs;
 };
 
 static inline bool hwp_live_event_samples(const struct hwp_live_event *event)
@@ -289,11 +298,16 @@ int hwp_attachment_describe_ids(struct hwp_live *live, const struct hwp_attachme
 void hwp_attachment_hung_up(struct hwp_live *live, uint64_t tag);
 
 /* attach.c */
-int hwp_live_attach(struct hwp_live *live, struct hwpmu_error *err);
+int hwp_live_attach(struct hwp_live *live, bool is_on_own_thread, struct hwpmu_error *err);
 void hwp_live_detach(struct hwp_live *live, bool inherited);
 
 /* proxy.c */
 int hwp_live_attach_by_proxy(struct hwp_live *live, struct hwpmu_error *err);
+
+/* pebs.c. Prime once attached, and before the start. */
+bool hwp_live_event_uses_pebs(const struct hwp_live_event *event);
+void hwp_live_prime_pebs(struct hwp_live *live, bool is_on_own_thread);
+bool hwp_live_may_drop_pebs(struct hwp_live *live);
 
 /* switched_off.c. Follow the clock after a start, before a stop, and before reading the totals. */
 void hwp_live_follow_task_clock(struct hwp_live *live, bool is_sampling);

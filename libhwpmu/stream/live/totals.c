@@ -1,5 +1,4 @@
 /* What the kernel counted: events, losses, and what happened in threads that were not attached. */
-#include "os/cpu.h"
 #include "stream/live/state.h"
 
 /* A group's answer: its size, two times, and three words for each member. */
@@ -165,7 +164,8 @@ static int count_event(struct hwp_live *live, uint32_t index, struct hwpmu_strea
 	if (!hwp_live_event_samples(event))
 		return 0;
 	stats->events += event->observed.count;
-	if (event->counts_excluded)
+	/* The kernel throttles a hardware event by stopping its counter. */
+	if (event->counts_excluded || (stats->throttles && !hwp_event_is_software(&event->event)))
 		stats->flags &= ~(uint32_t)HWPMU_STATS_COUNTED;
 	/* The tallies are read last, so that they never fall short of what was observed. */
 	return live->tallies.count ? add_unobserved(live, index, &event->observed, stats, err) : 0;
@@ -279,19 +279,44 @@ static uint64_t cpu_time_of_target(const struct hwp_live *live,
 	return HWP_MAX(all.enabled_ns, all.running_ns) + stats->unobserved_ns;
 }
 
-static int look_for_new_cpus(struct hwp_live *live, struct hwpmu_error *err)
+static int look_at_cpus(struct hwp_live *live, struct hwpmu_error *err)
 {
 	struct hwpmu_stream *stream = live->stream;
-	bool is_inherited = live->attach == HWPMU_ATTACH_INHERITED;
+	unsigned change =
+		stream->coverage.lacks_cpu ? 0 : hwp_cpu_watch_look(stream->ctx, &live->cpu_watch);
 
-	if ((!is_inherited && live->attach != HWPMU_ATTACH_PER_CPU) || live->has_listed_cpus ||
-	    stream->coverage.lacks_cpu || !hwp_cpus_came_online(stream->ctx, &live->cpus))
+	if (!change)
 		return 0;
 	stream->coverage.lacks_cpu = true;
-	return hwp_stream_add_note(stream, 0, err,
-				   "a CPU came online after the open and is not sampled; what ran "
-				   "there is %s",
-				   is_inherited ? "estimated, as unobserved" : "missing");
+	if (change == HWP_CPU_LEFT)
+		return hwp_stream_add_note(
+			stream, 0, err,
+			"a CPU went offline, as in a suspend, which ended its "
+			"sampling; what ran there since it came back is missing");
+	return hwp_stream_add_note(
+		stream, 0, err,
+		"a CPU came online after the open and is not sampled; what ran there is %s",
+		live->attach == HWPMU_ATTACH_INHERITED ? "estimated, as unobserved" : "missing");
+}
+
+static uint32_t flags_of_lacking_cpu(const struct hwp_live *live)
+{
+	if (!live->stream->coverage.lacks_cpu)
+		return 0;
+	return live->attach == HWPMU_ATTACH_INHERITED ? HWPMU_STATS_UNOBSERVED_ESTIMATED
+						      : HWPMU_STATS_LOST_AT_LEAST;
+}
+
+static int tell_of_drops(struct hwp_live *live, struct hwpmu_error *err)
+{
+	if (!live->pebs.has_dropped || live->pebs.told_of_drops)
+		return 0;
+	live->pebs.told_of_drops = true;
+	return hwp_stream_add_note(
+		live->stream, 0, err,
+		"precise samples may be missing, since Linux drops them on a CPU that "
+		"has been offline, as in a suspend; to mend that, run "
+		"'hwpmu profile true' as root, or use an event without ':p'");
 }
 
 int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
@@ -299,7 +324,7 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 	struct hwpmu_stream_stats stats = live->stream->stats;
 	bool is_counted = !live->cannot_count && !live->stream->filter.only_pid &&
 			  (!live->tallies.count || live->tallies_count_events);
-	int rc = look_for_new_cpus(live, err);
+	int rc = look_at_cpus(live, err);
 	/* A task's events are enabled while it runs on any CPU, so their times show the lack. */
 	bool ran_elsewhere =
 		live->stream->coverage.lacks_cpu && live->attach == HWPMU_ATTACH_INHERITED;
@@ -308,7 +333,8 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 		return rc;
 	hwp_live_follow_task_clock(live, live->enabled);
 	stats.events = stats.unobserved = stats.unobserved_ns = 0;
-	stats.flags = (is_counted ? HWPMU_STATS_COUNTED : 0) |
+	is_counted &= !live->stream->coverage.lacks_cpu;
+	stats.flags = (is_counted ? HWPMU_STATS_COUNTED : 0) | flags_of_lacking_cpu(live) |
 		      (live->kernel.lost_totals ? 0 : HWPMU_STATS_LOST_AT_LEAST);
 	for (uint32_t i = 0; i < live->event_count; i++) {
 		rc = count_event(live, i, &stats, err);
@@ -339,5 +365,5 @@ int hwp_live_count(struct hwp_live *live, struct hwpmu_error *err)
 		stats.events = 0;
 	live->stream->stats = stats;
 	live->stream->losses.have_totals = live->kernel.lost_totals;
-	return 0;
+	return tell_of_drops(live, err);
 }

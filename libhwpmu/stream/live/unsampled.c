@@ -42,16 +42,37 @@ uint64_t hwp_live_mean_period(const struct hwp_live_event *event)
 	return HWP_MAX(period, 1);
 }
 
-/* For a unit whose count can't be trusted, by the time for which it ran. */
-static uint64_t shortfall_by_time(const struct hwp_live_event *event)
+/* By the time for which the event ran; 0 unless it has a frequency. */
+static uint64_t samples_overdue(const struct hwp_live_event *event)
 {
 	uint64_t due =
 		hwp_scaled(event->observed.running_ns, event->attr.sample_period, HWP_NANOSECONDS);
 
-	if (!event->attr.freq)
-		return 0;
-	return hwp_excess(due, event->taken.samples + event->observed.lost) *
-	       hwp_live_mean_period(event);
+	return event->attr.freq ? hwp_excess(due, event->taken.samples + event->observed.lost) : 0;
+}
+
+/* Accounts for the precise samples that Linux may have dropped; true if those are the shortfall. */
+static bool add_dropped(struct hwp_live *live, const struct hwp_live_event *event,
+			uint64_t shortfall, struct hwpmu_stream_stats *stats)
+{
+	uint64_t carried = TOLERATED_PERIODS * (live->attachments.count + live->exits);
+	bool falls_short = shortfall > event->observed.count / TOLERATED_SHARE &&
+			   samples_overdue(event) > carried;
+
+	if (!hwp_live_event_uses_pebs(event) || (event->attr.freq && !falls_short) ||
+	    !hwp_live_may_drop_pebs(live))
+		return false;
+	live->pebs.has_dropped = true;
+	if (falls_short) {
+		stats->unobserved += samples_overdue(event);
+		stats->flags |= HWPMU_STATS_UNOBSERVED_ESTIMATED;
+	} else {
+		/* With a fixed period, the kernel makes the count from the records that it keeps.
+		 */
+		stats->flags |= HWPMU_STATS_LOST_AT_LEAST;
+		stats->flags &= ~(uint32_t)HWPMU_STATS_COUNTED;
+	}
+	return falls_short;
 }
 
 /* What the library's own threads caused, beyond their samples. It is not the target's. */
@@ -91,12 +112,14 @@ void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
 	if (hwp_attr_samples_every_event(attr))
 		return;
 	if (live->cannot_count)
-		shortfall = HWP_MIN(shortfall_by_time(event), in_ended_tasks);
+		shortfall = HWP_MIN(samples_overdue(event) * period, in_ended_tasks);
 	if (counts_more && event->was_narrowed)
 		origin->unsampled_events += hwp_excess(shortfall, in_ended_tasks);
 	if (counts_more)
 		shortfall = HWP_MIN(shortfall, in_ended_tasks);
 	origin->unsampled_events += shortfall;
+	if (add_dropped(live, event, shortfall, stats))
+		return;
 	if (shortfall < TOLERATED_PERIODS * period + event->taken.periods / TOLERATED_SHARE)
 		return;
 	live->stream->coverage.within_a_period += shortfall / period;

@@ -116,6 +116,34 @@ TEST_EACH(children_count_only_on_request, 2)
 	ASSERT_ABOUT(value_at(counters, 0), _i * PAGES + 1);
 }
 
+static int open_as_before_5_13(struct hwp_attr *attr, int pid, int cpu, int group_fd,
+			       unsigned long flags)
+{
+	return attr->inherit_thread ? -EINVAL
+				    : real_sys.perf_event_open(attr, pid, cpu, group_fd, flags);
+}
+
+TEST(a_child_that_an_old_kernel_counts_unasked_makes_an_estimate)
+{
+	struct hwpmu_counters *counters;
+	struct worker worker;
+	pid_t child;
+
+	test_need_perf();
+	fake_sys.perf_event_open = open_as_before_5_13;
+	counters = started(NULL, "page-faults", ON_PROCESS);
+	spawn(&worker, NULL);
+	pthread_join(worker.thread, NULL);
+	ASSERT_ABOUT(value_at(counters, 0), PAGES);
+	child = fork();
+	if (child == 0)
+		_exit(0);
+	test_wait_for_success(child);
+	ck_assert_int_eq(hwpmu_counters_stop(counters, NULL), 0);
+	ck_assert_uint_eq(value_at(counters, 0).status, HWPMU_STATUS_ESTIMATED);
+	ck_assert(value_at(counters, 0).flags & HWPMU_VALUE_WRONG_MEMBERS);
+}
+
 TEST(a_forked_child_can_only_close)
 {
 	struct hwpmu_counters *counters;

@@ -363,6 +363,34 @@ TEST(bandwidth_and_power_add_up_over_controllers_and_sockets)
 		"exact", 1500 * 64);
 }
 
+TEST(bandwidth_from_the_fabric_is_an_estimate)
+{
+	const char *root = zen(0x19, 1);
+	struct hwpmu_counters *counters;
+
+	machine_add_pmu(root, "amd_df", 20, "cpumask=0");
+	counters = started(scripted(root), "memory_bandwidth", ON_MACHINE);
+	set_rate(false, 0x3807, 1000);
+	fake_perf_pass(FAKE_SECOND);
+	ASSERT_VALUE(value_at(counters, 0), "estimated", 1000 * 64);
+}
+
+TEST_EACH(top_down_is_an_estimate_where_two_threads_share_uncounted_slots, 2)
+{
+	const char *root = machine_intel(0x55, "");
+	struct hwpmu_counters *counters;
+
+	machine_add_pmu(root, "cpu", 4, "caps/max_precise=3");
+	tree_write(root, "sys/devices/system/cpu/smt/active", _i ? "1" : "0");
+	counters = started(scripted(root), "retiring", ON_THREAD);
+	set_rate(false, CYCLES, 1000);
+	set_rate(false, 0x2c2, 1000);
+	if (_i)
+		set_rate(false, 0x13c, 10);
+	fake_perf_pass(FAKE_SECOND);
+	ASSERT_VALUE(value_at(counters, 0), _i ? "estimated" : "exact", _i ? 0.5 : 0.25);
+}
+
 TEST(what_a_machine_lacks_has_a_cause_and_a_remedy)
 {
 	struct hwpmu_context *ctx = server();
