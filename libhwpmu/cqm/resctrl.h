@@ -5,6 +5,7 @@
 #include "cqm/backend.h"
 #include "os/held.h"
 #include "os/file.h"
+#include "os/folder_watch.h"
 
 /* A counter's path under mon_data. */
 struct hwp_resctrl_file {
@@ -44,6 +45,7 @@ struct hwp_resctrl_part {
 	struct hwp_held_list counter_fds; /* laid out as counts are; not all are kept */
 	HWP_ARRAY(struct hwp_resctrl_history) history; /* for each domain */
 	struct hwp_names children; /* of a control group, just before its last sample */
+	struct hwp_folder_watch brief_children; /* for those that come and go between samples */
 };
 
 struct hwp_resctrl_slot {

@@ -1,10 +1,14 @@
 /* Reading counter files: one pread each, through descriptors that are kept within a budget. */
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "core/parse.h"
 #include "cqm/resctrl.h"
 
 #define NOT_OPENED INT32_MIN
+#define ASSIGNMENTS "mon_groups/%s/mbm_L3_assignments"
+#define MAX_ASSIGNMENTS_BYTES (1 << 20)
 
 /* One pass over a part's counters. */
 struct pass {
@@ -234,6 +238,51 @@ static bool all_remain(const struct hwp_names *earlier, const struct hwp_names *
 	return found == earlier->count;
 }
 
+static bool lost_a_child(const struct pass *pass)
+{
+	struct hwp_path path;
+
+	return hwp_folder_lost_entry(
+		&pass->part->brief_children,
+		hwp_resctrl_path(&path, pass->resctrl, pass->part->path, "mon_groups"));
+}
+
+/* The file has a line such as "mbm_total_bytes:0=e;1=_", where "_" stands for no counter. */
+static void mark_unassigned(const struct pass *pass, char *lines, struct hwp_cqm_count *counts)
+{
+	const struct hwp_cqm_count missing = { .notes = HWPMU_CQM_NOTE_UNASSIGNED };
+
+	for (const char *line; (line = strsep(&lines, "\n"));) {
+		size_t event = hwp_starts_with(line, "mbm_local") ? HWP_CQM_LOCAL : HWP_CQM_TOTAL;
+
+		for (size_t domain = 0;
+		     strstr(line, "=_") && domain < pass->resctrl->backend.domain_count; domain++)
+			add_term(&counts[domain * HWP_CQM_EVENTS + event], &missing);
+	}
+}
+
+/* The kernel silently leaves a monitor group without a counter out of its control group's sum. */
+static int check_assignments(const struct pass *pass, const struct hwp_names *children,
+			     struct hwp_cqm_count *counts)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc >= 0 && i < children->count; i++) {
+		char file[NAME_MAX + sizeof(ASSIGNMENTS)];
+		struct hwp_text text = { 0 };
+		struct hwp_path path;
+
+		snprintf(file, sizeof(file), ASSIGNMENTS, children->items[i]);
+		hwp_resctrl_path(&path, pass->resctrl, pass->part->path, file);
+		rc = hwp_file_read_all(path.text, MAX_ASSIGNMENTS_BYTES, &text);
+		if (rc >= 0)
+			mark_unassigned(pass, text.data, counts);
+		hwp_text_free(&text);
+		rc = hwp_resctrl_has_gone(rc) ? 0 : rc;
+	}
+	return rc;
+}
+
 /*
  * A control group's counts lose the bytes of a monitor group that is removed, and other traffic
  * can hide the fall. One may go while we read, so they are listed on both sides of that.
@@ -245,11 +294,14 @@ static int add_control_group(struct pass *pass, struct hwp_cqm_count *counts)
 
 	if (rc >= 0)
 		rc = add_part(pass, counts);
+	if (rc >= 0 && (pass->resctrl->backend.features & HWPMU_CQM_HAS_ASSIGNED_COUNTERS))
+		rc = check_assignments(pass, &before, counts);
 	if (rc >= 0)
 		rc = list_children(pass, &after);
 	if (rc >= 0) {
-		pass->slot->slot.restarts +=
-			!all_remain(&pass->part->children, &after) || !all_remain(&before, &after);
+		pass->slot->slot.restarts += lost_a_child(pass) ||
+					     !all_remain(&pass->part->children, &after) ||
+					     !all_remain(&before, &after);
 		hwp_names_free(&pass->part->children);
 		pass->part->children = before;
 	} else {

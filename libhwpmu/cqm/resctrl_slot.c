@@ -81,6 +81,7 @@ static void free_part(struct hwp_resctrl *resctrl, struct hwp_resctrl_part *part
 	hwp_resctrl_close_counters(resctrl, part);
 	HWP_ARRAY_FREE(&part->history);
 	hwp_names_free(&part->children);
+	hwp_folder_watch_close(&part->brief_children);
 	hwp_free(part->path);
 	hwp_free(part->control);
 }

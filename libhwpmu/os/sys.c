@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -30,6 +31,7 @@
 #include "core/map.h"
 #include "os/hot_read.h"
 #include "os/own_threads.h"
+#include "os/sys_inotify.h"
 
 #define FIRST_PRIVATE_FD 3
 #define LEAST_THREAD_STACK ((size_t)2 << 20)
@@ -324,6 +326,16 @@ int hwp_sys_epoll_ctl(int epoll_fd, int operation, int fd, uint32_t events, uint
 int hwp_sys_eventfd(void)
 {
 	return private_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+}
+
+int hwp_sys_inotify(void)
+{
+	return private_fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+}
+
+int hwp_sys_inotify_add(int fd, const char *path, uint32_t events)
+{
+	return checked(inotify_add_watch(fd, path, events));
 }
 
 int hwp_sys_thread_create(pthread_t *out, void *(*run)(void *), void *argument)

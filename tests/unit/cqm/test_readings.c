@@ -242,6 +242,39 @@ TEST_EACH(removing_a_monitor_group_is_a_gap_for_its_control_group, 2)
 	ASSERT_STATUS(read_group(whole)->total_delta, EXACT);
 }
 
+TEST(a_monitor_group_that_lives_between_two_reads_is_a_gap_too)
+{
+	model_start("--domains 0");
+	model("spawn 1 1 brief");
+	struct hwpmu_cqm *machine = OPEN_GROUP(OPEN_MONITOR(), .target.scope = HWPMU_SCOPE_MACHINE);
+
+	advance(1000);
+	ASSERT_STATUS(read_group(machine)->total_delta, EXACT);
+	ck_assert_int_eq(resctrl_mkdir(POD), 0);
+	ck_assert_int_eq(resctrl_write(POD "/tasks", "1"), 0);
+	model("work 1 0 1M 1G");
+	advance(1000);
+	ck_assert_int_eq(rmdir(in_resctrl(POD)), 0);
+	ASSERT_STATUS(read_group(machine)->total_delta, NOT_MEASURED);
+	advance(1000);
+	ASSERT_STATUS(read_group(machine)->total_delta, EXACT);
+}
+
+/* The root has two counters. That leaves the monitor group none, one for all traffic, or two. */
+TEST_EACH(a_monitor_group_without_a_counter_is_missing_from_the_machine, 3)
+{
+	model_start(test_format("--domains 0 --counters %d", 2 + _i));
+	ck_assert_int_eq(resctrl_mkdir(POD), 0);
+	struct hwpmu_cqm *machine = OPEN_GROUP(OPEN_MONITOR(), .target.scope = HWPMU_SCOPE_MACHINE);
+	const struct hwpmu_cqm_usage *usage;
+
+	advance(1000);
+	usage = read_group(machine);
+	ck_assert_int_eq(usage->total_delta.status == HWPMU_STATUS_EXACT, _i >= 1);
+	ck_assert_int_eq(usage->local_delta.status == HWPMU_STATUS_EXACT, _i == 2);
+	ck_assert_uint_eq(usage->notes, _i == 2 ? 0 : HWPMU_CQM_NOTE_UNASSIGNED);
+}
+
 TEST(handles_of_one_target_have_their_own_intervals)
 {
 	model_start("--domains 0");
