@@ -125,9 +125,11 @@ static int open_branches(struct binary *binary, const struct hwp_view *view, con
 		return hwp_fail_memory(err);
 	if (hwp_intern_count(&binary->ranges))
 		return 0;
-	rc = hwp_view_fail_no_branches(view, err);
-	hwp_error_prefix(err, "%s", binary_path(binary));
-	return rc;
+	hwp_error_set(err, -ENODATA, HWPMU_REASON_EMPTY,
+		      "none of the profile's ranges between two branches lies in %s",
+		      binary_path(binary));
+	hwp_remedy(err, "Choose another module, or record every kind of branch while this one runs.");
+	return -ENODATA;
 }
 
 static void close_branches(struct binary *binary)
