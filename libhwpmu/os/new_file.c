@@ -85,20 +85,32 @@ static const char *path_to_descriptor(int fd, char out[DESCRIPTOR_PATH_BYTES])
 	return out;
 }
 
-/* A process that is killed leaves nothing of such a file. Only /proc can give it a name. */
-static int open_draft_without_name(const struct hwp_new_file *file, mode_t mode)
+/* A process that is killed leaves nothing of such a file. */
+static int open_without_name(const struct hwp_new_file *file, mode_t mode)
 {
 	char *folder = hwp_format("%.*s.", hwp_folder_length(file->name), file->name);
 	int fd = folder ? hwp_sys_open(folder, O_RDWR | O_TMPFILE, mode) : -ENOMEM;
-	char path[DESCRIPTOR_PATH_BYTES];
-	struct stat status;
-	int rc = fd < 0 ? fd : hwp_sys_stat(path_to_descriptor(fd, path), &status);
 
 	hwp_free(folder);
-	if (rc == 0)
-		return fd;
-	hwp_sys_close(fd);
-	return rc;
+	return fd;
+}
+
+/* That needs /proc, and a policy may forbid it. To find out at the end would lose the content. */
+static bool can_name_later(const struct hwp_new_file *file)
+{
+	char path[DESCRIPTOR_PATH_BYTES], *name = make_draft_name(file);
+	int trial = name ? open_without_name(file, 0666) : -ENOMEM;
+	struct stat status;
+	/* Before Linux 6.0, some file systems leave the umask out. */
+	bool can = trial >= 0 && hwp_sys_fstat(trial, &status) == 0 &&
+		   !(status.st_mode & S_IWOTH) &&
+		   hwp_sys_link(path_to_descriptor(trial, path), name) == 0;
+
+	if (can)
+		hwp_sys_unlink(name);
+	hwp_sys_close(trial);
+	hwp_free(name);
+	return can;
 }
 
 /* A link can't replace a file, so the draft has a hidden name for a moment. */
@@ -126,7 +138,7 @@ static int open_draft(struct hwp_new_file *file)
 {
 	bool has_old = file->old.fd >= 0;
 	mode_t mode = has_old || file->is_private ? 0600 : 0666;
-	int fd = open_draft_without_name(file, mode);
+	int fd = can_name_later(file) ? open_without_name(file, mode) : -EOPNOTSUPP;
 	char *name = NULL;
 
 	file->awaits_name = fd >= 0;

@@ -9,6 +9,7 @@
 /* Samples that are delivered together share one look at their thread. */
 #define JUDGEMENT_NS 100000
 #define MOST_USES 32
+#define OLDEST_NS (500 * UINT64_C(1000000))
 
 static struct hwp_chased_thread *slot_of(struct hwp_late_reads *reads, uint32_t tid)
 {
@@ -73,6 +74,7 @@ static void keep_as_fair(struct hwp_chased_thread *thread, const struct hwp_samp
 	thread->fair = *extras;
 	thread->fair.frames =
 		memcpy(thread->fair_frames.items, extras->frames, extras->frame_bytes);
+	thread->fair_at = thread->judged_at;
 	thread->uses_left = MOST_USES;
 }
 
@@ -109,7 +111,7 @@ bool hwp_late_reads_judge(struct hwp_late_reads *reads, const struct hwpmu_sampl
 			keep_as_fair(thread, extras);
 		return true;
 	}
-	if (!thread->uses_left)
+	if (!thread->uses_left || sample->time > thread->fair_at + OLDEST_NS)
 		return thread->caught != HWP_CAUGHT_BLOCKED;
 	thread->uses_left--;
 	*extras = thread->fair;

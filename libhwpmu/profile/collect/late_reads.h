@@ -27,6 +27,7 @@ struct hwp_chased_thread {
 	uint64_t judged_at;
 	struct hwp_sample_extras fair;
 	HWP_ARRAY(uint64_t) fair_frames;
+	uint64_t fair_at;
 	uint32_t uses_left;
 };
 

@@ -422,6 +422,7 @@ static bool add_notes_on_threads(struct hwp_session *session, struct hwp_report 
 	if (ok && reset) {
 		session->runtime.answers = session->runtime.approximate_answers =
 			session->runtime.late_answers = 0;
+		hwp_late_reads_clear(&session->runtime.late_reads);
 		hwp_waits_reset(&session->waits);
 	}
 	if (session->is_running)

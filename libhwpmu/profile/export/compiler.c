@@ -128,7 +128,8 @@ static int open_branches(struct binary *binary, const struct hwp_view *view, con
 	hwp_error_set(err, -ENODATA, HWPMU_REASON_EMPTY,
 		      "none of the profile's ranges between two branches lies in %s",
 		      binary_path(binary));
-	hwp_remedy(err, "Choose another module, or record every kind of branch while this one runs.");
+	hwp_remedy(err,
+		   "Choose another module, or record every kind of branch while this one runs.");
 	return -ENODATA;
 }
 

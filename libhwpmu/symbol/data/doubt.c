@@ -171,7 +171,7 @@ static bool has_successor(struct hwp_data *data, const struct hwp_data_question 
 				&found);
 	extent->start = found.start;
 	extent->last = found.last;
-	return later != question->witness;
+	return later && later->born > question->witness->born;
 }
 
 /* Stands in for the record that Linux did not write. */

@@ -10,6 +10,8 @@
 
 /* Garbage in call chains always misses, so each scan earns a rest of this many times its length. */
 #define REST_FACTOR 1000
+/* Names depend on the scans that confirm a library, so those rest less. */
+#define CONFIRMING_REST_FACTOR 10
 /* How much rest may be owed, so that scans can come in a burst. */
 #define BURST_NS (10000 * UINT64_C(1000000))
 /* How long other mappings than libraries are trusted in a stream that may not hear when they are
@@ -24,6 +26,16 @@ struct scan {
 	uint64_t file_below; /* the hash of the path of the last file that was listed */
 };
 
+/* /proc shows a path from our root and not the process's, and may add " (deleted)". */
+static bool is_same_path(const char *recorded, const char *shown)
+{
+	size_t length = strlen(recorded), shown_length = (size_t)hwp_length_without_deleted(shown);
+
+	return strcmp(recorded, shown) == 0 ||
+	       (shown_length >= length &&
+		!strncmp(recorded, shown + shown_length - length, length));
+}
+
 static bool agrees(const struct hwp_region *region, const struct hwp_mapping *mapping)
 {
 	uint64_t inode = region->inode ? region->inode : region->sighting.inode;
@@ -33,17 +45,17 @@ static bool agrees(const struct hwp_region *region, const struct hwp_mapping *ma
 	/* A copy of code has the offset of its original. */
 	if (inode == mapping->inode && region->module && hwp_may_be_copy(region->path))
 		return true;
-	/* The path may have gained " (deleted)". */
 	return region->start - region->offset == mapping->start - mapping->offset &&
-	       (inode ? inode == mapping->inode
-		      : strncmp(region->path, mapping->path, strlen(region->path)) == 0);
+	       (inode ? inode == mapping->inode : is_same_path(region->path, mapping->path));
 }
 
 /* Whether a binary has given way to other code, and not to a copy of its own. */
 static bool was_unloaded(const struct scan *scan, const struct hwp_region *region,
 			 const struct hwp_mapping *mapping)
 {
-	if ((!region->inode && !region->build_id.size) ||
+	/* A stream that hears of everything will get the record, with its time. */
+	if (!scan->symbols->provenance.misses_records ||
+	    (!region->inode && !region->build_id.size) ||
 	    (region->module && region->module->binary->file.is_program))
 		return false;
 	return !hwp_may_be_copy(mapping->path) || mapping->inode ||
@@ -138,15 +150,18 @@ static int on_mapping(const struct hwp_mapping *mapping, void *user)
 	return hwp_sources_record(scan->symbols, scan->pid, mapping->path);
 }
 
-static int scan_process(struct scan *scan, uint64_t *checked_at)
+/* Does nothing while too much rest is owed. */
+static int scan_process(struct scan *scan, uint64_t *checked_at, uint64_t *rested_at,
+			uint64_t rest_factor)
 {
 	struct hwpmu_symbols *symbols = scan->symbols;
 	int rc;
 
+	if (scan->now + BURST_NS < *rested_at)
+		return 0;
 	scan->previous = *checked_at;
 	rc = hwp_process_mappings(symbols->ctx, (int)scan->pid, on_mapping, scan);
-	symbols->next_rescan = HWP_MAX(symbols->next_rescan, scan->now) +
-			       (hwp_sys_now() - scan->now) * REST_FACTOR;
+	*rested_at = HWP_MAX(*rested_at, scan->now) + (hwp_sys_now() - scan->now) * rest_factor;
 	if (rc == -ENOMEM)
 		return rc;
 	/* A process that is gone or hidden just keeps what its records said. */
@@ -179,8 +194,8 @@ int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool 
 	if (!checked_at)
 		return -ENOMEM;
 	scan.now = time > *checked_at + trust ? hwp_sys_now() : 0;
-	if (scan.now && scan.now + BURST_NS >= symbols->next_rescan)
-		rc = scan_process(&scan, checked_at);
+	if (scan.now)
+		rc = scan_process(&scan, checked_at, &symbols->next_rescan, REST_FACTOR);
 	extent->until = *checked_at + trust;
 	/* While scans must rest, a known mapping serves on. */
 	if (!missed && time > extent->until && time < UINT64_MAX - trust)
@@ -227,7 +242,8 @@ int hwp_confirm_library(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t ti
 		return 0;
 	extent->until = scan.now;
 	if (!is_in_place(&scan, region))
-		return scan_process(&scan, checked_at);
+		return scan_process(&scan, checked_at, &symbols->next_confirming_scan,
+				    CONFIRMING_REST_FACTOR);
 	seen->time = scan.now;
 	seen->pid = pid;
 	return 0;

@@ -118,7 +118,7 @@ struct hwpmu_symbols {
 	struct hwp_provenance provenance;
 
 	struct hwp_spaces spaces;
-	uint64_t opened_at, next_rescan;
+	uint64_t opened_at, next_rescan, next_confirming_scan;
 	struct hwp_window windows[HWP_WINDOWS];
 
 	HWP_ARRAY(struct hwp_module *) modules; /* by number, less one; NULL where one was freed */

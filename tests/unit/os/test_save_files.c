@@ -223,6 +223,22 @@ TEST_EACH(a_file_system_without_nameless_files_is_saved_to, WAYS)
 	ck_assert(strcmp(content_of(path), "new text") == 0 && count_files(folder) == 1);
 }
 
+static int refuse_link(const char *from, const char *to)
+{
+	(void)from;
+	(void)to;
+	return -EPERM;
+}
+
+TEST_EACH(a_policy_against_links_costs_no_file, WAYS)
+{
+	const char *folder = test_folder(), *path = test_format("%s/file", folder);
+
+	fake_sys.link = refuse_link;
+	ASSERT_OK(save_text(_i, path, "new text", &err));
+	ck_assert(strcmp(content_of(path), "new text") == 0 && count_files(folder) == 1);
+}
+
 TEST(the_host_may_change_its_folder_meanwhile)
 {
 	const char *folder = test_folder();

@@ -553,6 +553,23 @@ TEST_EACH(a_library_that_an_unwatched_thread_swaps_lends_no_names, VARIANTS * 2)
 	end();
 }
 
+/* An unknown address makes the resolver read /proc, while the new library's record still waits. */
+TEST_EACH(a_look_ahead_of_the_records_costs_no_name, VARIANTS)
+{
+	struct plugin plugin;
+
+	begin(_i);
+	plugin = plugin_load("first", install(fresh_path(), first));
+	touch_with(&plugin);
+	drain();
+	touch_with(&plugin);
+	dlclose(plugin.handle);
+	plugin_load("other", install(fresh_path(), other));
+	rig_resolve(watch.symbols, (uint32_t)getpid(), hwp_sys_now(), 0x1234);
+	ck_assert_str_eq(rig_name(symbol_of(1)), "touch_first");
+	end();
+}
+
 TEST_EACH(a_new_link_or_mode_changes_no_name, VARIANTS)
 {
 	const char *path = fresh_path();
