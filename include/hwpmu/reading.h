@@ -39,7 +39,7 @@ enum hwpmu_value_flag {
 	HWPMU_VALUE_UNSPLIT = 1 << 9, /**< A clock's modifiers ask for what nothing measured. */
 	/** An occupancy that lacks the lines which its work loaded before it was counted. */
 	HWPMU_VALUE_LOWER_BOUND = 1 << 10,
-	/** A cache group lacked a member for a time, or counted a task that was none. */
+	/** The count lacked a member of its target for a time, or took in a task that was none. */
 	HWPMU_VALUE_WRONG_MEMBERS = 1 << 11,
 	/** The machine had more cache groups than its hardware tracks the traffic of. */
 	HWPMU_VALUE_CROWDED = 1 << 12,

@@ -135,7 +135,7 @@ struct hwpmu_build_id {
 /** Bits of hwpmu_stream_stats::flags. */
 enum hwpmu_stats_flag {
 	HWPMU_STATS_COUNTED = 1 << 0, /**< `events` holds. */
-	HWPMU_STATS_LOST_AT_LEAST = 1 << 1, /**< An old kernel may hide the very last losses. */
+	HWPMU_STATS_LOST_AT_LEAST = 1 << 1, /**< More may be missing than the totals say. */
 	HWPMU_STATS_UNOBSERVED_ESTIMATED = 1 << 2, /**< `unobserved` is only an estimate. */
 };
 

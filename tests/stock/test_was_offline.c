@@ -1,6 +1,6 @@
 /*
  * CPUs that come and go leave no count that passes for whole.
- * Machines: icelake alderlake
+ * Machines: zen4 icelake alderlake
  * Kernels: newest
  */
 #include "intel_support.h"
@@ -162,7 +162,7 @@ static void allow_both_cpus(void)
 }
 
 /* As root; as a user; and as a user whose threads may not go to that CPU during the open. */
-STOCK_TEST_EACH(a_precise_profile_works_after_a_cpu_was_offline, 3)
+STOCK_TEST_IF(a_precise_profile_works_after_a_cpu_was_offline, 3, stock_is("intel"))
 {
 	HWPMU_OPTS(hwpmu_sampler_opts, opts, .event = "cycles:pp", .flags = HWPMU_LIVE_STACKS);
 	HWPMU_OPTS(hwpmu_profile_summary, summary);
@@ -185,7 +185,7 @@ STOCK_TEST_EACH(a_precise_profile_works_after_a_cpu_was_offline, 3)
 	ck_assert_uint_ge(_i < 2 ? summary.samples : summary.lost, 20);
 }
 
-STOCK_TEST_EACH(precise_samples_that_are_dropped_later_are_accounted_for, 2)
+STOCK_TEST_IF(precise_samples_that_are_dropped_later_are_accounted_for, 2, stock_is("intel"))
 {
 	HWPMU_OPTS(hwpmu_sampler_opts, opts, .event = "cycles:pp", .fields = HWPMU_FIELD_INTR_REGS,
 		   .period = _i ? 1000000 : 0);
