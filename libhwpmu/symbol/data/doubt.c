@@ -126,15 +126,17 @@ static const struct seen_mapping *seen_at(const struct hwp_sighting *sighting, u
 					  struct hwp_extent *range)
 {
 	size_t begun = HWP_COUNT_UP_TO(&sighting->mappings, start, address);
-	const struct seen_mapping *seen = begun ? &sighting->mappings.items[begun - 1] : NULL;
 
-	if (seen && address <= seen->last) {
-		range->start = HWP_MAX(range->start, seen->start);
-		range->last = HWP_MIN(range->last, seen->last);
-		return seen;
+	if (begun) {
+		const struct seen_mapping *below = &sighting->mappings.items[begun - 1];
+
+		if (address <= below->last) {
+			range->start = HWP_MAX(range->start, below->start);
+			range->last = HWP_MIN(range->last, below->last);
+			return below;
+		}
+		range->start = HWP_MAX(range->start, below->last + 1);
 	}
-	if (seen)
-		range->start = HWP_MAX(range->start, seen->last + 1);
 	if (begun < sighting->mappings.count)
 		range->last = HWP_MIN(range->last, sighting->mappings.items[begun].start - 1);
 	return NULL;
