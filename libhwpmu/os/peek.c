@@ -110,7 +110,8 @@ int hwp_peek_departures(const struct hwpmu_context *ctx, int number, struct hwp_
 			       &status);
 	const char *text = status.data ? status.data : "";
 
-	*out = (struct hwp_departures){ .is_blocked = strstr(text, "\nState:\tS") || strstr(text, "\nState:\tD") };
+	*out = (struct hwp_departures){ .is_blocked = strstr(text, "\nState:\tS") ||
+						      strstr(text, "\nState:\tD") };
 	if (rc == 0 && !(add_field(text, "\nvoluntary_ctxt_switches:\t", &out->count) &&
 			 add_field(text, "\nnonvoluntary_ctxt_switches:\t", &out->count)))
 		rc = -EBADMSG;
