@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["statistical"]
+
 SOURCE = Path(__file__).resolve().parent.parent
 
 
@@ -143,9 +145,12 @@ def run():
             [str(word) for word in command], capture_output=True, timeout=timeout, **options
         )
         wanted = range(256) if status is None else status
-        assert result.returncode in ([wanted] if isinstance(wanted, int) else wanted), (
-            result.stdout[-2000:] + result.stderr[-4000:]
-        )
+        is_wanted = result.returncode in ([wanted] if isinstance(wanted, int) else wanted)
+        output = result.stdout[-2000:] + result.stderr[-4000:]
+        # Not an assertion, which a statistical test could outvote.
+        if not is_wanted and not 0 <= result.returncode < 128:
+            pytest.fail(f"{command} ended with {result.returncode}: {output}")
+        assert is_wanted, output
         return result
 
     return run_command

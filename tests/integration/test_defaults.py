@@ -39,6 +39,7 @@ def profile_command(user, *words):
     return result, totals, seconds_in(done.stderr)
 
 
+@pytest.mark.statistical
 def test_the_command_gives_each_handler_its_share(programs, each_user):
     result, totals, seconds = profile_command(each_user, "./shop")
     assert {name: totals[name] for name in seconds} == pytest.approx(shares_of(seconds), abs=0.03)
@@ -46,6 +47,7 @@ def test_the_command_gives_each_handler_its_share(programs, each_user):
     assert result["summary"]["cut_stacks"] < 0.01 * result["summary"]["samples"]
 
 
+@pytest.mark.statistical
 def test_a_program_that_profiles_itself_gives_each_handler_its_share(programs, each_user):
     saved = each_user.folder / "shop.folded"
     seconds = seconds_in(each_user.run("./self-profiling-shop", saved).stderr)
@@ -59,6 +61,7 @@ def test_a_program_that_profiles_itself_gives_each_handler_its_share(programs, e
     assert shares == pytest.approx(shares_of(seconds), abs=0.03)
 
 
+@pytest.mark.statistical
 def test_frame_pointers_alone_are_an_option(programs, each_user):
     result, _, _ = profile_command(each_user, "--frame-pointers", "./shop")
     assert result["summary"]["samples"] > 0
@@ -67,6 +70,7 @@ def test_frame_pointers_alone_are_an_option(programs, each_user):
         assert result["summary"]["cut_stacks"] > 0.5 * result["summary"]["samples"]
 
 
+@pytest.mark.statistical
 def test_a_share_of_the_locked_memory_of_128_cpus_loses_nothing(programs, ordinary_user, tool):
     limit = f"--memlock={(8 << 20) // 128 * os.cpu_count()}"
     command = [ordinary_user.python, "-m", "hwpmu", "profile", "--json", "./shop"]
@@ -78,6 +82,7 @@ def test_a_share_of_the_locked_memory_of_128_cpus_loses_nothing(programs, ordina
 
 
 @pytest.mark.full
+@pytest.mark.statistical
 def test_short_threads_leave_the_other_shares_true_and_are_mostly_named(programs, each_user):
     _, totals, seconds = profile_command(each_user, "./requests")
     answering = seconds["answer"] / seconds["all"]
@@ -88,6 +93,7 @@ def test_short_threads_leave_the_other_shares_true_and_are_mostly_named(programs
 
 @pytest.mark.full
 @pytest.mark.parametrize("cpus_are_idle", [True, False])
+@pytest.mark.statistical
 def test_a_step_of_identical_short_threads_is_not_taken_for_its_neighbour(
     cpus_are_idle, programs, each_user
 ):
@@ -104,6 +110,7 @@ def test_a_step_of_identical_short_threads_is_not_taken_for_its_neighbour(
 
 
 @pytest.mark.full
+@pytest.mark.statistical
 def test_a_rate_that_was_asked_for_stays(programs, each_user):
     result, totals, seconds = profile_command(each_user, "--frequency", "1000", "./requests")
     assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)
@@ -113,6 +120,7 @@ def test_a_rate_that_was_asked_for_stays(programs, each_user):
 
 @pytest.mark.full
 @pytest.mark.parametrize("rate", [[], ["--frequency", "1000"]])
+@pytest.mark.statistical
 def test_a_thread_keeps_its_share_between_the_threads_that_it_starts(
     rate, programs, each_user, tool
 ):
@@ -161,6 +169,7 @@ print(p.samples, p.summary().cut_stacks)
 """
 
 
+@pytest.mark.statistical
 def test_the_busy_one_of_many_threads_has_whole_stacks_with_few_descriptors(ordinary_user):
     output = ordinary_user.run(ordinary_user.python, "-c", ONE_OF_MANY).stdout
     samples, cut = map(int, output.split())
@@ -188,6 +197,7 @@ print(sum(row.share for row in p.processes() if row.pid in workers), p.samples)
 
 
 @pytest.mark.full
+@pytest.mark.statistical
 def test_workers_of_joblib_that_exist_already_are_seen(run, build, perf_events):
     environment = {**os.environ, "PYTHONPATH": str(build / "python")}
     share, samples = run(sys.executable, "-c", JOBLIB, env=environment).stdout.split()

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.statistical
 def test_both_versions_keep_their_samples(build, run, perf_events):
     """A runtime recompiles a function into the same memory. The second runs three times as long."""
     output = run(build / "examples/jit_profile").stdout

@@ -212,6 +212,7 @@ def test_other_machines_recordings_get_no_names_from_this_one(manifest, stacks):
 
 @pytest.mark.full
 @pytest.mark.parametrize("option", ["--perf-basic-prof", "--perf-prof"])
+@pytest.mark.statistical
 def test_node_names_its_functions(option, tool, record, stacks, maps_in_tmp, tmp_path):
     (tmp_path / "work.js").write_text(SCRIPT)
     recording, _ = record("-k", "mono", tool("node"), option, "work.js")

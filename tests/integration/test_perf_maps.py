@@ -84,6 +84,7 @@ def with_own_tmp(program):
 
 
 @pytest.mark.parametrize("kind", ["tmp", "pids", "both", "nested", "chroot"])
+@pytest.mark.statistical
 def test_a_container_that_has_exited_keeps_its_names(kind, hwpmu, toy, unshare, tmp_path):
     (tmp_path / "tmp").mkdir()
     start = {
@@ -122,6 +123,7 @@ def test_the_hosts_maps_are_not_a_containers(own_map, hwpmu, toy, unshare):
 
 
 @pytest.mark.parametrize("between", [[], ["rewrite"], ["exec"]])
+@pytest.mark.statistical
 def test_a_reused_address_is_shared_out_by_time(between, hwpmu, toy):
     first = ["list=0,first", "run=0,450", "rest=20"]
     result = hwpmu("profile", toy, *first, *between, "list=0,second", "run=0,150")
@@ -129,11 +131,13 @@ def test_a_reused_address_is_shared_out_by_time(between, hwpmu, toy):
     assert result.share("second") == pytest.approx(0.25, abs=0.05)
 
 
+@pytest.mark.statistical
 def test_code_after_an_exec_has_no_name_from_before(hwpmu, toy):
     result = hwpmu("profile", toy, "list=0,before", "run=0,400", "exec", "run=0,400")
     assert result.share("before") == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.statistical
 def test_a_fork_runs_its_parents_code(hwpmu, toy):
     work = ["list=0,parents", "fork", "fork", "list=1,childs", "run=0,100", "run=1,100"]
     result = hwpmu("profile", toy, *work)
@@ -197,6 +201,7 @@ def advised_flags(notes):
 
 
 @pytest.mark.full
+@pytest.mark.statistical
 def test_node_is_named_with_the_flags_that_the_notes_give(hwpmu, tool, tmp_path):
     (tmp_path / "work.js").write_text(SCRIPT)
     node = tool("node")
@@ -214,6 +219,7 @@ def test_node_is_named_with_the_flags_that_the_notes_give(hwpmu, tool, tmp_path)
 
 
 @pytest.mark.full
+@pytest.mark.statistical
 def test_java_is_named_with_the_flags_that_the_notes_give(hwpmu, tool, run, tmp_path):
     (tmp_path / "Work.java").write_text(JAVA)
     run(tool("javac"), "Work.java", cwd=tmp_path)

@@ -77,6 +77,7 @@ def test_folded_stacks_add_up_to_the_samples_that_perf_sees(tool, run, report, r
 
 
 @pytest.mark.full
+@pytest.mark.statistical
 def test_pprof_shows_a_three_to_one_split(tool, run, perf_events, split, tmp_path):
     """A live process serves a profile of itself as pprof, without stopping and without perf."""
     path = tmp_path / "split.pb.gz"

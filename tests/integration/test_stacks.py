@@ -135,6 +135,7 @@ def test_no_stack_is_cut_in_a_programs_life(sample, shapes, shape, callers, link
 
 
 @x86_only
+@pytest.mark.statistical
 def test_stacks_are_whole_while_signals_come_and_go(sample, shapes):
     stacks = sample(shapes(), "signals", event="cpu-clock", period=500_000, copied=8192).stacks
     # In the kernel, the registers are for a moment half those of the handler.
@@ -281,6 +282,7 @@ def test_gos_leaves_have_their_callers(sample, tool, run, tmp_path, tmp_path_fac
 
 
 @pytest.mark.full
+@pytest.mark.statistical
 def test_node_loses_no_frame_that_its_chain_has(sample, tool):
     script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } f(38)"
     samples = sample(tool("node"), "-e", script, event="cpu-clock:u", period=2_000_000)

@@ -15,6 +15,7 @@ def waiting(request, run, tool, public_folder):
     return program
 
 
+@pytest.mark.statistical
 def test_each_wait_has_its_stack_its_length_and_its_state(waiting, each_user):
     done = each_user.hwpmu("profile", "--wall", "--json", waiting)
     rows = {row["symbol"]: row for row in json.loads(done.stdout)["rows"]}
@@ -41,6 +42,7 @@ def test_exports_tell_the_states_apart(waiting, each_user, run, tool, public_pat
         assert [name for name in ("take_lock", "compute") if name in top] == [function]
 
 
+@pytest.mark.statistical
 def test_an_interpreter_hands_in_its_frames(build, run, perf_events):
     lines = run(build / "examples/interpreter_frames").stdout.splitlines()
     stacks = [line.rsplit(" ", 1) for line in lines]

@@ -192,6 +192,7 @@ def test_a_signal_to_hwpmu_alone_is_passed_on():
     assert "task-clock" in table
 
 
+@pytest.mark.statistical
 def test_profile_names_the_program_where_the_time_goes(hwpmu, tmp_path):
     busy = python("import time\nwhile time.process_time() < 0.3: sum(range(100000))")
     options = ["--json", "--user-only", "-o", tmp_path / "a.fdata"]

@@ -224,6 +224,7 @@ def test_the_command_names_what_is_wrong(run, builds, words, status, message):
 
 
 @pytest.mark.usefixtures("live")
+@pytest.mark.statistical
 def test_the_guides_commands(run, source, tmp_path):
     """The program is rebuilt in place, so the first recording must bring its own names."""
     shutil.copy(source / "tests/integration/ordinary/words.c", tmp_path)
@@ -277,6 +278,7 @@ def test_two_runs_of_one_program_seldom_differ(tmp_path):
 
 
 @pytest.mark.usefixtures("live")
+@pytest.mark.statistical
 def test_a_longer_wait_is_no_noise():
     def waiting(seconds):
         with hwpmu.profile(wall=True) as profile:

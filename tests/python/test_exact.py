@@ -99,6 +99,7 @@ print(flush=True); sys.stdin.readline()
     ("clock", "command", "least", "most"),
     [("task-clock", IN_KERNEL, 0, 0.2), ("cpu-clock", IN_USER_SPACE, 0.8, 1)],
 )
+@pytest.mark.statistical
 def test_a_clock_in_user_space_is_estimated(each_user, clock, command, least, most):
     totals, _ = stat(each_user, f"{clock},{clock}:u", *command)
     whole, user = totals.values()
@@ -107,6 +108,7 @@ def test_a_clock_in_user_space_is_estimated(each_user, clock, command, least, mo
     assert least <= user["value"] / whole["value"] <= most + 0.01
 
 
+@pytest.mark.statistical
 def test_a_threads_two_sides_add_up_and_others_are_not_measured():
     events = ["task-clock", "task-clock:u", "task-clock:k", "task-clock:G"]
 

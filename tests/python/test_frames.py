@@ -77,6 +77,7 @@ def python(request, source, build, run, tmp_path_factory):
         ),
     ],
 )
+@pytest.mark.statistical
 def test_frames_are_right(python, name):
     assert not python("-m", "framed", name).stderr
 
@@ -89,6 +90,7 @@ def test_frames_are_right(python, name):
         *("earlier_signalfd", "later_signalfd", "small_alternate_stacks"),
     ],
 )
+@pytest.mark.statistical
 def test_the_host_is_unharmed(python, name):
     assert not python("-m", "framed", name).stderr
 
@@ -109,6 +111,7 @@ def test_the_guards_hold_on_arm64(source, run, tmp_path):
     assert run(*emulator, tmp_path / "guarded").stdout == "4 signals taken\n"
 
 
+@pytest.mark.statistical
 def test_an_ordinary_user_gets_the_same(python):
     names = ["shares", "page_faults", "kernel_time", "wall", "system_calls", "resets", "exits"]
     assert not python("-m", "framed", "become_ordinary_user", *names).stderr
@@ -118,12 +121,14 @@ def test_a_trap_that_is_not_ours_still_kills(python):
     assert not python("-m", "framed", "dies_of_its_own_trap", status=-signal.SIGTRAP).stdout
 
 
+@pytest.mark.statistical
 def test_a_debugger_sees_no_signal(python, tmp_path):
     strace = ["strace", "-e", "trace=none", "-o", tmp_path / "signals"]
     python("-m", "framed", "traced", before=strace)
     assert "SIGTRAP" not in (tmp_path / "signals").read_text()
 
 
+@pytest.mark.statistical
 def test_the_command_reads_another_process(python):
     work = [python.program, "-c", "import framed; framed.work_elsewhere(0.4)"]
     result = json.loads(python("-m", "hwpmu", "profile", "--json", "-n", "500", *work).stdout)

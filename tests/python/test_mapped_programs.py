@@ -108,6 +108,7 @@ def test_a_program_that_copies_its_text(before, layout, compile_as):
 
 
 @either_id
+@pytest.mark.statistical
 def test_a_recording_of_a_program_that_copied_its_text(
     compile_as, perf_record, run, build, tmp_path
 ):

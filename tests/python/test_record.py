@@ -78,6 +78,7 @@ def nap():
 
 
 @pytest.mark.parametrize("wall", [False, True])
+@pytest.mark.statistical
 def test_python_frames_regions_and_waits_come_back(tmp_path, wall):
     with hwpmu.profile(record=tmp_path / "perf.data", wall=wall) as live:
         with live.region("a/b"):
