@@ -23,6 +23,9 @@ SOURCE = Path(__file__).resolve().parent.parent
 def pytest_configure():
     # A shell starts background jobs with Ctrl-C ignored, which our children would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Likewise nohup. A handler keeps its protection for us alone.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def pytest_addoption(parser):
