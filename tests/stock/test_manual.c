@@ -77,9 +77,10 @@ STOCK_TEST_IF(cache_monitoring, 1, stock_is("amd"))
 			     "^[1-9][0-9,]*00 ");
 
 	ck_assert_int_eq(umount(RESCTRL), 0);
+	/* The row is an estimate if the service forks while its tasks are being enrolled. */
 	stock_assert_matches(
 		stock_run_block("sh", "doc/guide-noisy-neighbour.md", "mount -t resctrl"),
-		"^ *>=[0-9.]+ .* system.slice/db.service$");
+		"^ *>=[0-9.]+ .* system.slice/db.service( +estimated)?$");
 	stock_shell("kill %s", service);
 	ck_assert_int_eq(umount(RESCTRL), 0);
 }
