@@ -169,6 +169,17 @@ int hwp_sys_fstat(int fd, struct stat *out)
 	return checked(fstat(fd, out));
 }
 
+uint64_t hwp_sys_birth_of_file(int fd)
+{
+	struct statx status;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
+	    !(status.stx_mask & STATX_BTIME))
+		return 0;
+	return (uint64_t)HWP_MAX(status.stx_btime.tv_sec, 0) * 1000000000 +
+	       status.stx_btime.tv_nsec;
+}
+
 int hwp_sys_stat(const char *path, struct stat *out)
 {
 	return checked(stat(path, out));

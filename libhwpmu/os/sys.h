@@ -45,6 +45,8 @@ int hwp_sys_byte_is_locked(int fd, uint64_t offset);
 int64_t hwp_sys_filesystem_type(int fd);
 int hwp_sys_fsync(int fd);
 int hwp_sys_fstat(int fd, struct stat *out);
+/* In nanoseconds since 1970; 0 if the file system does not say. */
+uint64_t hwp_sys_birth_of_file(int fd);
 int hwp_sys_stat(const char *path, struct stat *out);
 int hwp_sys_fchmod(int fd, mode_t mode);
 int hwp_sys_fchown(int fd, uid_t owner, gid_t group);

@@ -32,6 +32,8 @@ struct hwpmu_context *hwp_stream_context(const struct hwpmu_stream *stream);
 
 /* When a recording's file last changed, in nanoseconds since 1970; 0 for a pipe, and when live. */
 uint64_t hwp_stream_written_at(const struct hwpmu_stream *stream);
+/* The same for when it was made, if its file system says. */
+uint64_t hwp_stream_created_at(const struct hwpmu_stream *stream);
 
 /* What a profile's recorder has added to a recording, as far as that is read; else empty. */
 const struct hwp_text *hwp_stream_annex(const struct hwpmu_stream *stream);

@@ -344,6 +344,11 @@ struct hwpmu_context *hwp_stream_context(const struct hwpmu_stream *stream)
 	return stream->ctx;
 }
 
+uint64_t hwp_stream_created_at(const struct hwpmu_stream *stream)
+{
+	return stream->created_at;
+}
+
 uint64_t hwp_stream_written_at(const struct hwpmu_stream *stream)
 {
 	return stream->written_at;

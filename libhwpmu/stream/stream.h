@@ -72,7 +72,7 @@ struct hwpmu_stream {
 	void *record_user;
 	HWP_ARRAY(const char *) notes;
 	const char *label; /* what messages call a recording; NULL when live */
-	uint64_t written_at;
+	uint64_t created_at, written_at;
 	struct hwpmu_context *ctx;
 	struct hwp_owner owner;
 	struct hwp_background background;

@@ -40,6 +40,7 @@ int hwp_input_open(struct hwp_input *input, struct hwp_held descriptor, struct h
 			return hwp_fail_system(err, (int)base, "can't read it");
 		input->base = (uint64_t)base;
 		input->file_size = (uint64_t)HWP_MAX(status.st_size - base, 0);
+		input->created_at = hwp_sys_birth_of_file(descriptor.fd);
 		input->written_at = time_of_writing(&status);
 	}
 	input->window.bytes = hwp_malloc(HWP_WINDOW_BYTES);

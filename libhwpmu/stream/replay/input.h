@@ -32,7 +32,7 @@ struct hwp_input {
 	bool is_file;
 	uint64_t base; /* where the recording starts in a file */
 	uint64_t file_size; /* from there */
-	uint64_t written_at; /* a file, in nanoseconds since 1970 */
+	uint64_t created_at, written_at; /* a file, in nanoseconds since 1970 */
 	uint64_t position; /* of the window's start */
 	uint64_t limit; /* reading stops here */
 	uint64_t to_skip; /* bytes before `position` that a pipe has yet to give */

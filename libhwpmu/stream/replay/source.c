@@ -410,6 +410,7 @@ int hwp_replay_source_open(struct hwpmu_stream *stream, struct hwp_held input, c
 		rc = hwp_open_parts(&replay->input, path, err);
 	if (rc < 0)
 		return rc;
+	stream->created_at = replay->input.created_at;
 	stream->written_at = replay->input.written_at;
 	if ((replay->form.unfinished || replay->form.features_cut) && replay->input.is_file &&
 	    !*stream->description.machine.kernel)

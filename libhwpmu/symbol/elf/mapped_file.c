@@ -124,6 +124,10 @@ bool hwp_was_written_while_recorded(const struct hwpmu_symbols *symbols,
 	uint64_t mapped_by = region->born ? region->born : known->first_time;
 	int64_t slack = known->live ? -1 : hwp_clock_slack(symbols, mapped_by);
 
+	/* perf's usual clock may be far from ours, so the write must also postdate its file. */
+	if (!known->monotonic &&
+	    (!known->created_at || hwp_nanoseconds(status->st_mtim) <= known->created_at))
+		return false;
 	return slack >= 0 && hwp_nanoseconds(status->st_mtim) <= known->written_at &&
 	       hwp_moment_of_stamp(status->st_mtim).earliest - slack > (int64_t)mapped_by;
 }

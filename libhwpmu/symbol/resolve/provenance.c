@@ -48,6 +48,7 @@ int hwp_provenance_update(struct hwpmu_symbols *symbols)
 	info = hwpmu_stream_describe(symbols->stream);
 	origin = hwpmu_stream_origin(symbols->stream, 0);
 	known->live = info->attach != HWPMU_ATTACH_NONE;
+	known->created_at = hwp_stream_created_at(symbols->stream);
 	known->written_at = hwp_stream_written_at(symbols->stream);
 	known->monotonic = origin && (origin->flags & HWPMU_ORIGIN_MONOTONIC);
 	/* These hear nothing of what other threads map, or map on other CPUs. */

@@ -87,6 +87,7 @@ struct hwp_provenance {
 	bool incomplete; /* memory ran out as the stream was closed */
 	char kernel[128]; /* the recorded machine's release; empty if unknown */
 	uint64_t written_at; /* when a recording was, in nanoseconds since 1970; 0 if unknown */
+	uint64_t created_at; /* when its file was made, likewise */
 	uint64_t first_time; /* of the first sample that was located in a recording; else 0 */
 	size_t build_id_count;
 	struct hwp_map build_ids; /* from the hash of a path to a struct hwp_build_id */

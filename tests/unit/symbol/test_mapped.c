@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "os/clock.h"
@@ -625,6 +626,32 @@ TEST_EACH(a_recording_gets_no_names_from_a_file_that_was_written_meanwhile, 4)
 	rig_record(symbols, plugin.map);
 	ck_assert_str_eq(rig_name(rig_resolve(symbols, RIG_PID, sampled, (uintptr_t)plugin.touch)),
 			 _i / 2 ? "?" : "touch_first");
+	hwpmu_symbols_close(symbols);
+}
+
+/* By its clock, it began long before the library was built; by its file, before or after. */
+TEST_EACH(perfs_own_clock_alone_does_not_show_a_write, 2)
+{
+	const char *path = fixture_copy("first.so", test_folder(), "plugin.so");
+	struct plugin plugin = plugin_load("first", path);
+	struct hwpmu_symbols *symbols = rig_open(0, NULL);
+	struct utsname here;
+	struct stat status;
+
+	ck_assert(stat(path, &status) == 0 && uname(&here) == 0);
+	symbols->provenance.monotonic = false;
+	hwp_copy_string(symbols->provenance.kernel, sizeof(symbols->provenance.kernel),
+			here.release);
+	symbols->provenance.created_at = hwp_nanoseconds(status.st_mtim) + (_i ? -1 : 1);
+	symbols->provenance.written_at = hwp_time_of_day() + 1;
+	ck_assert_int_eq(hwp_sources_begin(symbols), 0);
+	plugin.map.build_id_size = 0;
+	plugin.map.inode = status.st_ino;
+	plugin.map.time = hwp_sys_now() - HWP_MIN(hwp_sys_now() / 2, UINT64_C(3600000000000));
+	rig_record(symbols, plugin.map);
+	ck_assert_str_eq(
+		rig_name(rig_resolve(symbols, RIG_PID, plugin.map.time, (uintptr_t)plugin.touch)),
+		_i ? "?" : "touch_first");
 	hwpmu_symbols_close(symbols);
 }
 
