@@ -63,6 +63,7 @@ COPIED = [
     "scripts/select_tests.py",
     "scripts/common.sh",
     "tests/conftest.py",
+    "tests/statistical.py",
 ]
 COPIED += ["tests/pytest.ini", "tests/lua/run", "tests/lua/support/report.lua"]
 
