@@ -5,8 +5,9 @@ import sys
 import pytest
 
 TEST = """
-import pytest
-outcomes = iter({outcomes!r})
+import pytest, statistical
+outcomes, stolen = iter({outcomes!r}), []
+statistical.stolen_seconds = lambda: len(stolen)
 
 {mark}
 def test_it(tmp_path):
@@ -15,6 +16,8 @@ def test_it(tmp_path):
     outcome = next(outcomes)
     if outcome == "crash":
         pytest.fail("it was killed")
+    if outcome == "stolen":
+        stolen.append(1)
     assert outcome == "pass"
 """
 MARK = "@pytest.mark.statistical"
@@ -27,6 +30,8 @@ MARK = "@pytest.mark.statistical"
         (MARK, "miss pass pass", 0, True),
         (MARK, "miss pass miss", 1, False),
         (MARK, "miss miss pass", 1, False),
+        (MARK, "miss stolen pass pass", 0, True),
+        (MARK, "stolen " * 7 + "pass pass", 1, False),
         (MARK, "crash pass pass", 1, False),
         ("", "miss pass pass", 1, False),
     ],

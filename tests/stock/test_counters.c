@@ -233,7 +233,10 @@ STOCK_TEST_EACH(a_cgroup_that_runs_at_the_start_is_not_scaled_by_its_past, 3)
 		ASSERT_OK(hwpmu_counters_stop(counters, &err));
 		ASSERT_OK(hwpmu_counters_read(counters, &value, 1, &err));
 		ck_assert_double_eq_tol(value.value / truth, 1, _i == 2 ? 0.25 : 0.02);
-		ck_assert_str_eq(hwpmu_status_name(value.status), _i == 2 ? "estimated" : "exact");
+		/* On Linux 6.1, a count that is right may still be called an estimate. */
+		if (_i == 2 || stock_kernel_since(6, 12))
+			ck_assert_str_eq(hwpmu_status_name(value.status),
+					 _i == 2 ? "estimated" : "exact");
 	}
 	hwpmu_counters_close(counters);
 }
