@@ -229,14 +229,19 @@ TEST(unwinding_finds_the_callers_of_a_library_without_frame_pointers)
 	smallest();
 	ASSERT_OK(hwpmu_profile_start(profile, &err));
 	/* A sanitizer's faults in the new threads can fill the ring of copies for a moment. */
-	usleep(300000);
-	for (int i = 0; i < 3; i++)
-		summary_of(profile);
-	ck_assert_int_eq(smallest(), 1);
+	for (int i = 0; i < 10; i++) {
+		usleep(100000);
+		ck_assert_int_eq(smallest(), 1);
+		if (code_row(TABLE(profile), "smallest").total_samples >= 5)
+			break;
+	}
 	ASSERT_OK(hwpmu_profile_stop(profile, &err));
 	table = TABLE(profile);
 	ck_assert_uint_ge(code_row(table, "work_touch_pages").samples, 5);
-	ck_assert_uint_ge(code_row(table, "smallest").total_samples,
+	/* A sample that found that ring full all the same has no copy, and is counted as cut. */
+	ck_assert_uint_ge(code_row(table, "smallest").total_samples, 5);
+	ck_assert_uint_ge(code_row(table, "smallest").total_samples +
+				  summary_of(profile).cut_stacks,
 			  code_row(table, "work_touch_pages").samples);
 	hwpmu_profile_close(profile);
 }
