@@ -84,10 +84,15 @@ def test_a_share_of_the_locked_memory_of_128_cpus_loses_nothing(programs, ordina
 @pytest.mark.full
 @pytest.mark.statistical
 def test_short_threads_leave_the_other_shares_true_and_are_mostly_named(programs, each_user):
-    _, totals, seconds = profile_command(each_user, "./requests")
+    result, totals, seconds = profile_command(each_user, "./requests")
     answering = seconds["answer"] / seconds["all"]
-    assert totals["tidy_up"] == pytest.approx(seconds["tidy_up"] / seconds["all"], abs=0.05)
-    assert answering / 2 < totals["answer"] < answering + 0.05
+    assert totals["tidy_up"] < seconds["tidy_up"] / seconds["all"] + 0.05
+    assert totals["answer"] < answering + 0.05
+    # The whole may take in time that a hypervisor took, so the lower bounds are on times.
+    found = {row["symbol"]: row["total_events"] / 1e9 for row in result["rows"]}
+    lost = result["summary"]["lost"] / 1000
+    assert found["tidy_up"] + lost > seconds["tidy_up"] - 0.05, result["summary"]
+    assert found["answer"] + lost > seconds["answer"] / 2, result["summary"]
     assert totals["answer"] + totals["[not sampled]"] > answering - 0.05
 
 
