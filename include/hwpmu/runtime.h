@@ -48,13 +48,18 @@ struct hwpmu_frames {
 	uint32_t capacity; /**< How many fit. */
 	uint32_t count; /**< How many there are. With none, the native stack stays as it is. */
 	uint32_t flags; /**< #hwpmu_frames_flag bits. */
-	uint32_t reserved; /**< Zero. */
+	uint32_t region_count; /**< How many `regions` there are. */
 	/**
 	 * The address of any code in the interpreter's binary, in the sampled process. The native
 	 * frames of that binary are folded into the frames that they serve. 0 keeps them.
 	 */
 	uint64_t interpreter;
 	const char *note; /**< A sentence for the profile's notes, or NULL. */
+	/**
+	 * If not NULL, the names of the regions that the thread is in now, outermost first. They
+	 * replace those that it began. This is for tasks that switch without telling the runtime.
+	 */
+	const char *const *regions;
 };
 
 /**

@@ -61,32 +61,28 @@ function Profile:snapshot(given)
   return snapshot, err
 end
 
--- Coroutines may end their regions in any order, but the library ends only the innermost.
-local function leave(self, region)
-  local open, ok, err = self._regions, true, nil
-  local place = #open
-  while open[place] ~= region do
-    place = place - 1
-  end
-  for _ = place, #open do
-    ok, err = self:_do(native.hwpmu_profile_region_end)
-  end
-  table.remove(open, place)
-  for inner = place, #open do
-    ok, err = self:_do(native.hwpmu_profile_region_begin, open[inner].name)
-  end
-  return ok, err
-end
-
+-- The library hears of each region until a coroutine yields in one; see native/frames/regions.h.
 function Profile:region(name, fn, ...)
-  local region = { name = options.expect(name, "string") }
-  local function finish()
-    return self.closed or leave(self, region)
+  options.expect(name, "string")
+  local region, is_told = nil, true
+  if self:_raw() and self._runtime then
+    region, is_told = native.region_enter(self._runtime, name)
+    handle.raise(region, is_told)
   end
-  handle.raise(self:_do(native.hwpmu_profile_region_begin, region.name))
-  self._regions = self._regions or {}
-  table.insert(self._regions, region)
-  return handle.bracket(finish, fn, ...)
+  if is_told then
+    local begun, err = self:_do(native.hwpmu_profile_region_begin, name)
+    if not begun then
+      native.region_leave(region)
+      error(err)
+    end
+  end
+  return handle.bracket(function()
+    -- A sample may move the thread out of the region meanwhile, so a failure means nothing.
+    if native.region_leave(region) and not self.closed then
+      self:_do(native.hwpmu_profile_region_end)
+    end
+    return true
+  end, fn, ...)
 end
 
 local SUMMARY_FLAGS = names.set(
@@ -179,8 +175,8 @@ local function is_live(given)
 end
 
 local function open(context, opts, given, own_jit)
-  local is_ours = is_live(given) and given.lua ~= false and not given.pid
-  local runtime = is_ours and native.runtime_attach(opts) or nil
+  local gives_frames = given.lua ~= false and not given.pid
+  local runtime = is_live(given) and native.runtime_attach(opts, gives_frames) or nil
   local lent = { stream = given.stream, jit = own_jit or given.jit, objects = given.objects }
   local profile, err = context:_open(Profile, native.hwpmu_profile_open, opts)
   if not profile then

@@ -95,6 +95,8 @@ HWPMU_HANDLE(hwp_lua_queue)
 %native(log_take) int hwp_lua_log_take(lua_State *L);
 %native(log_attach) int log_attach(lua_State *L);
 %native(runtime_attach) int runtime_attach(lua_State *L);
+%native(region_enter) int hwp_lua_runtime_enter(lua_State *L);
+%native(region_leave) int hwp_lua_region_leave(lua_State *L);
 %native(queue_pop) int queue_pop(lua_State *L);
 %native(bytes) int bytes(lua_State *L);
 
@@ -113,10 +115,11 @@ static int log_attach(lua_State *L)
 	return 1;
 }
 
-/* runtime_attach(profile_opts) gives what the profile must keep alive. */
+/* runtime_attach(profile_opts, gives_frames) gives what the profile must keep alive. */
 static int runtime_attach(lua_State *L)
 {
-	hwp_lua_runtime_attach(L, SWIG_MustGetPtr(L, 1, SWIGTYPE_p_hwpmu_profile_opts, 0, 1, __func__));
+	hwp_lua_runtime_attach(L, SWIG_MustGetPtr(L, 1, SWIGTYPE_p_hwpmu_profile_opts, 0, 1, __func__),
+			       lua_toboolean(L, 2));
 	return 1;
 }
 

@@ -61,9 +61,18 @@ int hwp_lua_log_take(lua_State *L);
 
 /* frames/runtime.c */
 
-/* Pushes what gives this thread's frames to a profile. Finalizers end the later-made profile first.
+/* Pushes what tells a profile of this thread. Finalizers end the later-made profile first. */
+void hwp_lua_runtime_attach(lua_State *L, struct hwpmu_profile_opts *opts, bool gives_frames);
+/*
+ * region_enter(runtime, name) gives a region of the running coroutine, and whether the library
+ * must be told of it too; or nil and an error.
  */
-void hwp_lua_runtime_attach(lua_State *L, struct hwpmu_profile_opts *opts);
+int hwp_lua_runtime_enter(lua_State *L);
+
+/* frames/regions.c */
+
+/* region_leave(region) gives whether the library must be told too. */
+int hwp_lua_region_leave(lua_State *L);
 
 /* sample.c */
 

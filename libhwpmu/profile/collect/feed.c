@@ -51,6 +51,7 @@ static int take_record(void *user, const struct hwpmu_record *record, struct hwp
 
 	if (session->resolver && record->kind == HWP_RECORD_MARK) {
 		hwp_symbols_advance(session->collector.symbols, record->time, true);
+		hwp_regions_trim_if_due(&session->collector.regions, record->time);
 		return 0;
 	}
 	if (session->recorder && record->kind == HWP_RECORD_CHECKPOINT) {

@@ -91,15 +91,16 @@ static bool may_lead_to_wait(const struct hwpmu_origin *origin)
 		origin->config != HWP_SW_CPU_CLOCK && origin->config != HWP_SW_TASK_CLOCK);
 }
 
-bool hwp_late_reads_judge(struct hwp_late_reads *reads, const struct hwpmu_sample *sample,
-			  struct hwp_sample_extras *extras)
+enum hwp_late_verdict hwp_late_reads_judge(struct hwp_late_reads *reads,
+					   const struct hwpmu_sample *sample,
+					   struct hwp_sample_extras *extras)
 {
 	struct hwp_chased_thread *thread =
 		may_lead_to_wait(sample->origin) ? NULL : chase(reads, sample->tid);
 	uint64_t began_at = reads->began_at ? reads->began_at : hwp_sys_now();
 
 	if (!thread)
-		return true;
+		return HWP_LATE_STANDS;
 	if (began_at - thread->judged_at >= JUDGEMENT_NS) {
 		thread->caught = look_at(reads, thread, began_at - sample->time <= PROMPT_NS);
 		thread->judged_at = hwp_sys_now();
@@ -109,13 +110,13 @@ bool hwp_late_reads_judge(struct hwp_late_reads *reads, const struct hwpmu_sampl
 		/* Faults come in bursts, so one says little of the next. */
 		if (!is_fault(sample->origin))
 			keep_as_fair(thread, extras);
-		return true;
+		return HWP_LATE_STANDS;
 	}
 	if (!thread->uses_left || sample->time > thread->fair_at + OLDEST_NS)
-		return thread->caught != HWP_CAUGHT_BLOCKED;
+		return thread->caught == HWP_CAUGHT_BLOCKED ? HWP_LATE_USELESS : HWP_LATE_STANDS;
 	thread->uses_left--;
 	*extras = thread->fair;
-	return true;
+	return HWP_LATE_REPLACED;
 }
 
 void hwp_late_reads_clear(struct hwp_late_reads *reads)

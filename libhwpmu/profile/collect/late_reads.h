@@ -41,9 +41,16 @@ struct hwp_late_reads {
 /* Call it just before each read. */
 void hwp_late_reads_prepare(struct hwp_late_reads *reads, const struct hwpmu_sample *sample);
 
-/* Call it just after one that was approximate. It may replace the frames; false if none will do. */
-bool hwp_late_reads_judge(struct hwp_late_reads *reads, const struct hwpmu_sample *sample,
-			  struct hwp_sample_extras *extras);
+enum hwp_late_verdict {
+	HWP_LATE_STANDS,
+	HWP_LATE_REPLACED, /* by the last frames that were fair */
+	HWP_LATE_USELESS,
+};
+
+/* Call it just after one that was approximate. */
+enum hwp_late_verdict hwp_late_reads_judge(struct hwp_late_reads *reads,
+					   const struct hwpmu_sample *sample,
+					   struct hwp_sample_extras *extras);
 
 /* It may be used again. */
 void hwp_late_reads_clear(struct hwp_late_reads *reads);

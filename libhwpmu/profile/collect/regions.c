@@ -101,6 +101,14 @@ static int find_region(struct hwp_regions *regions, uint32_t parent, const char 
 	return id == HWP_NO_ID ? hwp_fail_memory(err) : (int)id + 1;
 }
 
+static int refuse_depth(const char *name, struct hwpmu_error *err)
+{
+	hwp_error_set(err, -E2BIG, HWPMU_REASON_LIMIT,
+		      "the region \"%s\" would be nested more than %d deep", name, MAX_DEPTH);
+	hwp_remedy(err, "End each region that the thread begins.");
+	return -E2BIG;
+}
+
 static int enter(struct hwp_regions *regions, uint32_t tid, const char *name,
 		 struct hwpmu_error *err)
 {
@@ -109,13 +117,8 @@ static int enter(struct hwp_regions *regions, uint32_t tid, const char *name,
 
 	if (!thread || !HWP_RESERVE(&thread->moves, thread->moves.count + thread->depth + 2))
 		return hwp_fail_memory(err);
-	if (thread->depth == MAX_DEPTH) {
-		hwp_error_set(err, -E2BIG, HWPMU_REASON_LIMIT,
-			      "the region \"%s\" would be nested more than %d deep", name,
-			      MAX_DEPTH);
-		hwp_remedy(err, "End each region that the thread begins.");
-		return -E2BIG;
-	}
+	if (thread->depth == MAX_DEPTH)
+		return refuse_depth(name, err);
 	region = find_region(regions, current_region(thread), name, err);
 	if (region < 0)
 		return region;
@@ -124,15 +127,22 @@ static int enter(struct hwp_regions *regions, uint32_t tid, const char *name,
 	return log_move(regions, thread, (uint32_t)region, hwp_sys_now());
 }
 
-int hwp_regions_begin(struct hwp_regions *regions, const char *name, struct hwpmu_error *err)
+int hwp_regions_check_name(const char *name, struct hwpmu_error *err)
 {
-	uint32_t tid = (uint32_t)hwp_sys_gettid();
-	int rc;
-
 	if (!name || !*name)
 		return hwp_fail_input(err, "a region needs a name");
 	if (strnlen(name, MAX_NAME + 1) > MAX_NAME)
 		return hwp_fail_limit(err, "a region's name may have %d bytes", MAX_NAME);
+	return 0;
+}
+
+int hwp_regions_begin(struct hwp_regions *regions, const char *name, struct hwpmu_error *err)
+{
+	uint32_t tid = (uint32_t)hwp_sys_gettid();
+	int rc = hwp_regions_check_name(name, err);
+
+	if (rc < 0)
+		return rc;
 	pthread_mutex_lock(&regions->lock);
 	rc = enter(regions, tid, name, err);
 	pthread_mutex_unlock(&regions->lock);
@@ -158,6 +168,45 @@ int hwp_regions_end(struct hwp_regions *regions, struct hwpmu_error *err)
 		rc = hwp_fail(err, -EINVAL, HWPMU_REASON_BAD_STATE, "thread %u is in no region",
 			      tid);
 	}
+	pthread_mutex_unlock(&regions->lock);
+	return rc;
+}
+
+static int place(struct hwp_regions *regions, uint32_t tid, uint64_t time, const char *const *names,
+		 uint32_t count, struct hwpmu_error *err)
+{
+	struct hwp_thread_moves *thread = add_thread(regions, tid);
+	uint32_t region = HWP_REGION_NONE, depth = 0;
+	int rc = 0;
+
+	if (!thread || !HWP_RESERVE(&thread->moves, thread->moves.count + MAX_DEPTH + 2))
+		return hwp_fail_memory(err);
+	for (; depth < count; depth++) {
+		rc = hwp_regions_check_name(names[depth], err);
+		if (rc == 0)
+			rc = depth < MAX_DEPTH ? find_region(regions, region, names[depth], err)
+					       : refuse_depth(names[depth], err);
+		if (rc < 0)
+			break;
+		region = (uint32_t)rc;
+	}
+	if (region != current_region(thread)) {
+		if (thread->moves.count)
+			time = HWP_MAX(time, thread->moves.items[thread->moves.count - 1].time);
+		thread->depth = depth;
+		atomic_store(&regions->used, true);
+		log_move(regions, thread, region, time);
+	}
+	return HWP_MIN(rc, 0);
+}
+
+int hwp_regions_place(struct hwp_regions *regions, uint32_t tid, uint64_t time,
+		      const char *const *names, uint32_t count, struct hwpmu_error *err)
+{
+	int rc;
+
+	pthread_mutex_lock(&regions->lock);
+	rc = place(regions, tid, time, names, count, err);
 	pthread_mutex_unlock(&regions->lock);
 	return rc;
 }
@@ -220,12 +269,25 @@ static void trim_until(struct hwp_regions *regions, uint64_t time)
 	regions->threads.count = kept;
 }
 
-void hwp_regions_trim(struct hwp_regions *regions)
+static void trim(struct hwp_regions *regions)
 {
-	pthread_mutex_lock(&regions->lock);
 	trim_until(regions, regions->last_trim_time);
 	regions->recent_moves = 0;
 	regions->last_trim_time = hwp_sys_now();
+}
+
+void hwp_regions_trim(struct hwp_regions *regions)
+{
+	pthread_mutex_lock(&regions->lock);
+	trim(regions);
+	pthread_mutex_unlock(&regions->lock);
+}
+
+void hwp_regions_trim_if_due(struct hwp_regions *regions, uint64_t time)
+{
+	pthread_mutex_lock(&regions->lock);
+	if (regions->recent_moves >= MOVES_BETWEEN_TRIMS && regions->last_trim_time <= time)
+		trim(regions);
 	pthread_mutex_unlock(&regions->lock);
 }
 

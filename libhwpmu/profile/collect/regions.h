@@ -31,11 +31,19 @@ void hwp_regions_free(struct hwp_regions *regions);
 int hwp_regions_begin(struct hwp_regions *regions, const char *name, struct hwpmu_error *err);
 int hwp_regions_end(struct hwp_regions *regions, struct hwpmu_error *err);
 
+/* Puts a thread in these regions from `time` on; on a failure, in the outer ones that it can. */
+int hwp_regions_place(struct hwp_regions *regions, uint32_t tid, uint64_t time,
+		      const char *const *names, uint32_t count, struct hwpmu_error *err);
+
+int hwp_regions_check_name(const char *name, struct hwpmu_error *err);
+
 /* So that the next thread with this id does not find itself in a region. */
 void hwp_regions_thread_exited(struct hwp_regions *regions, uint32_t tid, uint64_t time);
 
 /* Forgets the moves before the previous trim. Deliver the pending samples first. */
 void hwp_regions_trim(struct hwp_regions *regions);
+/* The same for moves that no thread made itself. The samples until `time` were all taken in. */
+void hwp_regions_trim_if_due(struct hwp_regions *regions, uint64_t time);
 
 /*
  * Forgets the regions that no later sample can be in, and gives the others new ids. The samples

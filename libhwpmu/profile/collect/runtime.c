@@ -8,7 +8,7 @@
 #define NOTEWORTHY_PERCENT 3
 
 bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runtime *given,
-		      const struct hwpmu_context *ctx)
+		      struct hwp_regions *regions, const struct hwpmu_context *ctx)
 {
 	if (!given)
 		return true;
@@ -17,6 +17,7 @@ bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runt
 	if (!runtime->frames || !runtime->packed)
 		return false;
 	runtime->given = *given;
+	runtime->regions = regions;
 	runtime->late_reads.ctx = ctx;
 	hwp_copy_string(runtime->name, sizeof(runtime->name), given->name);
 	return true;
@@ -92,39 +93,63 @@ static bool is_approximate(struct hwp_asked_runtime *runtime, const struct hwpmu
 	return was_read_late && was_unanswered;
 }
 
+/* Without the memory, the next sample brings the note again. */
+static void keep_note(struct hwp_asked_runtime *runtime, const char *note)
+{
+	if (note && hwp_intern_count(&runtime->notes) < MOST_NOTES)
+		(void)hwp_intern_string(&runtime->notes, note);
+}
+
+/* Returns whether the answer stands for the sample; if not, the thread's last one that did. */
+static bool take_frames(struct hwp_asked_runtime *runtime, const struct hwpmu_sample *sample,
+			enum hwp_stillness stillness, const struct hwpmu_frames *answer,
+			struct hwp_sample_extras *extras)
+{
+	bool was_read_late = answer->flags & HWPMU_FRAMES_APPROXIMATE;
+	bool has_frames = answer->count;
+	enum hwp_late_verdict verdict;
+
+	/* A task's regions outlast the call that it makes to stop or read the profile. */
+	if (stillness == HWP_HAS_MOVED && was_read_late) {
+		runtime->late_answers += has_frames;
+		return true;
+	}
+	pack_answer(runtime, answer, extras);
+	if (!is_approximate(runtime, sample, stillness, was_read_late)) {
+		runtime->answers += has_frames;
+		return true;
+	}
+	runtime->approximate_at = sample->time;
+	extras->frame_flags |= HWPMU_FRAMES_APPROXIMATE;
+	verdict = hwp_late_reads_judge(&runtime->late_reads, sample, extras);
+	if (verdict == HWP_LATE_USELESS) {
+		*extras = (struct hwp_sample_extras){ 0 };
+		runtime->late_answers += has_frames;
+	} else {
+		runtime->answers += has_frames;
+		runtime->approximate_answers += has_frames;
+	}
+	return verdict == HWP_LATE_STANDS;
+}
+
 void hwp_runtime_ask(struct hwp_asked_runtime *runtime, const struct hwpmu_sample *sample,
 		     enum hwp_stillness stillness, struct hwp_sample_extras *extras)
 {
 	struct hwpmu_frames answer = { runtime->frames, HWP_MAX_STACK };
+	struct hwpmu_error why;
 
 	if (!runtime->given.frames)
 		return;
 	if (stillness != HWP_HOLDS_STILL)
 		hwp_late_reads_prepare(&runtime->late_reads, sample);
 	runtime->given.frames(sample, &answer, runtime->given.user);
-	/* Without the memory, the next sample brings the note again. */
-	if (answer.note && hwp_intern_count(&runtime->notes) < MOST_NOTES)
-		(void)hwp_intern_string(&runtime->notes, answer.note);
-	if (!answer.count)
-		return;
-	if (stillness == HWP_HAS_MOVED && (answer.flags & HWPMU_FRAMES_APPROXIMATE)) {
-		runtime->late_answers++;
-		return;
-	}
-	pack_answer(runtime, &answer, extras);
-	if (!is_approximate(runtime, sample, stillness, answer.flags & HWPMU_FRAMES_APPROXIMATE)) {
-		runtime->answers++;
-		return;
-	}
-	runtime->approximate_at = sample->time;
-	extras->frame_flags |= HWPMU_FRAMES_APPROXIMATE;
-	if (hwp_late_reads_judge(&runtime->late_reads, sample, extras)) {
-		runtime->answers++;
-		runtime->approximate_answers++;
-	} else {
-		*extras = (struct hwp_sample_extras){ 0 };
-		runtime->late_answers++;
-	}
+	keep_note(runtime, answer.note);
+	if ((answer.count || answer.regions) &&
+	    take_frames(runtime, sample, stillness, &answer, extras) && answer.regions &&
+	    sample->pid == runtime->regions->pid &&
+	    hwp_regions_place(runtime->regions, sample->tid, sample->time, answer.regions,
+			      answer.region_count, &why) < 0)
+		keep_note(runtime, why.message);
 }
 
 bool hwp_runtime_ask_kernel_time(struct hwp_asked_runtime *runtime, struct hwpmu_sample *sample,

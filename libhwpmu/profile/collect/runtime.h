@@ -5,12 +5,14 @@
 #include <hwpmu/runtime.h>
 
 #include "profile/collect/late_reads.h"
+#include "profile/collect/regions.h"
 #include "profile/report/report.h"
 
 /* A zeroed one has no runtime. The stream's lock guards it. */
 struct hwp_asked_runtime {
 	struct hwpmu_runtime given;
 	char name[32];
+	struct hwp_regions *regions;
 	struct hwpmu_frame *frames;
 	uint64_t *packed;
 	struct hwp_intern notes;
@@ -31,7 +33,7 @@ enum hwp_stillness {
 
 /* `given` was checked, and may be NULL. False when out of memory. */
 bool hwp_runtime_init(struct hwp_asked_runtime *runtime, const struct hwpmu_runtime *given,
-		      const struct hwpmu_context *ctx);
+		      struct hwp_regions *regions, const struct hwpmu_context *ctx);
 void hwp_runtime_free(struct hwp_asked_runtime *runtime);
 
 /* Gives `extras` its frames, which hold until the next call. */

@@ -229,8 +229,8 @@ static int begin(struct hwp_session *session, struct hwpmu_context *ctx,
 	session->resolver = hwp_symbols_take_over(session->collector.symbols);
 	session->takes_regions = !is_other_process(&opts->target);
 	rc = hwp_session_choose_event(session, err);
-	if (rc == 0 &&
-	    !hwp_runtime_init(&session->runtime, opts->runtime, hwp_stream_context(stream)))
+	if (rc == 0 && !hwp_runtime_init(&session->runtime, opts->runtime,
+					 &session->collector.regions, hwp_stream_context(stream)))
 		rc = hwp_fail_memory(err);
 	if (rc == 0 && (opts->flags & HWPMU_PROFILE_WALL))
 		rc = open_waits(session, opts, err);

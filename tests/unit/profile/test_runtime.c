@@ -226,3 +226,32 @@ TEST(a_profile_of_waits_survives_every_fault)
 	test_need_perf();
 	inject_faults(wall_scenario, NULL);
 }
+
+static void give_regions(const struct hwpmu_sample *sample, struct hwpmu_frames *out, void *user)
+{
+	(void)sample;
+	out->regions = user;
+	out->region_count = 3;
+}
+
+TEST(a_runtimes_regions_replace_the_threads_as_far_as_their_names_are_good)
+{
+	static const char *names[] = { "serve", "request", "" };
+	HWPMU_OPTS(hwpmu_runtime, runtime, .name = "Toy", .frames = give_regions, .user = names);
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .event = "page-faults", .runtime = &runtime,
+		   .flags = HWPMU_PROFILE_STOPPED | HWPMU_PROFILE_USER_ONLY | HWPMU_PROFILE_FLAT);
+	struct hwpmu_profile *profile;
+
+	test_need_perf();
+	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
+	ASSERT_OK(hwpmu_profile_region_begin(profile, "suspended", &err));
+	interpret(profile, false);
+	ck_assert_uint_ge(
+		code_row(TABLE(profile, .region = "serve/request"), "work_touch_pages").samples,
+		20);
+	ck_assert_uint_eq(
+		code_row(TABLE(profile, .kind = HWPMU_TABLE_REGIONS), "suspended").total_samples,
+		0);
+	ASSERT_CONTAINS(text_of(TABLE(profile)), "a region needs a name");
+	hwpmu_profile_close(profile);
+}
