@@ -132,7 +132,8 @@ class Profile(Measuring, Shown):
     def region(self, name: str) -> Label:
         """Labels the samples of this thread, or asyncio task, during a block or a function.
 
-        Regions nest, and a task that is started inside one is in it too, until it ends.
+        Regions nest, and a task that is started inside one is in it too, until it ends. On a
+        generator function, it labels each step, and not the code that takes the items.
         """
         return Label(self._handle, encode(name))
 

@@ -7,8 +7,8 @@ import inspect
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
 from types import FrameType
@@ -19,6 +19,7 @@ from ._error import Error
 from ._handle import Handle
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Block = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(eq=False)
@@ -38,7 +39,7 @@ class Region:
 
 
 class Begun(threading.local):
-    """The regions of tasks that the library has this thread in."""
+    """Regions that the library has this thread in. They may end in any order."""
 
     def __init__(self) -> None:
         self.regions: list[Region] = []
@@ -54,6 +55,7 @@ class Begun(threading.local):
 
 of_task: ContextVar[tuple[Region, ...]] = ContextVar("hwpmu regions", default=())
 begun = Begun()
+outside_tasks = Begun()
 
 
 def run_step(regions: tuple[Region, ...], step: Callable[..., Any], *arguments: object) -> None:
@@ -184,11 +186,61 @@ def labelled(handle: Handle, name: bytes) -> Iterator[None]:
         with following_task(region, asyncio, loop):
             yield
         return
-    region.begin()
+    outside_tasks.move_to((*outside_tasks.regions, region))
     try:
         yield
     finally:
-        region.end()
+        region.is_open = False
+        with suppress(Error):
+            outside_tasks.move_to(tuple(outside_tasks.regions))
+
+
+def each_step_in(block: Block, function: Callable[..., Any]) -> Callable[..., Any]:
+    def steps(*arguments: object, **keywords: object) -> Generator[object, object, object]:
+        generator = function(*arguments, **keywords)
+        step, given = generator.send, None
+        while True:
+            try:
+                with block():
+                    item = step(given)
+            except StopIteration as end:
+                return end.value
+            try:
+                step, given = generator.send, (yield item)
+            except BaseException as thrown:
+                step, given = generator.throw, thrown
+
+    return steps
+
+
+def each_async_step_in(block: Block, function: Callable[..., Any]) -> Callable[..., Any]:
+    async def steps(*arguments: object, **keywords: object) -> AsyncGenerator[object, object]:
+        generator = function(*arguments, **keywords)
+        # Hidden from the loop, which would else close it while this one does.
+        hooks = sys.get_asyncgen_hooks()
+        sys.set_asyncgen_hooks(None, None)
+        step = generator.asend(None)
+        sys.set_asyncgen_hooks(*hooks)
+        while True:
+            try:
+                with block():
+                    item = await step
+            except StopAsyncIteration:
+                return
+            try:
+                step = generator.asend((yield item))
+            except BaseException as thrown:
+                step = generator.athrow(thrown)
+
+    return steps
+
+
+def each_await_in(block: Block, function: Callable[..., Any]) -> Callable[..., Any]:
+    async def call(*arguments: object, **keywords: object) -> object:
+        with block():
+            return await function(*arguments, **keywords)
+
+    return call
 
 
 class Label:
@@ -205,12 +257,11 @@ class Label:
         self._block.__exit__(*exception)
 
     def __call__(self, function: Function) -> Function:
-        if not inspect.iscoroutinefunction(function):
-            return self._make()(function)
-
-        @functools.wraps(function)
-        async def in_region(*arguments: object, **keywords: object) -> object:
-            with self._make():
-                return await function(*arguments, **keywords)
-
-        return cast(Function, in_region)
+        for is_kind, wrap in (
+            (inspect.iscoroutinefunction, each_await_in),
+            (inspect.isgeneratorfunction, each_step_in),
+            (inspect.isasyncgenfunction, each_async_step_in),
+        ):
+            if is_kind(function):
+                return cast(Function, functools.wraps(function)(wrap(self._make, function)))
+        return self._make()(function)
