@@ -5,6 +5,7 @@ from pathlib import Path
 
 PID, CPUS, CODE = 500, 4, 0x401000
 PRIVATE, SHARED = 2, 1
+EXACT = 2 | 1 << 14  # a precise sample in user space
 
 IP, TID, TIME, ADDR, CPU, PERIOD, RAW = 1, 2, 4, 8, 1 << 7, 1 << 8, 1 << 10
 WEIGHT, DATA_SRC = 1 << 14, 1 << 15
@@ -78,7 +79,7 @@ class Recording:
             self._time += 1
             front = ip, pid, tid, self._time, address, tid % CPUS, 1000
             if self.machine == "intel":
-                record = PLAIN_SAMPLE.pack(9, 2, PLAIN_SAMPLE.size, *front, latency, source)
+                record = PLAIN_SAMPLE.pack(9, EXACT, PLAIN_SAMPLE.size, *front, latency, source)
             else:
                 access = data3 | OP_HAS_ADDRESS | width.bit_length() << 22 | latency << 32
                 caps = 0xBFF if self.machine == "zen4" else 0x3FF

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import platform
 import random
 import re
 from collections import Counter
@@ -84,6 +85,24 @@ def test_a_wide_store_shares_the_bytes_of_a_narrow_load(lines_of):
     (row,) = lines_of(recording)
     assert (row.true_loads, row.false_loads) == (9, 1)
     assert [each.sharing for each in row.offsets] == [None, "true", "false"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="architecture: it assembles x86")
+@pytest.mark.parametrize(
+    ("store", "verdict"), [("movups %xmm0, (%rdi)", "true"), ("movq %rax, (%rdi)", "false")]
+)
+def test_an_intel_stores_width_is_its_instructions(run, tool, tmp_path, store, verdict):
+    source, library = tmp_path / "store.s", tmp_path / "libstore.so"
+    source.write_text(f'.text\n.ascii "store here"\n{store}\nret\n')
+    run(tool("gcc"), "-shared", "-nostdlib", source, "-o", library)
+    offset = library.read_bytes().index(b"store here") + len("store here")
+    recording = with_heap()
+    recording.map(CODE, 1 << 16, library, prot=5)
+    recording.access("store", 1, HEAP, times=9, ip=CODE + offset)
+    recording.access("modified", 2, HEAP + 8, times=9)
+    stream = hwpmu.replay(recording.save(tmp_path / "perf.data"))
+    (row,) = hwpmu.profile(stream=stream, search_path=tmp_path).cache_lines()
+    assert row.sharing == verdict
 
 
 def random_accesses(machine):

@@ -76,6 +76,20 @@ static bool is_addressed(const struct hwp_collector *collector, const struct hwp
 	return collector->source.roles.items[sample->origin->index] == HWP_EVENT_ADDRESSED;
 }
 
+static int find_accessed(struct hwp_collector *collector, const struct hwpmu_sample *sample,
+			 const struct hwpmu_memory_access *access, struct hwpmu_error *err)
+{
+	int width =
+		access->width || !access->flags ? 0 : hwp_collector_access_width(collector, sample);
+	int rc = width < 0 ? hwp_fail_memory(err)
+			   : hwp_collector_place_data(collector, sample, access->address,
+						      &collector->accessed, err);
+
+	collector->accessed_width = (uint32_t)width;
+	collector->has_accessed = rc >= 0;
+	return rc;
+}
+
 static int add_access(struct hwp_collector *collector, const struct hwpmu_sample *sample,
 		      const struct hwpmu_ibs_op *op, uint64_t period, uint64_t *latency,
 		      struct hwpmu_error *err)
@@ -97,12 +111,10 @@ static int add_access(struct hwp_collector *collector, const struct hwpmu_sample
 	*latency += access.latency;
 	if (!access.address)
 		return 0;
-	rc = collector->has_accessed
-		     ? 0
-		     : hwp_collector_place_data(collector, sample, access.address, place, err);
+	rc = collector->has_accessed ? 0 : find_accessed(collector, sample, &access, err);
 	if (rc < 0)
 		return rc;
-	collector->has_accessed = true;
+	access.width = access.width ? access.width : collector->accessed_width;
 	id = find_access(collector, place);
 	if (id == HWP_NO_ID || (access.latency && !count_latency(tally, id, access.latency)))
 		return hwp_fail_memory(err);

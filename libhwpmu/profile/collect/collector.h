@@ -50,7 +50,8 @@ struct hwp_collector {
 	bool is_cut;
 	uint32_t accessing_site; /* that its memory access is charged to */
 	struct hwp_data_place accessed; /* what that touched */
-	bool has_accessed; /* a recording's sample comes with that */
+	uint32_t accessed_width; /* by its instruction, if the sample does not say; or 0 */
+	bool has_accessed; /* a recording's sample comes with those two */
 };
 
 void hwp_collector_init(struct hwp_collector *collector);

@@ -119,6 +119,23 @@ static HWP_NOINLINE uint32_t follow_line(struct hwp_collector *collector,
 	return take_in_waiting(collector, line, id) ? id : HWP_NO_ID;
 }
 
+int hwp_collector_access_width(struct hwp_collector *collector, const struct hwpmu_sample *sample)
+{
+	uint32_t site = collector->stack.sampled;
+	uint64_t location = collector->locations.items[site];
+	const uint64_t *known;
+	int width;
+
+	if (!(sample->misc & HWPMU_MISC_EXACT_IP) || (location & HWP_RUNTIME_LOCATION))
+		return 0;
+	if ((known = hwp_map_find(&collector->sharing.widths, site)))
+		return (int)*known;
+	width = hwp_symbols_access_width(collector->symbols, location);
+	if (width < 0)
+		return width == -ENOMEM ? width : 0;
+	return hwp_map_set(&collector->sharing.widths, site, (uint64_t)width) ? width : -ENOMEM;
+}
+
 static void count_modified(struct hwp_touch_sums *sums, const struct hwpmu_memory_access *access)
 {
 	sums->modified++;
@@ -170,5 +187,6 @@ void hwp_sharing_clear(struct hwp_sharing *sharing)
 {
 	HWP_ARRAY_FREE(&sharing->waiting);
 	hwp_free(sharing->newest);
+	hwp_map_free(&sharing->widths);
 	*sharing = (struct hwp_sharing){ 0 };
 }

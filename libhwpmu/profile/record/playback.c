@@ -60,6 +60,7 @@ static int place_data(const struct playing *playing)
 	struct hwp_text path = { 0 };
 
 	playing->collector->has_accessed = true;
+	playing->collector->accessed_width = (uint32_t)playing->numbers[HWP_LABEL_ACCESS_WIDTH];
 	*place = (struct hwp_data_place){ HWP_NO_ID, HWP_NO_ID,
 					  playing->numbers[HWP_LABEL_DATA_SPACE],
 					  playing->numbers[HWP_LABEL_DATA_POSITION] };

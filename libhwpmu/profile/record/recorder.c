@@ -165,6 +165,7 @@ static void put_access(struct hwp_recorder *recorder)
 	put_label(recorder, HWP_LABEL_HAS_DATA, true);
 	put_label(recorder, HWP_LABEL_DATA_SPACE, place->space);
 	put_label(recorder, HWP_LABEL_DATA_POSITION, place->position);
+	put_label(recorder, HWP_LABEL_ACCESS_WIDTH, collector->accessed_width);
 	if (place->object == HWP_NO_ID)
 		return;
 	object = hwp_intern_key(&collector->tally.objects, place->object);

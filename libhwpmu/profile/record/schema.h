@@ -39,6 +39,7 @@ enum {
 	X(DATA_SPACE, "data_space")                                                          \
 	X(DATA_POSITION, "data_position")                                                    \
 	X(OBJECT_ADDRESS, "object_address")                                                  \
+	X(ACCESS_WIDTH, "access_width") /* by the instruction */                             \
 	X(FINISHED, "finished")                                                              \
 	X(FLAGS, "summary_flags")                                                            \
 	X(BEGAN, "began_ns")                                                                 \

@@ -77,6 +77,9 @@ const struct hwpmu_module *hwp_symbols_module(const struct hwpmu_symbols *symbol
  */
 uint32_t hwp_symbols_local_rank(const struct hwpmu_symbols *symbols, uint64_t location);
 
+/* The bytes that the instruction there loads or stores; 0 unless it is in a binary for x86. */
+int hwp_symbols_access_width(struct hwpmu_symbols *symbols, uint64_t location);
+
 /* A loadable segment of a binary. */
 struct hwp_segment {
 	uint64_t address, offset, length;

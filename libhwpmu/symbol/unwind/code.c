@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "memory/x86_width.h"
+
 #define MAX_BODY_BYTES (1 << 20)
 #define MAX_WRAPPER_BYTES 128
 #define LONGEST_CALL 7
@@ -35,6 +37,18 @@ static uint64_t signed_at(const uint8_t *bytes, unsigned size)
 static bool is_x86(const struct hwp_module *module)
 {
 	return module->binary->file.machine == EM_X86_64 || module->binary->file.machine == EM_386;
+}
+
+int hwp_symbols_access_width(struct hwpmu_symbols *symbols, uint64_t location)
+{
+	uint8_t code[HWP_X86_CODE_BYTES];
+	struct hwp_place place;
+	int rc = hwp_find_place(symbols, location, &place);
+
+	if (rc <= 0 || !is_x86(place.module))
+		return HWP_MIN(rc, 0);
+	rc = hwp_read_code(symbols, location, code, sizeof(code));
+	return rc <= 0 ? rc : (int)hwp_x86_access_width(code);
 }
 
 /* The length of the indirect call that starts there, or 0. It looks at three bytes. */
