@@ -40,6 +40,17 @@ static void push(struct hwpmu_symbols *symbols, struct hwp_stack *stack, uint64_
 		symbols->locations[stack->count++] = location;
 }
 
+static int push_gap(struct hwpmu_symbols *symbols, struct hwp_stack *stack)
+{
+	uint64_t location;
+	int rc = hwp_locate_nowhere(symbols, 0, &location);
+
+	if (rc == 0)
+		push(symbols, stack, location);
+	stack->flags |= HWPMU_STACK_CUT;
+	return rc;
+}
+
 /*
  * The kernel gives the link register, and then the slot in which the function saves it, as it can't
  * tell which holds the caller. It zeroes either if it is no code, or the second if they are equal.
@@ -64,12 +75,14 @@ int hwp_add_power_callers(struct hwpmu_symbols *symbols, const struct hwpmu_samp
 		uses_saved &= !uses_link;
 	} else {
 		uses_link = !link.rule.return_address || !link.is_in_function;
+		/* An epilogue has given up its frame, and has not yet loaded the register. */
+		rc = uses_link ? 0 : push_gap(symbols, stack);
 	}
 	if (uses_link)
 		push(symbols, stack, link.location);
 	skipped = uses_saved ? 1 : HWP_MIN(callers->count, 2);
 	*callers = (struct hwp_chain){ callers->entries + skipped, callers->count - skipped };
-	return 0;
+	return rc;
 }
 
 /* The kernel gives only saved return addresses, so a leaf's caller is in the sample's registers. */

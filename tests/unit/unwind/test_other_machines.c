@@ -19,6 +19,7 @@ enum {
 	OUTER = BASE + 0x1300, /* likewise */
 	START = BASE + 0x1400,
 	RULELESS = BASE + 0x1500,
+	LEAVING = BASE + 0x1600, /* has saved its return address, and has no frame any more */
 	IN = 0x10,
 	AFTER_CALL = 0x24,
 };
@@ -86,6 +87,7 @@ static void put_frames(struct recording *r, const struct architecture *cpu)
 	put_function(r, start, FRAMED_LEAF, "\x41\x0e\x20");
 	put_function(r, start, INNER, with_frame);
 	put_function(r, start, OUTER, with_frame);
+	put_function(r, start, LEAVING, cpu->saves);
 	put_function(r, start, START, test_format("\x07%c", cpu->link_register));
 }
 
@@ -127,8 +129,8 @@ static struct hwpmu_symbols *open_binary(const struct architecture *cpu)
 
 static const char *names_of(const struct architecture *cpu, const struct hwpmu_sample *sample)
 {
-	static const char *const names[] = { "leaf",  "framed_leaf", "inner",
-					     "outer", "start",	     "ruleless" };
+	static const char *const names[] = { "leaf",  "framed_leaf", "inner",  "outer",
+					     "start", "ruleless",    "leaving" };
 	struct hwpmu_symbols *symbols = open_binary(cpu);
 	struct hwpmu_error err;
 	struct hwp_stack stack;
@@ -187,6 +189,14 @@ TEST_EACH(powers_link_register_counts_only_while_it_holds_the_caller, LENGTH(pow
 			 "framed_leaf outer start end");
 	ck_assert_str_eq(POWER(USER, RULELESS, FROM(OUTER), FROM(OUTER), FROM(START), 0),
 			 "ruleless outer start end");
+}
+
+TEST_EACH(powers_epilogue_has_a_gap_until_it_has_loaded_the_link_register, LENGTH(power))
+{
+	ck_assert_str_eq(POWER(USER, LEAVING + 0x40, FROM(LEAVING), FROM(START)),
+			 "leaving ? start cut");
+	ck_assert_str_eq(POWER(USER, LEAVING + 0x44, FROM(OUTER), FROM(START)),
+			 "leaving outer start end");
 }
 
 TEST_EACH(powers_zeroed_entries_are_no_frames, LENGTH(power))
