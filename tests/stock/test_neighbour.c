@@ -165,12 +165,10 @@ STOCK_TEST(prometheus_gets_the_exact_bytes)
 
 	start_machine();
 	output = output_during_work("hwpmu cqm -d 2 --prometheus");
-	ASSERT_CONTAINS(output,
-			"{event=\"llc_occupancy\",scope=\"cgroup\",group=\"nightly-report\","
-			"domain=\"0\"} 25165824\n");
-	ASSERT_CONTAINS(output,
-			"{event=\"mbm_total_bytes\",scope=\"cgroup\",group=\"nightly-report\"}"
-			" 6291456000\n");
+	ASSERT_CONTAINS(output, "\nhwpmu_part_level_bytes{event=\"llc_occupancy\",scope=\"cgroup\","
+				"group=\"nightly-report\",domain=\"0\"} 25165824\n");
+	ASSERT_CONTAINS(output, "\nhwpmu_bytes_total{event=\"mbm_total_bytes\",scope=\"cgroup\","
+				"group=\"nightly-report\"} 6291456000\n");
 }
 
 STOCK_TEST(no_group_outlives_a_killed_command)

@@ -98,6 +98,11 @@ static bool has_doubtful_name(const struct hwp_table *table)
 	return false;
 }
 
+static void add_line(struct hwp_text *text, const char *line)
+{
+	hwp_text_printf(text, "%s%s", text->length ? "\n" : "", line);
+}
+
 int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
 {
 	const struct hwp_view *view = table->view;
@@ -118,19 +123,13 @@ int hwp_table_add_caveat(struct hwp_table *table, struct hwpmu_error *err)
 		hwp_text_puts(&text, " of the profile was not sampled");
 	}
 	if (may_have_moved_blocks(table))
-		hwp_text_printf(
-			&text,
-			"%s[unattributed] is in no mapping that Linux reported, as are large "
-			"blocks that realloc() grew",
-			text.length ? "\n" : "");
+		add_line(&text, "[unattributed] is in no mapping that Linux reported, as are large "
+				"blocks that realloc() grew");
 	if (has_doubtful_name(table))
-		hwp_text_printf(
-			&text,
-			"%sa name with ? was there earlier; a block that realloc() grew may have "
-			"taken its place",
-			text.length ? "\n" : "");
+		add_line(&text, "a name with ? was there earlier; a block that realloc() grew may "
+				"have taken its place");
 	if (table->remark)
-		hwp_text_printf(&text, "%s%s", text.length ? "\n" : "", table->remark);
+		add_line(&text, table->remark);
 	return text.length || text.failed ? hwp_text_finish(&text, &table->caveat, err) : 0;
 }
 
