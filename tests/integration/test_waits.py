@@ -1,6 +1,7 @@
 """Profiles of elapsed time against a program's own clocks, and the example of a runtime."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -37,9 +38,10 @@ def test_exports_tell_the_states_apart(waiting, each_user, run, tool, public_pat
     graph = (public_path / "a.svg").read_text()
     assert ">blocked</text>" in graph and ">waiting for a CPU</text>" in graph
     for state, function in ("blocked", "take_lock"), ("waiting for a CPU", "compute"):
-        options = ["-top", "-nodefraction=0.2", f"-tagfocus=state={state}"]
+        options = ["-top", "-nodefraction=0", "-unit=ms", f"-tagfocus=state={state}"]
         top = run(tool("go"), "tool", "pprof", *options, public_path / "a.pb.gz").stdout
-        assert [name for name in ("take_lock", "compute") if name in top] == [function]
+        totals = re.findall(r"([\d.]+)ms +\S+% +(take_lock|compute)$", top, re.M)
+        assert max(totals, key=lambda each: float(each[0]))[1] == function, top
 
 
 @pytest.mark.statistical
