@@ -19,6 +19,16 @@ struct hwp_recorded_module hwp_module_to_record(const struct hwpmu_module *info)
 	return recorded;
 }
 
+/* A library that is overwritten in place stays in the region of its first build. */
+static bool holds(const struct hwp_region *region, const struct hwp_module *module)
+{
+	const struct hwp_module *build = region->module;
+
+	while (build && build != module)
+		build = build->binary->watch.successor;
+	return build;
+}
+
 uint64_t hwp_symbols_address(struct hwpmu_symbols *symbols, struct hwp_address_cache *cache,
 			     const struct hwpmu_sample *sample, uint64_t location)
 {
@@ -32,7 +42,7 @@ uint64_t hwp_symbols_address(struct hwpmu_symbols *symbols, struct hwp_address_c
 		return module->base + hwp_location_offset(location);
 	if (hwp_window_holds(symbols, window, sample->pid, sample->time, address))
 		return address;
-	address = hwp_spaces_address_of(&symbols->spaces, sample->pid, sample->time, module,
+	address = hwp_spaces_address_of(&symbols->spaces, sample->pid, sample->time, holds, module,
 					hwp_location_offset(location), &extent);
 	if (address)
 		*window = (struct hwp_window){ .start = extent.start,

@@ -449,6 +449,7 @@ const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid
 }
 
 uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+			       bool (*holds)(const struct hwp_region *, const struct hwp_module *),
 			       const struct hwp_module *module, uint64_t offset,
 			       struct hwp_extent *extent)
 {
@@ -464,7 +465,7 @@ uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t
 			uint64_t address = region->start + (offset - region->offset);
 
 			*extent = (struct hwp_extent){ 0, UINT64_MAX, 0, UINT64_MAX };
-			if (region->module == module &&
+			if (holds(region, module) &&
 			    offset - region->offset <= region->last - region->start &&
 			    hwp_spaces_find(spaces, pid, time, address, extent) == region)
 				return address;

@@ -71,6 +71,7 @@ const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid
 
 /* The reverse: where an offset of a module's is mapped, with the extent of that; or 0. */
 uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+			       bool (*holds)(const struct hwp_region *, const struct hwp_module *),
 			       const struct hwp_module *module, uint64_t offset,
 			       struct hwp_extent *extent);
 

@@ -8,6 +8,8 @@
 #include "os/file_time.h"
 #include "watch_rig.h"
 
+static struct hwpmu_error err;
+
 /* The resolver has seen its sample, on page 0. */
 static struct plugin run_first(const char *path)
 {
@@ -140,6 +142,43 @@ TEST_EACH(a_build_that_returns_to_its_file_has_its_names_again, VARIANTS)
 	touch_with(&plugin);
 	ck_assert_str_eq(rig_name(symbol_of(1)), "touch_other");
 	ck_assert_str_eq(rig_name(symbol_of(2)), "touch_first");
+	end();
+}
+
+static void (*touched_by)(volatile char *page);
+
+static int check_chain(const struct hwpmu_sample *sample, void *count)
+{
+	if (sample->ip - (uintptr_t)touched_by < 32) {
+		ck_assert_uint_ge(sample->callchain_count, 2);
+		ck_assert_uint_eq(sample->callchain[1], sample->ip);
+		++*(int *)count;
+	}
+	return 0;
+}
+
+TEST(a_recording_has_the_addresses_of_an_overwritten_library_in_its_chains)
+{
+	const char *path = fresh_path(), *data = test_format("%s/perf.data", test_folder());
+	HWPMU_OPTS(hwpmu_profile_opts, opts, .flags = HWPMU_PROFILE_USER_ONLY,
+		   .event = "page-faults", .period = 1, .record = data);
+	HWPMU_OPTS(hwpmu_replay_opts, replay, .path = data);
+	struct hwpmu_profile *profile;
+	int count = 0;
+
+	begin(BEFORE_OPEN);
+	touched_by = plugin_load("first", install(path, first)).touch;
+	ASSERT_OK(hwpmu_profile_open(NULL, &opts, &profile, &err));
+	for (int i = 0; i < 3; i++) {
+		touched_by(watch.pages + i * watch.page_size);
+		ASSERT_OK(hwpmu_profile_stop(profile, &err));
+		write_over(path, i % 2 ? first : other);
+		ASSERT_OK(hwpmu_profile_start(profile, &err));
+	}
+	hwpmu_profile_close(profile);
+	ASSERT_OK(hwpmu_open_replay(NULL, &replay, &watch.stream, &err));
+	ASSERT_OK(hwpmu_stream_run(watch.stream, check_chain, &count, &err));
+	ck_assert_int_ge(count, 3);
 	end();
 }
 
