@@ -23,6 +23,13 @@ struct hwp_observer {
 	struct hwp_observer *next;
 };
 
+/* For observers alone: mappings may have gone unreported in that time, which may have no end. */
+static inline struct hwpmu_record hwp_record_of_gap(uint64_t since, uint64_t until)
+{
+	return (struct hwpmu_record){ HWPMU_RECORD_LOST, HWPMU_RECORD_NOT_SAMPLES, since,
+				      .length = until - HWP_MIN(since, until), .name = "" };
+}
+
 /* -EBUSY once delivery has begun, since the observer would have missed mappings. */
 int hwp_stream_observe(struct hwpmu_stream *stream, struct hwp_observer *observer,
 		       struct hwpmu_error *err);

@@ -232,6 +232,7 @@ int hwp_live_attach(struct hwp_live *live, bool is_on_own_thread, struct hwpmu_e
 		hwp_live_detach(live, false);
 	if (rc < 0)
 		return hwp_error_copy(err, &failure);
+	hwp_listeners_open(live);
 	watch_cpus(live);
 	hwp_live_prime_pebs(live, is_on_own_thread);
 	/* Only the first threads wait for the exec. */

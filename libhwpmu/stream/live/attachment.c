@@ -312,24 +312,27 @@ int hwp_attachment_enable(const struct hwp_live *live, const struct hwp_attachme
 	return 0;
 }
 
+int hwp_channel_describe_id(struct hwp_live *live, const struct hwp_channel *channel,
+			    struct hwpmu_error *err)
+{
+	uint64_t id = 0;
+	int rc = hwp_sys_ioctl(hwp_held_fd(&channel->held), HWP_IOC_ID, (uintptr_t)&id);
+
+	if (rc < 0)
+		return hwp_fail_system(err, rc, "can't get an event's id");
+	return hwp_describe_id(&live->stream->description, live->events[channel->event].origin, id,
+			       err);
+}
+
 int hwp_attachment_describe_ids(struct hwp_live *live, const struct hwp_attachment *attachment,
 				struct hwpmu_error *err)
 {
-	for (size_t i = 0; i < live->event_count; i++) {
-		uint64_t id = 0;
-		int rc;
+	int rc = 0;
 
-		if (attachment->channels[i].held.fd < 0)
-			continue;
-		rc = hwp_sys_ioctl(hwp_held_fd(&attachment->channels[i].held), HWP_IOC_ID,
-				   (uintptr_t)&id);
-		if (rc < 0)
-			return hwp_fail_system(err, rc, "can't get an event's id");
-		rc = hwp_describe_id(&live->stream->description, live->events[i].origin, id, err);
-		if (rc < 0)
-			return rc;
-	}
-	return 0;
+	for (size_t i = 0; rc == 0 && i < live->event_count; i++)
+		if (attachment->channels[i].held.fd >= 0)
+			rc = hwp_channel_describe_id(live, &attachment->channels[i], err);
+	return rc;
 }
 
 static int compare_to_attachment(const void *number, const void *attachment)

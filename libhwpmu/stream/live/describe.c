@@ -95,6 +95,17 @@ static int describe_descendants(struct hwp_live *live, struct hwpmu_error *err)
 		forbidden == 1 ? " is" : "es are", forbidden == 1 ? "it" : "them");
 }
 
+static int describe_listeners(struct hwp_live *live, struct hwpmu_error *err)
+{
+	if (!live->listeners.were_tried || live->listeners.count || live->listeners.is_alone)
+		return 0;
+	return hwp_stream_add_note(live->stream, 0, err,
+				   "libraries that are loaded %s are not reported, for lack of "
+				   "descriptors or locked memory",
+				   live->attach == HWPMU_ATTACH_THREAD ? "by other threads"
+								       : "on other CPUs");
+}
+
 static int describe_copies(struct hwp_live *live, struct hwpmu_error *err)
 {
 	uint32_t least = HWP_WHOLE_COPY_BYTES;
@@ -149,6 +160,8 @@ int hwp_live_describe(struct hwp_live *live, struct hwpmu_error *err)
 		rc = describe_attachment(live, err);
 	if (rc == 0)
 		rc = describe_descendants(live, err);
+	if (rc == 0)
+		rc = describe_listeners(live, err);
 	if (rc == 0)
 		rc = describe_copies(live, err);
 	return rc < 0 ? rc : hwp_live_report_rings(live, err);

@@ -32,6 +32,7 @@ int hwp_live_postpone_thread(struct hwp_live *live, const struct hwpmu_error *wh
 			     struct hwpmu_error *err)
 {
 	live->listed_at = 0;
+	hwp_live_turn_deaf(live, 0);
 	if (live->told_of_missed_thread)
 		return 0;
 	live->told_of_missed_thread = true;

@@ -214,6 +214,7 @@ static int choose_way(struct hwp_live *live, struct hwpmu_error *err)
 	live->descriptor_budget =
 		asked ? HWP_MIN(asked, unused) : unused - HWP_MIN(unused / 2, SPARE_DESCRIPTORS);
 	comfortable = HWP_MIN(live->descriptor_budget, asked ? asked : unused / 4 * 3);
+	live->comfortable_descriptors = comfortable;
 	use_companions(live, HWP_COMPANION_NONE);
 	live->events->standby = NULL;
 	use_signallers(live, false);

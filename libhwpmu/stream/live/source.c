@@ -130,6 +130,16 @@ static int end_pass(struct hwp_live *live, struct hwpmu_error *err)
 	return HWP_NEXT_ROUND;
 }
 
+static int next_in_channel(struct hwp_live *live, struct hwp_channel *channel,
+			   struct hwp_span *span, struct hwpmu_error *err)
+{
+	if (channel->copier)
+		return hwp_copier_next(live, channel, span, err);
+	if (channel->is_listener && live->attach == HWPMU_ATTACH_THREAD)
+		return hwp_listeners_next(live, &channel->ring, span, err);
+	return hwp_ring_next(&channel->ring, live->spare, span, err);
+}
+
 static int continue_pass(struct hwp_live *live, struct hwp_span *span, struct hwpmu_error *err)
 {
 	size_t rings = live->rings.count;
@@ -144,8 +154,10 @@ static int continue_pass(struct hwp_live *live, struct hwp_span *span, struct hw
 			continue;
 		live->present_ring = &channel->ring;
 		live->replaced_ring = NULL;
-		rc = channel->copier ? hwp_copier_next(live, channel, span, err)
-				     : hwp_ring_next(&channel->ring, live->spare, span, err);
+		live->present_channel = channel;
+		rc = of_records ? 0 : hwp_live_tell_of_deafness(live, err);
+		if (rc == 0)
+			rc = next_in_channel(live, channel, span, err);
 		if (rc == HWP_NEXT_IDLE)
 			continue;
 		span->origin = live->events[channel->event].origin;
@@ -190,6 +202,10 @@ static void live_consume(struct hwp_source *source, size_t size)
 	struct hwp_live *live = (struct hwp_live *)source;
 
 	if (live->present_ring) {
+		if (live->present_channel->is_listener)
+			hwp_listeners_count_exits(live, live->present_ring, size);
+		if (carries_records(live, live->present_channel))
+			hwp_live_mind_overflow(live, live->present_ring);
 		hwp_ring_consume(live->present_ring, size);
 		if (live->replaced_ring && size)
 			hwp_ring_consume(live->replaced_ring, live->replaced_bytes);
@@ -209,16 +225,19 @@ static void live_begin(struct hwp_source *source)
 
 static void live_hung_up(struct hwp_source *source, uint64_t tag)
 {
-	hwp_attachment_hung_up((struct hwp_live *)source, tag);
+	if (tag >= HWP_TAG_LISTENER)
+		hwp_listeners_hung_up((struct hwp_live *)source, tag);
+	else
+		hwp_attachment_hung_up((struct hwp_live *)source, tag);
 }
 
 static void live_saw(struct hwp_source *source, const struct hwpmu_record *record)
 {
 	struct hwp_live *live = (struct hwp_live *)source;
-	bool was_sampled = record->time >= live->enabled_at &&
-			   (live->enabled || record->time <= live->disabled_at);
+	bool was_sampled = hwp_live_was_sampling(live, record->time);
 
 	hwp_live_see_child(live, record);
+	hwp_listeners_see_task(live, record);
 	if (!was_sampled && record->kind == HWPMU_RECORD_FORK)
 		return;
 	live->exits += record->kind == HWPMU_RECORD_EXIT && was_sampled &&
@@ -267,6 +286,8 @@ static int live_prepare_save(struct hwp_source *source, struct hwpmu_error *err)
 
 	for (size_t i = 0; rc == 0 && i < live->attachments.count; i++)
 		rc = hwp_attachment_describe_ids(live, live->attachments.items[i], err);
+	for (size_t i = 0; rc == 0 && i < live->listeners.count; i++)
+		rc = hwp_channel_describe_id(live, &live->listeners.channels[i], err);
 	return rc;
 }
 
@@ -277,6 +298,7 @@ static void live_close(struct hwp_source *source, bool inherited)
 	hwp_live_stop_listening(live);
 	hwp_live_release_spawners(live);
 	hwp_live_detach(live, inherited);
+	hwp_listeners_close(live, inherited);
 	hwp_target_release(&live->target);
 	HWP_ARRAY_FREE(&live->attachments);
 	HWP_ARRAY_FREE(&live->rings);

@@ -18,6 +18,8 @@
 /* So many forks or exits are no longer the start or end of a program. */
 #define HWP_MANY_TASKS 8
 #define HWP_WHOLE_COPY_BYTES (32 << 10)
+/* The first listener's epoll tag, above those of the attachments. */
+#define HWP_TAG_LISTENER HWP_BIT(62)
 
 struct hwp_totals {
 	uint64_t count, enabled_ns, running_ns, lost;
@@ -58,6 +60,7 @@ struct hwp_channel {
 	struct hwp_held held; /* none where the event does not exist */
 	uint32_t event;
 	bool is_watched;
+	bool is_listener;
 	struct hwp_ring ring;
 	struct hwp_channel *copier; /* the one with the stacks for this ring, or NULL */
 	bool copier_was_full;
@@ -126,6 +129,22 @@ struct hwp_spawner {
 	struct hwp_held shield;
 };
 
+struct hwp_listeners {
+	struct hwp_channel *channels;
+	size_t count;
+	struct hwp_map ring_owners; /* from a CPU to a descriptor */
+	struct hwp_cpu_watch cpu_watch;
+	uint64_t exits; /* on other CPUs; the stream's own count has them too */
+	bool were_tried; /* false without /proc, which has a note of its own */
+	bool is_alone; /* the target was its process's only thread */
+};
+
+struct hwp_deafness {
+	bool is_lasting, is_untold;
+	uint64_t since;
+	uint64_t full_since, full_until; /* of a ring of records, if that is untold; else 0 */
+};
+
 /* Of a way of attaching. */
 struct hwp_cost {
 	uint64_t descriptors, sample_rings, tracker_rings;
@@ -163,6 +182,7 @@ struct hwp_live {
 	struct hwp_cpuset cpus;
 	bool has_listed_cpus; /* the caller chose them */
 	uint64_t descriptor_budget;
+	uint64_t comfortable_descriptors; /* the most with extras */
 	size_t ring_bytes, wanted_ring_bytes, least_ring_bytes;
 	size_t large_ring_bytes; /* for the first thread of a process, and for busy ones; or 0 */
 	uint64_t large_rings_left;
@@ -177,6 +197,8 @@ struct hwp_live {
 	HWP_ARRAY(struct hwp_channel *) rings; /* the channels that own one */
 	struct hwp_map shared_rings; /* from an event and a CPU to the owner's descriptor */
 	HWP_ARRAY(struct hwp_tally) tallies;
+	struct hwp_listeners listeners;
+	struct hwp_deafness deafness;
 	uint64_t attachment_count;
 	size_t watched;
 	bool tallies_are_exact; /* they count the events themselves, and cover every thread */
@@ -192,6 +214,7 @@ struct hwp_live {
 	bool pass_wanted, in_pass, pass_is_last;
 	size_t pass_step;
 	struct hwp_ring *present_ring; /* NULL for the prelude */
+	const struct hwp_channel *present_channel;
 	struct hwp_ring *replaced_ring; /* whose next record the present one stands in for */
 	size_t replaced_bytes;
 	struct hwp_text prelude; /* records of what held before the stream began */
@@ -239,6 +262,11 @@ static inline bool hwp_live_event_exists_on(const struct hwp_live_event *event, 
 static inline uint64_t hwp_excess(uint64_t whole, uint64_t part)
 {
 	return whole > part ? whole - part : 0;
+}
+
+static inline bool hwp_live_was_sampling(const struct hwp_live *live, uint64_t time)
+{
+	return time >= live->enabled_at && (live->enabled || time <= live->disabled_at);
 }
 
 static inline uint64_t hwp_scaled(uint64_t number, uint64_t numerator, uint64_t denominator)
@@ -293,6 +321,8 @@ void hwp_attachment_give_up(struct hwp_live *live, struct hwp_attachment *attach
 void hwp_attachment_close(struct hwp_live *live, size_t index, bool inherited);
 int hwp_attachment_enable(const struct hwp_live *live, const struct hwp_attachment *attachment,
 			  bool tracker, bool on);
+int hwp_channel_describe_id(struct hwp_live *live, const struct hwp_channel *channel,
+			    struct hwpmu_error *err);
 int hwp_attachment_describe_ids(struct hwp_live *live, const struct hwp_attachment *attachment,
 				struct hwpmu_error *err);
 void hwp_attachment_hung_up(struct hwp_live *live, uint64_t tag);
@@ -300,6 +330,24 @@ void hwp_attachment_hung_up(struct hwp_live *live, uint64_t tag);
 /* attach.c */
 int hwp_live_attach(struct hwp_live *live, bool is_on_own_thread, struct hwpmu_error *err);
 void hwp_live_detach(struct hwp_live *live, bool inherited);
+
+/* listeners.c. Open them after the attachments, and before the prelude. */
+void hwp_listeners_open(struct hwp_live *live);
+void hwp_listeners_close(struct hwp_live *live, bool inherited);
+void hwp_listeners_see_task(struct hwp_live *live, const struct hwpmu_record *record);
+void hwp_listeners_hung_up(struct hwp_live *live, uint64_t tag);
+/* Before the first `size` bytes of a listener's ring are consumed. */
+void hwp_listeners_count_exits(struct hwp_live *live, const struct hwp_ring *ring, size_t size);
+/* In place of hwp_ring_next(), for a listener to other threads. */
+int hwp_listeners_next(struct hwp_live *live, struct hwp_ring *ring, struct hwp_span *span,
+		       struct hwpmu_error *err);
+
+/* deafness.c */
+/* From that time on, some threads or CPUs may map code without a record. */
+void hwp_live_turn_deaf(struct hwp_live *live, uint64_t since);
+/* For a ring of records, before it gets room back. */
+void hwp_live_mind_overflow(struct hwp_live *live, const struct hwp_ring *ring);
+int hwp_live_tell_of_deafness(struct hwp_live *live, struct hwpmu_error *err);
 
 /* proxy.c */
 int hwp_live_attach_by_proxy(struct hwp_live *live, struct hwpmu_error *err);

@@ -146,6 +146,8 @@ static int observe(const struct hwp_live *live, struct hwp_live_event *event,
 				&live->attachments.items[i]->channels[parts[part] - live->events],
 				&sum, err);
 	}
+	for (size_t i = 0; rc == 0 && event->is_tracker && i < live->listeners.count; i++)
+		rc = add_channel(live, &live->listeners.channels[i], &sum, err);
 	if (rc == 0)
 		event->observed = sum;
 	return rc;
@@ -285,6 +287,9 @@ static int look_at_cpus(struct hwp_live *live, struct hwpmu_error *err)
 	unsigned change =
 		stream->coverage.lacks_cpu ? 0 : hwp_cpu_watch_look(stream->ctx, &live->cpu_watch);
 
+	if (change || (!live->deafness.is_lasting &&
+		       hwp_cpu_watch_look(stream->ctx, &live->listeners.cpu_watch)))
+		hwp_live_turn_deaf(live, 0);
 	if (!change)
 		return 0;
 	stream->coverage.lacks_cpu = true;

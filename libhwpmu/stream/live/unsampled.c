@@ -42,6 +42,11 @@ uint64_t hwp_live_mean_period(const struct hwp_live_event *event)
 	return HWP_MAX(period, 1);
 }
 
+static uint64_t exits_of_target(const struct hwp_live *live)
+{
+	return hwp_excess(live->exits, live->listeners.exits);
+}
+
 /* By the time for which the event ran; 0 unless it has a frequency. */
 static uint64_t samples_overdue(const struct hwp_live_event *event)
 {
@@ -55,7 +60,7 @@ static uint64_t samples_overdue(const struct hwp_live_event *event)
 static bool add_dropped(struct hwp_live *live, const struct hwp_live_event *event,
 			uint64_t shortfall, struct hwpmu_stream_stats *stats)
 {
-	uint64_t carried = TOLERATED_PERIODS * (live->attachments.count + live->exits);
+	uint64_t carried = TOLERATED_PERIODS * (live->attachments.count + exits_of_target(live));
 	bool falls_short = shortfall > event->observed.count / TOLERATED_SHARE &&
 			   samples_overdue(event) > carried;
 
@@ -101,7 +106,7 @@ void hwp_live_add_unsampled(struct hwp_live *live, struct hwp_live_event *event,
 	uint64_t shortfall =
 		hwp_excess(event->observed.count,
 			   event->taken.periods + lost + unsampled_of_ours(live, event));
-	uint64_t in_ended_tasks = live->exits * period;
+	uint64_t in_ended_tasks = exits_of_target(live) * period;
 	/* A clock counts on where it may take no samples. */
 	bool counts_more = event->counts_excluded || (hwp_attr_is_clock(attr) &&
 						      (attr->exclude_kernel || attr->exclude_user));

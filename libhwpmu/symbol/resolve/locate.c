@@ -43,9 +43,15 @@ static int compare_with_proc(struct hwpmu_symbols *symbols, uint32_t pid, uint64
 
 	if (module->backing == HWP_BACKED_BY_KERNEL)
 		return 0;
-	if (module->info.kind == HWPMU_MODULE_FILE && !module->binary->file.is_program &&
-	    found->extent.until == UINT64_MAX)
-		return hwp_confirm_library(symbols, pid, time, found->region, checked);
+	if (module->info.kind == HWPMU_MODULE_FILE && found->extent.until == UINT64_MAX &&
+	    symbols->provenance.misses_records) {
+		bool is_in_doubt =
+			time > hwp_vouched_until(symbols, pid, found->region, &found->extent);
+
+		if (is_in_doubt || !module->binary->file.is_program)
+			return hwp_confirm_binary(symbols, pid, time, found->region, is_in_doubt,
+						  checked);
+	}
 	return hwp_rescan(symbols, pid, time, module->backing == HWP_BACKED_BY_NOTHING, checked);
 }
 
@@ -82,6 +88,9 @@ static int fill_window(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t tim
 	if (rc == 0 && generation != symbols->spaces.generation)
 		rc = find_module(symbols, pid, time, address, &found);
 	if (rc == 0 && symbols->provenance.live)
+		rc = hwp_drop_if_in_doubt(symbols, pid, time, address, found.region, &found.module,
+					  &found.extent);
+	if (rc == 0 && symbols->provenance.live && found.module)
 		rc = hwp_follow_overwrites(symbols, pid, time, &found.module, &found.extent);
 	if (rc == 0 && !found.module)
 		rc = hwp_module_for(symbols, pid, NULL, false, address, &found.module);

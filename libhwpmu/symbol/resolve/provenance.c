@@ -51,10 +51,8 @@ int hwp_provenance_update(struct hwpmu_symbols *symbols)
 	known->created_at = hwp_stream_created_at(symbols->stream);
 	known->written_at = hwp_stream_written_at(symbols->stream);
 	known->monotonic = origin && (origin->flags & HWPMU_ORIGIN_MONOTONIC);
-	/* These hear nothing of what other threads map, or map on other CPUs. */
-	known->misses_records |= info->scope == HWPMU_SCOPE_THREAD ||
-				 info->scope == HWPMU_SCOPE_CPUS ||
-				 info->attach == HWPMU_ATTACH_PER_THREAD;
+	known->attaches_late = info->attach == HWPMU_ATTACH_PER_THREAD;
+	known->misses_records |= known->attaches_late;
 	hwp_copy_string(known->kernel, sizeof(known->kernel), info->machine->kernel);
 	while ((listed = hwpmu_stream_build_id(symbols->stream, known->build_id_count))) {
 		if (hwp_provenance_add_build_id(symbols, listed) < 0)

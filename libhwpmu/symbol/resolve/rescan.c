@@ -82,8 +82,7 @@ static int forget_unloaded(const struct scan *scan, const struct hwp_region *reg
 	};
 	int rc = hwp_symbols_note(scan->symbols,
 				  "%s gave way to other code, and the stream was not told when, so "
-				  "samples there from around then have no names; sample the whole "
-				  "process",
+				  "samples there from around then have no names",
 				  region->path);
 
 	return rc < 0 || hwp_spaces_hide(&scan->symbols->spaces, &gap) ? rc : -ENOMEM;
@@ -145,7 +144,8 @@ static int on_mapping(const struct hwp_mapping *mapping, void *user)
 	/* It may fill a hole from the beginning, but it replaced other code only some time ago. */
 	if (news == NEWS_IN_PLACE_OF_CODE)
 		record.time = hwp_sys_now();
-	if (hwp_add_mapping(scan->symbols, &record) < 0)
+	/* The second comparison marks the new region as seen. */
+	if (hwp_add_mapping(scan->symbols, &record) < 0 || compare(scan, mapping) < 0)
 		return -ENOMEM;
 	return hwp_sources_record(scan->symbols, scan->pid, mapping->path);
 }
@@ -223,20 +223,20 @@ static bool is_in_place(const struct scan *scan, const struct hwp_region *region
 	return hwp_sys_stat(path.text, &status) == 0 && status.st_ino == seen->inode;
 }
 
-int hwp_confirm_library(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
-			const struct hwp_region *region, struct hwp_extent *extent)
+int hwp_confirm_binary(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+		       const struct hwp_region *region, bool is_in_doubt, struct hwp_extent *extent)
 {
 	struct scan scan = { symbols, pid, hwp_spaces_running_since(&symbols->spaces, pid) };
 	struct hwp_region_sighting *seen =
 		(struct hwp_region_sighting *)(uintptr_t)&region->sighting;
 	uint64_t *checked_at;
 
-	if (!symbols->provenance.misses_records || !is_running(&scan, time, extent))
+	if (!is_running(&scan, time, extent))
 		return 0;
 	checked_at = hwp_spaces_checked_at(&symbols->spaces, pid);
 	if (!checked_at)
 		return -ENOMEM;
-	extent->until = HWP_MAX(*checked_at, last_seen(&scan, region));
+	extent->until = HWP_MAX(is_in_doubt ? 0 : *checked_at, last_seen(&scan, region));
 	scan.now = hwp_time_to_look(extent->until, time);
 	if (!scan.now)
 		return 0;

@@ -84,6 +84,7 @@ struct hwp_provenance {
 	bool live;
 	bool monotonic; /* samples are on the clock of registries and jitdumps */
 	bool misses_records; /* it may not hear of every mapping */
+	bool attaches_late; /* a new thread runs unheard for a while */
 	bool incomplete; /* memory ran out as the stream was closed */
 	char kernel[128]; /* the recorded machine's release; empty if unknown */
 	uint64_t written_at; /* when a recording was, in nanoseconds since 1970; 0 if unknown */
@@ -91,6 +92,13 @@ struct hwp_provenance {
 	uint64_t first_time; /* of the first sample that was located in a recording; else 0 */
 	size_t build_id_count;
 	struct hwp_map build_ids; /* from the hash of a path to a struct hwp_build_id */
+};
+
+/* When mappings may have been made without a record. */
+struct hwp_unheard {
+	struct hwp_times elsewhere; /* by some threads or on some CPUs; zero if never */
+	struct hwp_times losses[32]; /* in order; the oldest are joined */
+	size_t count;
 };
 
 struct hwp_kernel {
@@ -119,6 +127,7 @@ struct hwpmu_symbols {
 	struct hwp_provenance provenance;
 
 	struct hwp_spaces spaces;
+	struct hwp_unheard unheard;
 	uint64_t opened_at, next_rescan, next_confirming_scan;
 	struct hwp_window windows[HWP_WINDOWS];
 
@@ -305,9 +314,23 @@ int hwp_follow_overwrites(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t 
 /* Compares a live process with /proc, if that could tell anything new about `time`. */
 int hwp_rescan(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time, bool missed,
 	       struct hwp_extent *extent);
-/* The same for the latest region at an address, which is a library's and is never trusted. */
-int hwp_confirm_library(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
-			const struct hwp_region *region, struct hwp_extent *extent);
+/* The same for the latest region at an address, which is a binary's and is never trusted. */
+int hwp_confirm_binary(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+		       const struct hwp_region *region, bool is_in_doubt,
+		       struct hwp_extent *extent);
+
+/* unheard.c */
+
+/* Takes in any record; false when out of memory. */
+bool hwp_unheard_record(struct hwpmu_symbols *symbols, const struct hwpmu_record *record);
+/* Up to when records or /proc show a binary's region in place. `extent` is that of its lookup. */
+uint64_t hwp_vouched_until(struct hwpmu_symbols *symbols, uint32_t pid,
+			   const struct hwp_region *region, const struct hwp_extent *extent);
+/* Changes the module to NULL if other code may have been there, and narrows the times of `extent`.
+ */
+int hwp_drop_if_in_doubt(struct hwpmu_symbols *symbols, uint32_t pid, uint64_t time,
+			 uint64_t address, const struct hwp_region *region,
+			 struct hwp_module **module, struct hwp_extent *extent);
 
 /* mapped.c */
 

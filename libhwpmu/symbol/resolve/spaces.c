@@ -30,7 +30,7 @@ struct hwp_space {
 	bool wanted; /* since the last sweep */
 	uint64_t exit_number, exited_at; /* the number is 0 if no exit was seen */
 	uint64_t checked_at;
-	struct hwp_times ends_of_threads;
+	struct hwp_times new_threads, ends_of_threads;
 	uint64_t horizon; /* regions that were hidden by this time are forgotten */
 	uint64_t needed_since; /* only while the past is being forgotten */
 	size_t prune_at, forget_at;
@@ -534,6 +534,13 @@ uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid)
 	struct hwp_space *space = space_of(spaces, pid);
 
 	return space ? &space->checked_at : NULL;
+}
+
+struct hwp_times *hwp_spaces_new_threads(struct hwp_spaces *spaces, uint32_t pid)
+{
+	struct hwp_space *space = space_of(spaces, pid);
+
+	return space ? &space->new_threads : NULL;
 }
 
 static void find_earliest_forks(const struct hwp_spaces *spaces, uint64_t time)

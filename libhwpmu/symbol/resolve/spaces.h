@@ -98,6 +98,9 @@ struct hwp_times hwp_spaces_ends_of_threads(const struct hwp_spaces *spaces, uin
 /* When its mappings were last compared with /proc; the caller sets it. NULL when out of memory. */
 uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid);
 
+/* While threads of it ran unheard; zero if none did. The caller sets it. NULL likewise. */
+struct hwp_times *hwp_spaces_new_threads(struct hwp_spaces *spaces, uint32_t pid);
+
 /* Forgets the processes that had ended, and the code that was replaced, by that time. */
 void hwp_spaces_forget(struct hwp_spaces *spaces, uint64_t time);
 /* Calls `fn` with each region's module, which may be NULL. */

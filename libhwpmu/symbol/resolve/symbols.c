@@ -70,12 +70,8 @@ static int on_record(struct hwp_observer *observer, const struct hwpmu_record *r
 	if (record->kind == HWPMU_RECORD_MAP ? hwp_add_mapping(symbols, record) < 0
 					     : !hwp_spaces_record(&symbols->spaces, record))
 		return hwp_fail_memory(err);
-	if (!hwp_data_record(&symbols->data, record))
+	if (!hwp_data_record(&symbols->data, record) || !hwp_unheard_record(symbols, record))
 		return hwp_fail_memory(err);
-	if (record->kind == HWPMU_RECORD_LOST && (record->flags & HWPMU_RECORD_NOT_SAMPLES)) {
-		symbols->provenance.misses_records = true;
-		symbols->spaces.generation++;
-	}
 	if (record->kind == HWPMU_RECORD_MAP && (record->flags & HWPMU_RECORD_IS_KERNEL))
 		hwp_kernel_record(&symbols->kernel, record);
 	return hwp_symbols_explain(hwp_sources_observe(symbols, record), err);

@@ -218,6 +218,7 @@ TEST_EACH(a_library_that_an_unwatched_thread_swaps_lends_no_names, VARIANTS * 2)
 	pthread_t swapper;
 
 	watch.opts.target.scope = HWPMU_SCOPE_THREAD;
+	watch.opts.max_descriptors = NO_ROOM_TO_LISTEN;
 	begin(_i);
 	swap.path = _i / VARIANTS ? path : fresh_path();
 	pthread_barrier_init(&swap.turn, NULL, 2);

@@ -5,6 +5,8 @@
 #include "resolver_rig.h"
 
 #define PAGES 8
+/* The least `max_descriptors` of a stream on one thread. */
+#define NO_ROOM_TO_LISTEN 5
 
 /* Each test runs with every mix of these. */
 enum variant {
