@@ -30,7 +30,7 @@ struct hwp_space {
 	bool wanted; /* since the last sweep */
 	uint64_t exit_number, exited_at; /* the number is 0 if no exit was seen */
 	uint64_t checked_at;
-	struct hwp_times ends_of_threads;
+	struct hwp_times new_threads, ends_of_threads;
 	uint64_t horizon; /* regions that were hidden by this time are forgotten */
 	uint64_t needed_since; /* only while the past is being forgotten */
 	size_t prune_at, forget_at;
@@ -449,6 +449,7 @@ const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid
 }
 
 uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+			       bool (*holds)(const struct hwp_region *, const struct hwp_module *),
 			       const struct hwp_module *module, uint64_t offset,
 			       struct hwp_extent *extent)
 {
@@ -464,7 +465,7 @@ uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t
 			uint64_t address = region->start + (offset - region->offset);
 
 			*extent = (struct hwp_extent){ 0, UINT64_MAX, 0, UINT64_MAX };
-			if (region->module == module &&
+			if (holds(region, module) &&
 			    offset - region->offset <= region->last - region->start &&
 			    hwp_spaces_find(spaces, pid, time, address, extent) == region)
 				return address;
@@ -533,6 +534,13 @@ uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid)
 	struct hwp_space *space = space_of(spaces, pid);
 
 	return space ? &space->checked_at : NULL;
+}
+
+struct hwp_times *hwp_spaces_new_threads(struct hwp_spaces *spaces, uint32_t pid)
+{
+	struct hwp_space *space = space_of(spaces, pid);
+
+	return space ? &space->new_threads : NULL;
 }
 
 static void find_earliest_forks(const struct hwp_spaces *spaces, uint64_t time)

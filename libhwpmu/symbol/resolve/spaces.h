@@ -71,6 +71,7 @@ const struct hwp_region *hwp_spaces_find(struct hwp_spaces *spaces, uint32_t pid
 
 /* The reverse: where an offset of a module's is mapped, with the extent of that; or 0. */
 uint64_t hwp_spaces_address_of(struct hwp_spaces *spaces, uint32_t pid, uint64_t time,
+			       bool (*holds)(const struct hwp_region *, const struct hwp_module *),
 			       const struct hwp_module *module, uint64_t offset,
 			       struct hwp_extent *extent);
 
@@ -96,6 +97,9 @@ struct hwp_times hwp_spaces_ends_of_threads(const struct hwp_spaces *spaces, uin
 
 /* When its mappings were last compared with /proc; the caller sets it. NULL when out of memory. */
 uint64_t *hwp_spaces_checked_at(struct hwp_spaces *spaces, uint32_t pid);
+
+/* While threads of it ran unheard; zero if none did. The caller sets it. NULL likewise. */
+struct hwp_times *hwp_spaces_new_threads(struct hwp_spaces *spaces, uint32_t pid);
 
 /* Forgets the processes that had ended, and the code that was replaced, by that time. */
 void hwp_spaces_forget(struct hwp_spaces *spaces, uint64_t time);
