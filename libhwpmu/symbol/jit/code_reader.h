@@ -5,6 +5,9 @@
 #include "os/sys.h"
 #include "symbol/jit/code.h"
 
+/* stdio writes a full buffer in multiples of this. */
+#define HWP_STDIO_BLOCK_BYTES 4096
+
 /* Start with a zeroed one that has a table, or for a perf map `on_line`. */
 struct hwp_code_reader {
 	struct hwp_code_table *table;
@@ -24,6 +27,7 @@ struct hwp_code_reader {
 	bool lead_is_estimated;
 	bool is_late; /* a record came after it was due */
 	bool unfinished; /* the file ends in half a line or record */
+	bool is_padded; /* what follows a jitdump's last record starts with zeroes */
 	bool shrank; /* while it was last read */
 	uint64_t line, bad_lines, first_bad_line;
 	struct hwp_map line_tables; /* from an address to the record that waits for its code */

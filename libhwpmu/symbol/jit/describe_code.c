@@ -51,6 +51,7 @@ static int describe_dumped(struct hwpmu_symbols *symbols, struct hwp_dump_file *
 	bool is_live = symbols->provenance.live;
 	const struct hwp_lifetime_span *late;
 	const struct hwp_code *code;
+	uint64_t last_sampled;
 	int rc = 0;
 
 	if (is_live && hwp_follow_dump(symbols, dump, hwp_sys_now() - FRESH_NS) == -ENOMEM)
@@ -59,6 +60,7 @@ static int describe_dumped(struct hwpmu_symbols *symbols, struct hwp_dump_file *
 	if (!code)
 		return 0;
 	symbol->address = code->address + (symbol->address - code->offset);
+	last_sampled = code->last_sampled;
 	late = is_live ? find_late_successor(dump, code, symbol->address) : NULL;
 	if (late && late->born <= code->first_sampled && code->last_sampled != UINT64_MAX)
 		rc = hwp_code_hold(&dump->table, late->item, HWP_DUMP_HOLDER);
@@ -67,6 +69,11 @@ static int describe_dumped(struct hwpmu_symbols *symbols, struct hwp_dump_file *
 	else if (late && !hwp_same_function(code->name, ((struct hwp_code *)late->item)->name))
 		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
 	set_code(symbol, code, lines, !dump->file.reader.ignore_times);
+	if (rc < 0 || !hwp_dump_is_behind(dump, last_sampled))
+		return HWP_MIN(rc, 0);
+	rc = hwp_late_is_in_doubt(symbols, dump, code, last_sampled);
+	if (rc > 0)
+		symbol->flags |= HWPMU_SYMBOL_AMBIGUOUS;
 	return HWP_MIN(rc, 0);
 }
 
@@ -201,7 +208,7 @@ static int describe_late(struct hwpmu_symbols *symbols, const struct hwp_code_so
 	if (rc <= 0)
 		return rc;
 	set_code(symbol, code, lines, first != NULL);
-	rc = last ? hwp_late_is_replaced(symbols, dump, use, last) : 0;
+	rc = last ? hwp_late_is_in_doubt(symbols, dump, last, use->last) : 0;
 	if (rc < 0)
 		return rc;
 	if (rc ||

@@ -273,6 +273,7 @@ static int read_record(struct hwp_code_reader *reader, struct hwpmu_error *err)
 	struct hwp_jitdump_record record;
 	int rc;
 
+	reader->is_padded = false;
 	if (left < sizeof(record))
 		return 0;
 	rc = copy_out(reader, reader->offset, left, &record, sizeof(record), err);
@@ -281,7 +282,8 @@ static int read_record(struct hwp_code_reader *reader, struct hwpmu_error *err)
 	record.kind = native32(reader, record.kind);
 	record.size = native32(reader, record.size);
 	/* A writer that maps its file leaves zeroes where it has not been yet. */
-	if (record.size > left || !record.size)
+	reader->is_padded = !record.size;
+	if (record.size > left || reader->is_padded)
 		return 0;
 	if (record.size < sizeof(record))
 		return damaged(reader->offset, "is shorter than a record's header", err);

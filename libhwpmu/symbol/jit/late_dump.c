@@ -1,6 +1,7 @@
 /*
  * Samples from after a jitdump's last record. Their code may be in records that the writer still
  * buffers, so their locations keep a rough time, and are named by it once the records have come.
+ * Until then, only the code in memory can show that the file's name for it still holds.
  */
 #include "symbol/jit/run_code.h"
 
@@ -9,27 +10,128 @@
 #define PERIODS_IN_AGE 16
 /* So few records don't show how their writer writes. */
 #define FEW_RECORDS 16
-#define COMPARED_BYTES 256
-/* A runtime patches a few in place, such as the addresses of objects that it moves. */
-#define MAX_CHANGED_SHARE 4
+#define COMPARED_BYTES 1024
+
+bool hwp_dump_is_behind(const struct hwp_dump_file *dump, uint64_t time)
+{
+	const struct hwp_code_reader *reader = &dump->file.reader;
+	bool is_cut = reader->unfinished ? !reader->is_padded
+					 : reader->offset % HWP_STDIO_BLOCK_BYTES == 0;
+
+	return time > reader->latest && !dump->is_registrys &&
+	       ((is_cut && reader->count) ||
+		(reader->is_late && hwp_run_end(dump->source.run) == HWP_NEVER));
+}
 
 bool hwp_dump_may_lag(const struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump,
 		      uint64_t time)
 {
 	const struct hwp_code_reader *reader = &dump->file.reader;
 
-	return symbols->provenance.live &&
-	       (reader->is_late || reader->unfinished || reader->count < FEW_RECORDS) &&
-	       time > reader->latest && time != UINT64_MAX && !reader->ignore_times &&
-	       !dump->file.is_final && !dump->is_registrys;
+	if (time <= reader->latest || time == UINT64_MAX || reader->ignore_times)
+		return false;
+	return hwp_dump_is_behind(dump, time) ||
+	       (symbols->provenance.live && (reader->unfinished || reader->count < FEW_RECORDS) &&
+		!dump->file.is_final && !dump->is_registrys);
 }
 
-static struct hwp_late_period *period_at(struct hwp_dump_file *dump, uint64_t time)
+/* A process that has ended may have left its pid to another. */
+static int open_memory(const struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump)
+{
+	if (!symbols->provenance.live || hwp_run_end(dump->source.run) != HWP_NEVER)
+		return -ESRCH;
+	return hwp_memory_open(symbols, dump->source.run->pid);
+}
+
+enum likeness {
+	UNREADABLE,
+	DIFFERENT,
+	FILLED_IN, /* where the file has zeroes, as for code that was dumped before it was linked */
+	SAME,
+};
+
+static enum likeness compare_with_memory(const struct hwp_dump_file *dump, int memory,
+					 const struct hwp_code *code)
+{
+	int file = memory >= 0 && code->dumped_at ? hwp_held_fd(&dump->file.held) : -1;
+	uint8_t dumped[COMPARED_BYTES], running[COMPARED_BYTES];
+	enum likeness likeness = SAME;
+
+	for (uint64_t at = 0; at < code->length && likeness > DIFFERENT; at += COMPARED_BYTES) {
+		size_t size = (size_t)HWP_MIN(code->length - at, COMPARED_BYTES);
+
+		if (file < 0 || !hwp_memory_read(memory, running, size, code->address + at) ||
+		    hwp_sys_pread(file, dumped, size, code->dumped_at + at) != (ssize_t)size)
+			return UNREADABLE;
+		for (size_t i = 0; i < size && likeness > DIFFERENT; i++)
+			if (dumped[i] != running[i])
+				likeness = dumped[i] ? DIFFERENT : FILLED_IN;
+	}
+	return likeness;
+}
+
+static bool was_intact(const struct hwp_dump_file *dump, const struct hwp_code *code, uint64_t time)
+{
+	const uint64_t *intact_at = hwp_map_find(&dump->intact_at, code->dumped_at);
+
+	return intact_at && time <= *intact_at;
+}
+
+/* Gives a likeness, or -ENOMEM. */
+static int look_at_code(struct hwp_dump_file *dump, int memory, const struct hwp_code *code)
+{
+	uint64_t now = hwp_sys_now();
+	enum likeness likeness = compare_with_memory(dump, memory, code);
+
+	if (memory == -ENOMEM ||
+	    (likeness == SAME && !hwp_map_set(&dump->intact_at, code->dumped_at, now)))
+		return -ENOMEM;
+	return (int)likeness;
+}
+
+int hwp_late_is_in_doubt(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
+			 const struct hwp_code *code, uint64_t time)
+{
+	bool is_behind = hwp_dump_is_behind(dump, time);
+	int memory, rc;
+
+	if ((!is_behind && !hwp_dump_may_lag(symbols, dump, time)) || was_intact(dump, code, time))
+		return 0;
+	memory = open_memory(symbols, dump);
+	rc = look_at_code(dump, memory, code);
+	hwp_sys_close(memory);
+	if (rc < 0)
+		return rc;
+	return is_behind ? rc != SAME : rc == DIFFERENT;
+}
+
+/* By the time of a report the code may have changed, or its runtime may have been killed. */
+static int confirm_period(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
+			  const struct hwp_late_period *period)
+{
+	int memory = hwp_dump_is_behind(dump, period->until) ? open_memory(symbols, dump) : -ESRCH;
+	int rc = memory == -ENOMEM ? memory : 0;
+
+	for (size_t i = 0; memory >= 0 && rc >= 0 && i < period->uses.count; i++) {
+		const struct hwp_late_use *use = &period->uses.items[i];
+		const struct hwp_code *code = hwp_code_find(&dump->table, use->address, use->last);
+
+		if (code && !was_intact(dump, code, use->last))
+			rc = look_at_code(dump, memory, code);
+	}
+	hwp_sys_close(memory);
+	return HWP_MIN(rc, 0);
+}
+
+static struct hwp_late_period *period_at(const struct hwpmu_symbols *symbols,
+					 struct hwp_dump_file *dump, uint64_t time)
 {
 	struct hwp_late_period *period = dump->periods;
 
 	if (period && time <= period->until)
 		return period;
+	if (period && confirm_period(symbols, dump, period) < 0)
+		return NULL;
 	period = hwp_calloc(1, sizeof(*period));
 	if (!period)
 		return NULL;
@@ -38,6 +140,9 @@ static struct hwp_late_period *period_at(struct hwp_dump_file *dump, uint64_t ti
 	period->source = (struct hwp_code_source){ .kind = HWP_SOURCE_LATE_DUMP, .dump = dump };
 	period->until =
 		time + HWP_MAX((time - dump->periods_began) / PERIODS_IN_AGE, SHORTEST_PERIOD_NS);
+	/* A recording's file is read only once. */
+	if (!symbols->provenance.live)
+		period->until = UINT64_MAX;
 	period->older = dump->periods;
 	return dump->periods = period;
 }
@@ -50,10 +155,10 @@ struct hwp_late_use *hwp_late_use_of(const struct hwp_code_source *source, uint6
 	return index ? &period->uses.items[*index] : NULL;
 }
 
-int hwp_late_add(struct hwp_dump_file *dump, uint64_t address, uint64_t time,
-		 const struct hwp_code *code, struct hwp_code_source **out)
+int hwp_late_add(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, uint64_t address,
+		 uint64_t time, const struct hwp_code *code, struct hwp_code_source **out)
 {
-	struct hwp_late_period *period = period_at(dump, time);
+	struct hwp_late_period *period = period_at(symbols, dump, time);
 	struct hwp_late_use *use = period ? hwp_late_use_of(&period->source, address) : NULL;
 
 	if (!period)
@@ -73,43 +178,6 @@ int hwp_late_add(struct hwp_dump_file *dump, uint64_t address, uint64_t time,
 	period->source.run = dump->source.run;
 	*out = &period->source;
 	return 1;
-}
-
-/* 1 if they differ; 0 if not, or if either can't be read. */
-static int compare_with_memory(const struct hwpmu_symbols *symbols,
-			       const struct hwp_dump_file *dump, const struct hwp_code *code,
-			       uint64_t into)
-{
-	size_t size = (size_t)HWP_MIN(code->length - into, COMPARED_BYTES), changed = 0, filled = 0;
-	uint8_t dumped[COMPARED_BYTES], running[COMPARED_BYTES];
-	int memory = hwp_memory_open(symbols, dump->source.run->pid);
-	bool are_read = memory >= 0 &&
-			hwp_memory_read(memory, running, size, code->address + into) &&
-			hwp_sys_pread(hwp_held_fd(&dump->file.held), dumped, size,
-				      code->dumped_at + into) == (ssize_t)size;
-
-	hwp_sys_close(memory);
-	for (size_t i = 0; are_read && i < size; i++) {
-		changed += dumped[i] && dumped[i] != running[i];
-		filled += dumped[i] != 0;
-	}
-	return memory == -ENOMEM ? memory : changed > filled / MAX_CHANGED_SHARE;
-}
-
-int hwp_late_is_replaced(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
-			 const struct hwp_late_use *use, const struct hwp_code *code)
-{
-	uint64_t into = (use->address - code->address) / COMPARED_BYTES * COMPARED_BYTES;
-	uint64_t key = code->dumped_at + into, now;
-	const uint64_t *intact_at = hwp_map_find(&dump->intact_at, key);
-	int rc;
-
-	if (!code->dumped_at || !hwp_dump_may_lag(symbols, dump, use->last) ||
-	    (intact_at && use->last <= *intact_at))
-		return 0;
-	now = hwp_sys_now();
-	rc = compare_with_memory(symbols, dump, code, into);
-	return rc || hwp_map_set(&dump->intact_at, key, now) ? rc : -ENOMEM;
 }
 
 bool hwp_late_hold_code(struct hwp_dump_file *dump)

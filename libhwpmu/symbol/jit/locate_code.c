@@ -40,7 +40,7 @@ static int place_late(const struct query *query, struct hwp_dump_file *dump, uin
 {
 	struct hwp_code_source *source;
 	int rc = hwp_dump_may_lag(query->symbols, dump, time)
-			 ? hwp_late_add(dump, query->address, time, code, &source)
+			 ? hwp_late_add(query->symbols, dump, query->address, time, code, &source)
 			 : 0;
 
 	return rc > 0 ? place(query, source, query->address) : rc;

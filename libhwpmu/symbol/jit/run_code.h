@@ -65,7 +65,7 @@ struct hwp_dump_file {
 	struct hwp_code_table table;
 	struct hwp_late_period *periods; /* the newest first */
 	uint64_t periods_began;
-	struct hwp_map intact_at; /* from a block of code to when memory last had its bytes */
+	struct hwp_map intact_at; /* from the offset of code to when memory last had its bytes */
 	struct hwp_dump_file *older;
 };
 
@@ -175,17 +175,19 @@ bool hwp_is_after_run(const struct hwpmu_symbols *symbols, const struct hwp_prog
 
 /* late_dump.c */
 
-/* Whether records from before `time` may still be in its writer's buffer. */
+/* Whether records from before `time` may be in its writer's buffer, or were lost with it. */
 bool hwp_dump_may_lag(const struct hwpmu_symbols *symbols, const struct hwp_dump_file *dump,
 		      uint64_t time);
 /* `code` is what the file has there so far, or NULL. 1 with the sample's source; 0; or -ENOMEM. */
-int hwp_late_add(struct hwp_dump_file *dump, uint64_t address, uint64_t time,
-		 const struct hwp_code *code, struct hwp_code_source **out);
+int hwp_late_add(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump, uint64_t address,
+		 uint64_t time, const struct hwp_code *code, struct hwp_code_source **out);
 /* NULL if the address had no samples. */
 struct hwp_late_use *hwp_late_use_of(const struct hwp_code_source *source, uint64_t address);
-/* 1 if the file has not reached the use's last sample, and memory has other code there; else 0. */
-int hwp_late_is_replaced(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
-			 const struct hwp_late_use *use, const struct hwp_code *code);
+/* Whether the file shows that its writer buffers, and may lack records from before `time`. */
+bool hwp_dump_is_behind(const struct hwp_dump_file *dump, uint64_t time);
+/* 1 if other code, which the file lacks, may have had the place by `time`; 0; or -ENOMEM. */
+int hwp_late_is_in_doubt(const struct hwpmu_symbols *symbols, struct hwp_dump_file *dump,
+			 const struct hwp_code *code, uint64_t time);
 /* Keeps the code of those samples from a sweep; false if it can't. */
 bool hwp_late_hold_code(struct hwp_dump_file *dump);
 void hwp_late_forget(struct hwp_dump_file *dump);
