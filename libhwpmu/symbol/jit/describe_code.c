@@ -121,8 +121,8 @@ static int describe_line(struct hwpmu_symbols *symbols, struct hwp_program_run *
 
 	if (!hwp_history_is_settled(history, offset))
 		rc = hwp_follow_map(symbols, run, UINT64_MAX);
-	/* A line for an address that had none would show that the writer is late. */
-	else if (history->miss_count && symbols->provenance.live)
+	/* The file may yet show that its writer is late. */
+	else if (symbols->provenance.live)
 		rc = hwp_follow_map(symbols, run, hwp_sys_now() - FRESH_NS);
 	if (rc < 0 && (rc == -ENOMEM || !hwp_history_is_settled(history, offset)))
 		return rc;

@@ -4,6 +4,8 @@
 /* Of a longer file, so many blocks tell whether it was written anew. */
 #define FINGERPRINT_BLOCKS 16
 #define BLOCK_BYTES 4096
+/* From the flush of a program's buffers to the record of its exit. */
+#define EXIT_NS INT64_C(50000000)
 
 static int take_fingerprint(int fd, uint64_t size, uint64_t *out)
 {
@@ -157,10 +159,6 @@ static int read_change(struct hwpmu_symbols *symbols, struct hwp_program_run *ru
 	reader->user = map;
 	rc = hwp_code_read_open(reader, fd, status, err);
 	hwp_history_end(&map->history, rc == 0 && !reader->unfinished);
-	/* The JVM lists its code only when asked to, and stdio flushes whole blocks. */
-	if (symbols->provenance.live)
-		map->history.is_late |= run->runtime == HWP_RUNTIME_JVM ||
-					(reader->unfinished && status->st_size % BLOCK_BYTES == 0);
 	map->must_read_on = rc < 0;
 	return rc;
 }
@@ -188,6 +186,54 @@ static int take_change(struct hwpmu_symbols *symbols, struct hwp_program_run *ru
 	return 0;
 }
 
+/* Whether the file ends where a full buffer would, and not where its writer chose. */
+static bool is_cut(const struct hwpmu_symbols *symbols, const struct hwp_program_run *run)
+{
+	const struct hwp_map_file *map = &run->code->map;
+	bool is_at_block = map->status.st_size % HWP_STDIO_BLOCK_BYTES == 0;
+
+	/* An editor may leave out the last newline. */
+	if (map->file.reader.unfinished)
+		return is_at_block || symbols->provenance.live || !map->file.is_given;
+	/* Any writer gets there by chance, now and then. */
+	return is_at_block && map->history.count && run->runtime == HWP_RUNTIME_OTHER &&
+	       (map->history.is_late || !map->history.count_before);
+}
+
+static bool seems_late(const struct hwp_program_run *run, bool cut)
+{
+	const struct hwp_map_file *map = &run->code->map;
+
+	/* The JVM lists its code only when asked to. */
+	if (run->runtime == HWP_RUNTIME_JVM)
+		return true;
+	/* A prompt writer may be caught between the parts of a line. */
+	if (cut)
+		return map->status.st_size % HWP_STDIO_BLOCK_BYTES == 0 ||
+		       hwp_sys_now() > hwp_since_boot(map->written.latest);
+	return run->runtime == HWP_RUNTIME_OTHER &&
+	       hwp_since_boot(map->written.latest + EXIT_NS) > run->exited_at;
+}
+
+/* Finds out whether the writer holds lines back, and whether the file lacks some now. */
+static void judge_writer(const struct hwpmu_symbols *symbols, struct hwp_program_run *run)
+{
+	struct hwp_map_file *map = &run->code->map;
+	struct hwp_map_history *history = &map->history;
+	int64_t slack = hwp_clock_slack(symbols, run->code->alive_at);
+
+	history->lacks_lines = is_cut(symbols, run);
+	if (symbols->provenance.live) {
+		history->is_late |= seems_late(run, history->lacks_lines);
+		history->lacks_lines |= history->is_late && run->runtime == HWP_RUNTIME_OTHER &&
+					hwp_run_end(run) == HWP_NEVER;
+	}
+	if (symbols->provenance.live && symbols->provenance.monotonic)
+		history->lacks_since = history->batches.items[history->batches.count - 1].last_write;
+	else if (slack >= 0 && !map->file.is_given)
+		history->lacks_since = hwp_since_boot(map->written.earliest - slack);
+}
+
 int hwp_map_file_read(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 		      const struct stat *status, struct hwpmu_error *err)
 {
@@ -198,5 +244,8 @@ int hwp_map_file_read(struct hwpmu_symbols *symbols, struct hwp_program_run *run
 		rc = take_change(symbols, run, fd, status, (enum growth)rc);
 	if (rc < 0)
 		return hwp_symbols_explain(rc, err);
-	return map->must_read_on ? read_change(symbols, run, fd, status, err) : 0;
+	rc = map->must_read_on ? read_change(symbols, run, fd, status, err) : 0;
+	if (rc == 0)
+		judge_writer(symbols, run);
+	return rc;
 }

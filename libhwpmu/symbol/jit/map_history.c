@@ -17,6 +17,7 @@ enum alias_kind {
 	ALIAS_SURE,
 	ALIAS_IN_DOUBT,
 	ALIAS_GONE,
+	ALIAS_AFTER_CUT,
 	ALIAS_FIRST_TIMED
 };
 
@@ -108,8 +109,8 @@ void hwp_history_end(struct hwp_map_history *history, bool whole)
 		.is_doubtful = change->is_doubtful,
 	};
 
-	/* The file's time stamp dates its last line. */
-	if (whole && history->last_is_new && change->last_write > change->after) {
+	/* The file's time stamp dates its last line, unless this is all of a buffer. */
+	if (whole && history->count_before && history->last_is_new && change->last_write > change->after) {
 		batch.end--;
 		if (batch.end > history->count_before)
 			add_batch(history, batch);
@@ -270,6 +271,11 @@ static struct hwp_map_answer answer_at(const struct hwp_map_history *history, ui
 	return answer_with(history, line, false);
 }
 
+static bool may_lack_line(const struct hwp_map_history *history, uint64_t time)
+{
+	return history->lacks_lines && time >= history->lacks_since;
+}
+
 static int find_alias(struct hwp_map_history *history, struct hwp_map_alias wanted, uint64_t kind,
 		      uint64_t address, uint64_t *offset)
 {
@@ -330,6 +336,8 @@ int hwp_history_locate(struct hwp_map_history *history, uint64_t address, uint64
 	alias.line = answer.line;
 	alias.in_doubt = answer.in_doubt;
 	alias.is_settled = true;
+	if (!answer.in_doubt && may_lack_line(history, time))
+		return find_alias(history, alias, ALIAS_AFTER_CUT, address, offset);
 	return find_alias(history, alias, answer.in_doubt ? ALIAS_IN_DOUBT : ALIAS_SURE, address,
 			  offset);
 }
@@ -354,7 +362,7 @@ static struct hwp_map_answer reconsider(const struct hwp_map_history *history,
 		return settled;
 	last = answer_at(history, address, alias->last_time);
 	if (!last.line || last.line->number <= history->prompt_lines ||
-	    hwp_same_function(last.line->name, alias->line->name))
+	    (!last.in_doubt && hwp_same_function(last.line->name, alias->line->name)))
 		return settled;
 	if (answer_at(history, address, alias->time).line == last.line)
 		settled.line = last.line;
@@ -366,11 +374,13 @@ struct hwp_map_answer hwp_history_describe(const struct hwp_map_history *history
 					   uint64_t *address)
 {
 	const struct hwp_map_alias *alias = alias_at(history, offset);
+	struct hwp_map_answer answer;
 
 	*address = alias->line->address + (offset - alias->offset);
-	if (alias->is_settled)
-		return reconsider(history, alias, *address);
-	return answer_at(history, *address, alias->time);
+	answer = alias->is_settled ? reconsider(history, alias, *address)
+				   : answer_at(history, *address, alias->time);
+	answer.in_doubt |= may_lack_line(history, alias->last_time);
+	return answer;
 }
 
 void hwp_history_forget_offsets(struct hwp_map_history *history)

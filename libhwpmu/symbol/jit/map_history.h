@@ -67,6 +67,8 @@ struct hwp_map_history {
 	size_t batches_to_sweep_at;
 	bool is_late; /* its writer lists code some time after that began to run */
 	uint64_t prompt_lines; /* how many came before the change that showed this */
+	bool lacks_lines; /* they are in its writer's buffer, or were lost with it */
+	uint64_t lacks_since; /* their code is no older */
 	HWP_ARRAY(struct hwp_map_batch) batches;
 	HWP_ARRAY(struct hwp_map_rewrite { uint64_t by; }) rewrites;
 	uint64_t misses[HWP_MISSES], miss_count; /* recent addresses that had no line */

@@ -1,6 +1,7 @@
 /* Whose a perf map is, and which of its lines a sample belongs to. */
 #include <unistd.h>
 
+#include "os/file_time.h"
 #include "resolver_rig.h"
 #include "support/fake_sys.h"
 #include "support/faults.h"
@@ -39,6 +40,14 @@ static void set_age(long seconds)
 	struct timespec then = { time(NULL) - seconds, 1 }, both[] = { then, then };
 
 	ck_assert_int_eq(utimensat(AT_FDCWD, path, both, 0), 0);
+}
+
+static uint64_t last_write(void)
+{
+	struct stat status;
+
+	ck_assert_int_eq(stat(path, &status), 0);
+	return (uint64_t)hwp_moment_of_stamp(status.st_mtim).latest;
 }
 
 static void become(uint32_t process)
@@ -139,7 +148,7 @@ TEST(only_samples_between_two_reads_are_in_doubt)
 
 TEST(a_writer_that_is_late_gets_its_names)
 {
-	uint64_t first, either, second, kept;
+	uint64_t first, either, second, kept, last;
 
 	claim_map();
 	follow_self();
@@ -153,7 +162,112 @@ TEST(a_writer_that_is_late_gets_its_names)
 	ASSERT_NAME(either, "two or another");
 	ASSERT_NAME(second, "second or another");
 	ASSERT_NAME(kept, "kept");
-	ASSERT_NAME(sample(0x1000), "second");
+	last = sample(0x1000);
+	ASSERT_NAME(last, "second or another");
+	tell(HWPMU_RECORD_EXIT, 0, hwp_sys_now(), 1);
+	ASSERT_NAME(last, "second");
+	finish();
+}
+
+TEST(the_jvms_list_holds_until_it_writes_another)
+{
+	claim_map();
+	follow_self();
+	rig_map(symbols, pid, 0, 0x100000, 0x1000, "/jdk/lib/server/libjvm.so");
+	write_apart("w", "1000 10 f\n");
+	ASSERT_NAME(sample(0x1000), "f");
+	finish();
+}
+
+/* Lists "first" through a buffer, and then other code until the buffer has been written once. */
+static FILE *begin_buffered_map(size_t buffer_bytes, int line_bytes)
+{
+	static char buffer[4096];
+	FILE *file = fopen(path, "w");
+
+	ck_assert(file && setvbuf(file, buffer, _IOFBF, buffer_bytes) == 0);
+	for (size_t size = 0; size <= buffer_bytes; size += line_bytes)
+		fprintf(file, "%-*s\n", line_bytes - 1, size ? "2000 10 other" : "1000 10 first");
+	pause_a_little();
+	return file;
+}
+
+/* The file ends inside a line at 4 KiB, between two lines there, or inside one elsewhere. */
+TEST_EACH(a_line_in_the_writers_buffer_leaves_no_old_name_as_sure, 6)
+{
+	bool is_killed = _i / 3;
+	uint64_t reused, kept;
+	FILE *file;
+
+	claim_map();
+	follow_self();
+	file = begin_buffered_map(_i % 3 == 2 ? 1000 : 4096, _i % 3 == 1 ? 32 : 30);
+	fputs("1000 10 second\n", file);
+	reused = sample(0x1000);
+	kept = sample(0x2000);
+	ASSERT_NAME(reused, "first or another");
+	pause_a_little();
+	if (!is_killed)
+		fflush(file);
+	tell(HWPMU_RECORD_EXIT, 0, hwp_sys_now(), 1);
+	ASSERT_NAME(reused, is_killed ? "first or another" : "second or another");
+	ASSERT_NAME(kept, is_killed ? "other or another" : "other");
+	fclose(file);
+	finish();
+}
+
+TEST_EACH(a_recording_doubts_a_cut_map_from_its_last_write_on, 2)
+{
+	struct timespec recorded_at;
+	uint64_t before, after;
+	FILE *file;
+
+	become(5000000 + (uint32_t)getpid());
+	symbols = rig_open(0, NULL);
+	map_code(0);
+	before = hwp_sys_now();
+	pause_a_little();
+	pause_a_little();
+	file = begin_buffered_map(4096, 30);
+	if (_i)
+		fflush(file);
+	after = hwp_sys_now();
+	clock_gettime(CLOCK_REALTIME, &recorded_at);
+	symbols->provenance.written_at = hwp_nanoseconds(recorded_at);
+	ck_assert_int_eq(hwp_sources_begin(symbols), 0);
+	before = sample_at(0x1000, before);
+	ASSERT_NAME(sample_at(0x1000, after), _i ? "first" : "first or another");
+	ASSERT_NAME(before, "first");
+	fclose(file);
+	finish();
+}
+
+/* No address is without a line, so only the time of the write gives the buffer away. */
+TEST_EACH(lines_that_come_with_the_exit_may_have_been_held_back, 2)
+{
+	uint64_t reused;
+
+	claim_map();
+	follow_self();
+	write_apart("a", "1000 10 first\n3000 10 kept\n");
+	reused = sample(0x1000);
+	pause_a_little();
+	put("a", _i ? "1000 10 second\n1000 10 first\n" : "1000 10 second\n");
+	sample(0x3000);
+	tell(HWPMU_RECORD_EXIT, 0, last_write(), 1);
+	ASSERT_NAME(reused, _i ? "first or another" : "second or another");
+	finish();
+}
+
+TEST(the_first_write_that_is_seen_may_be_a_whole_buffer)
+{
+	uint64_t before;
+
+	claim_map();
+	follow_self();
+	before = hwp_sys_now();
+	write_apart("a", "1000 10 first\n1000 10 second\n");
+	ASSERT_NAME(sample_at(0x1000, before), "second or another");
 	finish();
 }
 
