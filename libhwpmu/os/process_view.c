@@ -8,6 +8,7 @@
 #define MAX_STATUS_BYTES (1 << 20)
 #define MAX_LINKS 16
 #define FORKED_WITHOUT_EXEC 0x40
+#define RANDOMIZED 0x400000
 
 enum {
 	STAT_PARENT = 4,
@@ -69,6 +70,7 @@ int hwp_process_identify(const struct hwpmu_context *ctx, uint32_t pid, struct h
 			.parent = (uint32_t)HWP_MAX(parent, 0),
 			.user = (uid_t)last_number_of(status.data, "\nUid:", 0),
 			.is_fork = stat_field(stat.data, STAT_FLAGS) & FORKED_WITHOUT_EXEC,
+			.is_randomized = stat_field(stat.data, STAT_FLAGS) & RANDOMIZED,
 			.start_ticks = stat_field(stat.data, STAT_START),
 			.stack_start = stat_field(stat.data, STAT_STACK),
 		};

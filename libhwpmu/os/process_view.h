@@ -9,6 +9,7 @@ struct hwp_identity {
 	uint32_t parent; /* 0 if it is outside our PID namespace */
 	uid_t user; /* the owner of the files that it makes */
 	bool is_fork; /* it has run no exec */
+	bool is_randomized; /* the kernel gives its mappings other addresses in each run */
 	uint64_t start_ticks; /* with the pid, this tells it from any other process */
 	uint64_t
 		stack_start; /* the same as in its parent, until either runs an exec; 0 if hidden */

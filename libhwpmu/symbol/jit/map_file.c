@@ -65,6 +65,14 @@ static bool find_beginning(const struct hwpmu_symbols *symbols, const struct hwp
 	return true;
 }
 
+static bool was_created_before(int fd, int64_t time)
+{
+	uint64_t birth = hwp_sys_birth_of_file(fd);
+	struct timespec stamp = { (time_t)(birth / 1000000000), (long)(birth % 1000000000) };
+
+	return birth && hwp_moment_of_stamp(stamp).latest < time;
+}
+
 /* Sets the reader past the lines that an earlier process, or program, left in the file. */
 static int skip_leftovers(struct hwpmu_symbols *symbols, struct hwp_program_run *run, int fd,
 			  const struct stat *status)
@@ -74,8 +82,11 @@ static int skip_leftovers(struct hwpmu_symbols *symbols, struct hwp_program_run 
 	char *text;
 	int rc = 0;
 
-	if (find_beginning(symbols, run, &begin))
+	if (find_beginning(symbols, run, &begin)) {
 		rc = hwp_leftovers_find(symbols, fd, status, begin, &map->file.reader.offset);
+		map->is_unvetted = rc == 0 && !map->is_known;
+		map->is_older = map->is_unvetted && was_created_before(fd, begin);
+	}
 	if (!map->is_known)
 		map->has_unknown_start = rc == 0 && run->by_exec && !map->file.is_given;
 	if (rc < 0 || !map->file.reader.offset)
@@ -159,6 +170,9 @@ static int read_change(struct hwpmu_symbols *symbols, struct hwp_program_run *ru
 	reader->user = map;
 	rc = hwp_code_read_open(reader, fd, status, err);
 	hwp_history_end(&map->history, rc == 0 && !reader->unfinished);
+	if (rc == 0 && map->is_unvetted && hwp_old_lines_mark(symbols, run, map->is_older) < 0)
+		rc = hwp_fail_memory(err);
+	map->is_unvetted &= rc < 0;
 	map->must_read_on = rc < 0;
 	return rc;
 }

@@ -79,6 +79,7 @@ bool hwp_history_add(struct hwp_map_history *history, const struct hwpmu_jit_cod
 		}
 		history->count++;
 	}
+	line->may_be_old = false;
 	line->rewrites = history->rewrites.count;
 	return true;
 }
@@ -197,7 +198,8 @@ static bool has_rival(const struct hwp_map_history *history, const struct hwp_ma
 static struct hwp_map_answer answer_with(const struct hwp_map_history *history,
 					 const struct hwp_map_line *line, bool in_doubt)
 {
-	return (struct hwp_map_answer){ line, in_doubt || batch_of(history, line)->is_doubtful };
+	return (struct hwp_map_answer){ line, in_doubt || line->may_be_old ||
+						      batch_of(history, line)->is_doubtful };
 }
 
 /* What the first change to list the address after line `floor` said of it. */

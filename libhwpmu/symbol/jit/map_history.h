@@ -18,6 +18,7 @@ struct hwp_map_line {
 	uint64_t cut_by; /* the first later line that took a part at its edge; or 0 */
 	size_t rewrites; /* how many there had been when the file last listed it */
 	bool overlapped;
+	bool may_be_old; /* of an earlier process or program */
 	char name[];
 };
 

@@ -82,6 +82,8 @@ struct hwp_map_file {
 	bool rewrite_is_pending; /* it was emptied, and has no line yet */
 
 	bool has_unknown_start; /* its first lines may be those of the program before an exec */
+	bool is_unvetted; /* it was not seen before the run began, and has yet to be read */
+	bool is_older; /* it was created before that */
 	const char *refusal; /* why a file of its name, or a part of it, is not used */
 
 	/* Of V8's lines: see advice.c. */
@@ -208,6 +210,11 @@ int hwp_leftovers_find(struct hwpmu_symbols *symbols, int fd, const struct stat 
 		       int64_t time, uint64_t *bytes);
 /* Adds the bytes of a file that end at `end` to a hash. */
 int hwp_hash_file(int fd, uint64_t end, size_t size, uint64_t *hash);
+
+/* old_lines.c */
+
+/* Marks the map's lines that may not be the run's. `is_older` if the file was created before it. */
+int hwp_old_lines_mark(struct hwpmu_symbols *symbols, struct hwp_program_run *run, bool is_older);
 
 /* advice.c */
 

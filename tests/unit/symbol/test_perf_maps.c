@@ -21,11 +21,16 @@ static void pause_a_little(void)
 	usleep(40000);
 }
 
-static void put(const char *mode, const char *text)
+static void put_in(const char *name, const char *mode, const char *text)
 {
-	FILE *file = fopen(path, mode);
+	FILE *file = fopen(name, mode);
 
 	ck_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void put(const char *mode, const char *text)
+{
+	put_in(path, mode, text);
 }
 
 static void write_apart(const char *mode, const char *text)
@@ -390,6 +395,119 @@ TEST_EACH(lines_that_are_older_than_the_process_are_not_used, 3)
 	finish();
 }
 
+#define HIGH "7f0000001000"
+#define BOTH "1000 10 f\n" HIGH " 10 g\n"
+#define FOREIGN "7e0000000000 10 foreign\n"
+#define RANDOMIZED 0x400000
+#define FORKED 0x40
+
+static const struct old_map {
+	bool is_older;
+	unsigned flags; /* of the process */
+	const char *open_flags; /* of its descriptor for the map, if it has one */
+	const char *lines;
+	const char *low, *high;
+} old_maps[] = {
+	{ true, RANDOMIZED, "02001", BOTH FOREIGN, "f or another", "g or another" },
+	{ true, RANDOMIZED, "02001", FOREIGN BOTH, "f", "g" },
+	{ true, RANDOMIZED, "02001", BOTH, "f or another", "g" },
+	{ true, RANDOMIZED, NULL, BOTH, "f or another", "g" },
+	{ true, 0, "00", BOTH, "f or another", "g or another" },
+	/* It was emptied. */
+	{ true, 0, "01", BOTH, "f", "g" },
+	{ true, RANDOMIZED | FORKED, "02", BOTH FOREIGN, "f", "g" },
+	/* There may have been an exec. */
+	{ false, RANDOMIZED, NULL, BOTH FOREIGN, "f or another", "g" },
+	{ false, 0, "01", BOTH FOREIGN, "f or another", "g or another" },
+	{ false, 0, NULL, FOREIGN BOTH, "f", "g" },
+	{ false, 0, NULL, BOTH, "f", "g" },
+	{ false, FORKED, NULL, BOTH FOREIGN, "f", "g" },
+};
+
+/* A machine tree with a process that began before the profile, and has written its map. */
+static const char *make_process(const struct old_map *map)
+{
+	const char *root = test_folder(), *process = test_format("%s/proc/77", root);
+	long ticks = sysconf(_SC_CLK_TCK);
+	int folder = open(root, O_RDONLY);
+	struct timespec start;
+
+	if (!hwp_sys_birth_of_file(folder))
+		test_skip(SKIP_TOOL, "this file system keeps no dates of birth");
+	close(folder);
+	pid = 77;
+	tree_write(process, "status", "Name:\tx\nUid:\t0\t0\t0\t0\n");
+	tree_write(process, "maps",
+		   "1000-a000 rwxp 00000000 00:00 0\n" HIGH "-7f0000002000 rw-p 00000000 00:00 0\n");
+	tree_write(process, map->is_older ? "root/tmp/perf-77.map" : "root/tmp/other", "");
+	pause_a_little();
+	clock_gettime(CLOCK_BOOTTIME, &start);
+	tree_write(process, "stat",
+		   test_format("77 (a) R 1 1 1 0 -1 %u 0 0 0 0 0 0 0 0 20 0 1 0 %ld 0\n", map->flags,
+			       start.tv_sec * ticks + start.tv_nsec / (1000000000 / ticks)));
+	pause_a_little();
+	put_in(test_format("%s/root/tmp/perf-77.map", process), "a", map->lines);
+	if (map->open_flags) {
+		tree_link(process, "fd/3", "../root/tmp/perf-77.map");
+		tree_write(process, "fdinfo/3", test_format("pos:\t0\nflags:\t%s\n", map->open_flags));
+	}
+	pause_a_little();
+	return root;
+}
+
+static int follow_process(const char *root, struct hwpmu_context **ctx, struct hwpmu_error *error)
+{
+	HWPMU_OPTS(hwpmu_context_opts, opts, .root = root);
+	struct hwpmu_record map = { HWPMU_RECORD_MAP, .pid = 77, .length = 0x9000,
+				    .name = "//anon" };
+	int rc = hwpmu_context_open(&opts, ctx, error);
+
+	symbols = NULL;
+	if (rc == 0)
+		rc = rig_try_open(*ctx, NULL, &symbols, error);
+	if (rc < 0)
+		return rc;
+	symbols->provenance.live = true;
+	return symbols->observer.record(&symbols->observer, &map, error);
+}
+
+TEST_EACH(lines_from_before_the_profile_are_in_doubt_if_they_may_be_old, LENGTH(old_maps))
+{
+	const struct old_map *map = &old_maps[_i];
+	const char *root = make_process(map);
+	struct hwpmu_context *ctx;
+
+	ASSERT_OK(follow_process(root, &ctx, &err));
+	rig_map(symbols, pid, 0, 0x7f0000001000, 0x1000, "//anon");
+	ASSERT_NAME(sample(0x1000), map->low);
+	ASSERT_NAME(sample(0x7f0000001000), map->high);
+	ck_assert((strstr(rig_notes(symbols), "earlier process") != NULL) == (map->low[1] != 0));
+	put_in(test_format("%s/proc/77/root/tmp/perf-77.map", root), "a", "1000 10 f\n");
+	ASSERT_NAME(sample(0x1000), "f");
+	hwpmu_symbols_close(symbols);
+	hwpmu_context_close(ctx);
+}
+
+static int doubt_old_line(void *root, struct hwpmu_error *error)
+{
+	const struct hwpmu_symbol *symbol;
+	struct hwpmu_context *ctx;
+	int rc = follow_process(root, &ctx, error);
+
+	if (rc == 0)
+		rc = hwpmu_symbols_resolve(symbols, 77, hwp_sys_now(), 0x1000, &symbol, error);
+	if (rc == 0 && symbol->function)
+		ck_assert_uint_eq(symbol->flags, HWPMU_SYMBOL_AMBIGUOUS);
+	hwpmu_symbols_close(symbols);
+	hwpmu_context_close(ctx);
+	return rc;
+}
+
+TEST(an_old_line_is_in_doubt_whatever_fails)
+{
+	inject_faults(doubt_old_line, (void *)make_process(old_maps));
+}
+
 TEST_EACH(an_exec_leaves_the_map_behind, 2)
 {
 	uint64_t before, exec;
@@ -469,20 +587,10 @@ TEST_EACH(a_recording_takes_only_a_map_of_its_time, 4)
 /* Process 77 of a machine tree is 3 in the innermost of two namespaces, and its /tmp is a link. */
 static int name_in_container(void *root, struct hwpmu_error *error)
 {
-	HWPMU_OPTS(hwpmu_context_opts, opts, .root = root);
-	struct hwpmu_record map = { HWPMU_RECORD_MAP, .pid = 77, .length = 0x9000,
-				    .name = "//anon" };
 	const struct hwpmu_symbol *symbol;
 	struct hwpmu_context *ctx;
-	int rc = hwpmu_context_open(&opts, &ctx, error);
+	int rc = follow_process(root, &ctx, error);
 
-	symbols = NULL;
-	if (rc == 0)
-		rc = rig_try_open(ctx, NULL, &symbols, error);
-	if (rc == 0) {
-		symbols->provenance.live = true;
-		rc = symbols->observer.record(&symbols->observer, &map, error);
-	}
 	if (rc == 0)
 		rc = hwpmu_symbols_resolve(symbols, 77, hwp_sys_now(), 0x1000, &symbol, error);
 	if (rc == 0)
