@@ -85,6 +85,13 @@ def rewrite(path, text):
         path.write_text(text)
 
 
+def edit_and_copy(folder, text):
+    """Leaves the times as they are after an edit and a `make install`."""
+    rewrite(folder / "app.cc", text)
+    os.utime(folder / "app")
+    os.utime(folder / "perf.data", (time.time() + 2 * 86400,) * 2)
+
+
 def test_the_listing_is_objdumps(make, run, tool):
     folder = make()
     dump = run(
@@ -201,14 +208,82 @@ def test_nor_is_one_whose_binary_was_touched_after_the_edit(make):
     folder = make()
     (folder / "old").mkdir()
     shutil.copy(folder / "app.cc", folder / "old")
-    rewrite(folder / "app.cc", SOURCE.replace("\t*(", "\t// A page fault.\n\t*(", 1))
-    os.utime(folder / "app")
-    os.utime(folder / "perf.data", (time.time() + 2 * 86400,) * 2)
+    edit_and_copy(folder, SOURCE.replace("\t*(", "\t// A page fault.\n\t*(", 1))
     rows = profile_of(folder).annotate(FILL)
     assert {row.source for row in rows} == {None} and "no longer fit" in rows.caveat
     rows = profile_of(folder).annotate(FILL, source_path=[folder / "old"])
     assert hottest(rows).source == STORE
     assert "for (long i = 0; i < count; i++)" in {row.source for row in rows}
+
+
+# Every line has code, so a line that has moved is never blank.
+DENSE = """\
+static volatile char area[1 << 20];
+__attribute__((noinline)) void touch(long count)
+{
+\tlong step = 1 << 16;
+\tfor (long i = 0; i < count; i++)
+\t\tarea[i * step] = 1;
+\tarea[0] = 2;
+}
+int main() { touch(16); }
+int spare;
+"""
+ONE_LINERS = """\
+static volatile char area[1 << 20];
+void stamp(long width) { while (width--) area[width << 16] = 2; }
+void touch(long count) { while (count--) area[count << 16] = 1; }
+int main() { void (*volatile call)(long) = touch; call(16); }
+"""
+MACROS = """\
+#include <assert.h>
+#include <errno.h>
+#define DEFINE(name) __attribute__((noinline)) void name(long count)
+#define EACH(limit) for (long i = 0, step = 1 << 16; i < (limit); i++)
+#define renamed other
+static volatile char area[1 << 20];
+DEFINE(touch)
+{
+\tlong renamed  =  1; /* größe */ long more = count;
+\terrno = 0;
+\tassert(count > 0 &&
+\t       more);
+\tEACH(more)
+\t\tarea[i * step] = \\
+renamed;
+}
+int main() { touch(16); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        (DENSE, "\tfor", "\tcount--;\n\tfor"),
+        (DENSE, "\tlong step = 1 << 16;\n", ""),
+        (DENSE, "static", "#include <stdio.h>\nstatic"),
+        (DENSE.replace("\t", "    "), "    for", "    count--;\n    for"),
+        (ONE_LINERS, "static", "int added;\nstatic"),
+    ],
+    ids=["inserted", "deleted", "above", "spaces", "names"],
+)
+def test_lines_that_moved_before_the_binary_was_copied_are_not_shown(make, run, text, old, new):
+    folder = make(text=text.encode())
+    edit_and_copy(folder, text)
+    assert "= 1;" in hottest(profile_of(folder).annotate("touch")).source
+
+    edit_and_copy(folder, text.replace(old, new, 1))
+    rows = profile_of(folder).annotate("touch")
+    assert {row.source for row in rows} == {None} and "no longer fit" in rows.caveat
+    without_objdump = {**os.environ, "PATH": str(folder)}
+    result = run(*HWPMU, "annotate", "touch", cwd=folder, env=without_objdump)
+    assert "no longer fit" in result.stdout
+
+
+@pytest.mark.parametrize("flag", ["-O0", "-O2", "-save-temps", "-gno-column-info", "-gsplit-dwarf"])
+def test_macros_are_not_taken_for_edits(make, flag):
+    rows = profile_of(make(flag, text=MACROS.encode())).annotate("touch")
+    assert hottest(rows).source.startswith("area[i * step]") and rows.caveat is None
 
 
 @pytest.mark.full

@@ -118,6 +118,18 @@ static int add_row(struct annotator *annotator, struct hwpmu_instruction_row *ro
 		       : -ENOMEM;
 }
 
+/* Without objdump, the binary may still be there to check the source by. */
+static int find_proof(struct annotator *annotator, uint64_t address, struct hwp_build_proof *out)
+{
+	const struct hwpmu_symbol *symbol = NULL;
+	int rc = 0;
+
+	*out = annotator->binary.built;
+	if (out->replaced)
+		rc = hwp_reopened_describe(&annotator->binary, address, true, &symbol);
+	return rc == 0 && symbol ? hwp_reopened_proof(&annotator->binary, symbol, out) : rc;
+}
+
 static int add_sampled_rows(struct annotator *annotator)
 {
 	int rc = 0;
@@ -126,9 +138,12 @@ static int add_sampled_rows(struct annotator *annotator)
 		const struct sampled *sampled = &annotator->sampled.items[i];
 		struct hwpmu_instruction_row row =
 			hwp_costs_row(annotator->table->view, sampled->site, sampled->costs);
+		struct hwp_build_proof built;
 
 		row.code.address = sampled->address;
-		rc = add_row(annotator, &row, &annotator->binary.built);
+		rc = find_proof(annotator, sampled->address, &built);
+		if (rc == 0)
+			rc = add_row(annotator, &row, &built);
 	}
 	return rc;
 }

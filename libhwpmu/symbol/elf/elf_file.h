@@ -125,6 +125,18 @@ struct hwp_source_frame {
 int hwp_dwarf_frames(struct hwp_dwarf *dwarf, uint64_t address, uint64_t start,
 		     struct hwp_source_frame out[HWP_MAX_INLINED]);
 
+struct hwp_source_marks {
+	struct hwp_source_mark {
+		uint32_t line, column; /* from 1; the column counts bytes, and is 0 if unknown */
+		const char *name; /* that is declared there; NULL for code */
+	} * items;
+	size_t count, capacity;
+};
+
+/* For the source file of that address: the names of its function, and then all code of its unit. */
+int hwp_dwarf_marks(struct hwp_dwarf *dwarf, uint64_t address, uint64_t start,
+		    struct hwp_source_marks *out);
+
 /*
  * The type of the variable that a symbol stands for, which `pool` then owns. Give the same pool
  * each time. Split units count only if they were joined before the first call.

@@ -11,6 +11,7 @@ enum opcode {
 	OP_ADVANCE_PC,
 	OP_ADVANCE_LINE,
 	OP_SET_FILE,
+	OP_SET_COLUMN,
 	OP_CONST_ADD_PC = 8,
 	OP_FIXED_ADVANCE_PC,
 };
@@ -228,7 +229,7 @@ static bool run_opcode(struct parser *parser)
 {
 	struct hwp_reader *program = &parser->program;
 	struct hwp_line_row *row = &parser->row;
-	uint64_t opcode = hwp_read_number(program, 1);
+	uint64_t opcode = hwp_read_number(program, 1), number;
 
 	if (opcode >= parser->first_special) {
 		row->address += special_advance(parser, opcode);
@@ -248,7 +249,12 @@ static bool run_opcode(struct parser *parser)
 		row->line += (uint32_t)hwp_read_varint(program, true);
 		break;
 	case OP_SET_FILE:
-		row->file = (uint32_t)hwp_read_varint(program, false);
+		number = hwp_read_varint(program, false);
+		row->file = HWP_MIN(number, HWP_BIT(HWP_LINE_FILE_BITS) - 1);
+		break;
+	case OP_SET_COLUMN:
+		number = hwp_read_varint(program, false);
+		row->column = number < HWP_BIT(HWP_LINE_COLUMN_BITS) ? number : 0;
 		break;
 	case OP_CONST_ADD_PC:
 		row->address += special_advance(parser, UINT8_MAX);

@@ -14,9 +14,14 @@ struct hwp_line_source {
 	uint64_t code_start, code_end; /* what starts elsewhere was discarded by the linker */
 };
 
+#define HWP_LINE_FILE_BITS 20
+#define HWP_LINE_COLUMN_BITS 12
+
 struct hwp_line_row {
 	uint64_t address;
-	uint32_t file, line;
+	uint32_t line;
+	uint32_t file : HWP_LINE_FILE_BITS;
+	uint32_t column : HWP_LINE_COLUMN_BITS; /* 0 if unknown */
 };
 
 struct hwp_line_file {

@@ -243,7 +243,8 @@ static void judge_writer(const struct hwpmu_symbols *symbols, struct hwp_program
 					hwp_run_end(run) == HWP_NEVER;
 	}
 	if (symbols->provenance.live && symbols->provenance.monotonic)
-		history->lacks_since = history->batches.items[history->batches.count - 1].last_write;
+		history->lacks_since =
+			history->batches.items[history->batches.count - 1].last_write;
 	else if (slack >= 0 && !map->file.is_given)
 		history->lacks_since = hwp_since_boot(map->written.earliest - slack);
 }

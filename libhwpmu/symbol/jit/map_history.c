@@ -111,7 +111,8 @@ void hwp_history_end(struct hwp_map_history *history, bool whole)
 	};
 
 	/* The file's time stamp dates its last line, unless this is all of a buffer. */
-	if (whole && history->count_before && history->last_is_new && change->last_write > change->after) {
+	if (whole && history->count_before && history->last_is_new &&
+	    change->last_write > change->after) {
 		batch.end--;
 		if (batch.end > history->count_before)
 			add_batch(history, batch);

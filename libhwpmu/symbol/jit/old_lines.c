@@ -96,7 +96,8 @@ static size_t mark_lines(struct hwpmu_symbols *symbols, struct hwp_program_run *
 	for (size_t i = 0; i < lines->spans.count; i++) {
 		struct hwp_map_line *line = lines->spans.items[i].item;
 
-		/* An old line fits only if addresses recur, and a runtime may unmap its own code. */
+		/* An old line fits only if addresses recur, and a runtime may unmap its own code.
+		 */
 		if (line && (is_fixed || line->address < LOW_ADDRESSES || (is_older && is_mixed))) {
 			line->may_be_old = true;
 			marked++;

@@ -121,6 +121,9 @@ int hwp_reopened_proof(const struct hwp_reopened *binary, const struct hwpmu_sym
 	int count = dwarf ? hwp_dwarf_frames(dwarf, symbol->address, symbol->start, frames) : 0;
 
 	*out = binary->built;
+	out->dwarf = count > 0 ? dwarf : NULL;
+	out->address = symbol->address;
+	out->function = symbol->start;
 	for (size_t i = 0; count > 0 && frames[count - 1].md5 && i < sizeof(out->md5) / 2; i++)
 		snprintf(out->md5 + 2 * i, 3, "%02x", frames[count - 1].md5[i]);
 	return HWP_MIN(count, 0);

@@ -26,10 +26,15 @@ struct hwp_binary_origin {
 /* For a location that was described. The resolver owns the paths. */
 struct hwp_binary_origin hwp_symbols_origin(const struct hwpmu_symbols *symbols, uint64_t location);
 
+struct hwp_dwarf;
+
 /* What tells whether a source file is what was compiled. A zeroed one tells nothing. */
 struct hwp_build_proof {
 	uint64_t written, replaced; /* the file was not, after these times */
 	char md5[33]; /* of its text, in hexadecimal; Clang gives it, and GCC does not */
+	/* Where to find the file's marks, while the binary is open; `dwarf` may be NULL. */
+	struct hwp_dwarf *dwarf;
+	uint64_t address, function;
 };
 
 struct hwp_reopened {

@@ -1,6 +1,7 @@
 #include "symbol/listing/source_files.h"
 
 #include "os/tool.h"
+#include "symbol/listing/source_fit.h"
 #include "symbol/resolve/resolver.h"
 #include "text/print.h"
 
@@ -11,7 +12,8 @@ struct hwp_source_file {
 	bool has_only_times; /* to speak for it */
 	char *path; /* the one that was read, or else looked for */
 	struct hwp_text text;
-	HWP_ARRAY(const char *) lines;
+	struct hwp_source_lines lines;
+	uint64_t fitted_function; /* the last whose marks it was compared with */
 };
 
 static int add_folder(struct hwp_source_files *sources, const char *folder, struct hwpmu_error *err)
@@ -70,12 +72,16 @@ static bool split_lines(struct hwp_source_file *file)
 	char *start = file->text.data, *end = start + file->text.length;
 
 	for (char *at = start; at && at <= end; at++) {
+		struct hwp_source_line line = { 0 };
+
 		if (at < end && *at != '\n' && (*at != '\r' || at[1] == '\n')) {
 			*at = (char)(hwp_is_space(*at) ? ' ' : *at);
 			continue;
 		}
 		*at = '\0';
-		if (!HWP_PUSH(&file->lines, hwp_trim(start)))
+		line.indent = strspn(start, " ");
+		line.text = hwp_trim(start);
+		if (!HWP_PUSH(&file->lines, line))
 			return false;
 		start = at + 1;
 	}
@@ -192,14 +198,26 @@ static int load(const struct hwp_source_files *sources, struct hwp_source_file *
 
 static const char *text_at(const struct hwp_source_file *file, uint32_t line)
 {
-	return line && line <= file->lines.count ? file->lines.items[line - 1] : "";
+	return line && line <= file->lines.count ? file->lines.items[line - 1].text : "";
 }
 
-static bool may_be_code(const char *line)
+/* 1 if nothing speaks against the text, else 0. */
+static int fits(struct hwp_source_file *file, uint32_t line, const struct hwp_build_proof *built)
 {
-	const char *comment_end = hwp_starts_with(line, "/*") ? strstr(line, "*/") : NULL;
+	struct hwp_source_marks marks = { 0 };
+	int rc;
 
-	return *line && !hwp_starts_with(line, "//") && (!comment_end || comment_end[2]);
+	if (!hwp_source_may_be_code(text_at(file, line)))
+		return 0;
+	if (!built->dwarf || file->fitted_function == built->function ||
+	    !hwp_source_is_c(file->path))
+		return 1;
+	file->fitted_function = built->function;
+	rc = hwp_dwarf_marks(built->dwarf, built->address, built->function, &marks);
+	if (rc == 0)
+		rc = hwp_source_fits(&file->lines, &marks);
+	HWP_ARRAY_FREE(&marks);
+	return rc;
 }
 
 int hwp_source_files_line(struct hwp_source_files *sources, const char *path, uint32_t line,
@@ -225,8 +243,11 @@ int hwp_source_files_line(struct hwp_source_files *sources, const char *path, ui
 	file = sources->files.items[id];
 	*out = text_at(file, line);
 	/* Times prove nothing if the binary was copied or stripped after the edit. */
-	if (rc < 0 || !line || !is_shown(file) || !file->has_only_times || may_be_code(*out))
+	if (rc < 0 || !line || !is_shown(file) || !file->has_only_times)
 		return rc;
+	rc = fits(file, line, built);
+	if (rc)
+		return HWP_MIN(rc, 0);
 	file->state = HWP_SOURCE_FILE_SHIFTED;
 	file->lines.count = 0;
 	rc = try_folders(sources, file, path, built);

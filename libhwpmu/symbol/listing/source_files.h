@@ -12,7 +12,7 @@ enum hwp_source_state {
 	HWP_SOURCE_FILE_MISSING,
 	HWP_SOURCE_FILE_CHANGED, /* by its times */
 	HWP_SOURCE_FILE_DIFFERENT, /* by its checksum */
-	HWP_SOURCE_FILE_SHIFTED, /* it has no code at a line that was compiled */
+	HWP_SOURCE_FILE_SHIFTED, /* its code is not where the compiler saw it */
 	HWP_SOURCE_FILE_UNCHECKABLE, /* there is no binary to compare it with */
 	HWP_SOURCE_FILE_STATES,
 };

@@ -438,18 +438,21 @@ static const char *make_process(const struct old_map *map)
 	pid = 77;
 	tree_write(process, "status", "Name:\tx\nUid:\t0\t0\t0\t0\n");
 	tree_write(process, "maps",
-		   "1000-a000 rwxp 00000000 00:00 0\n" HIGH "-7f0000002000 rw-p 00000000 00:00 0\n");
+		   "1000-a000 rwxp 00000000 00:00 0\n" HIGH
+		   "-7f0000002000 rw-p 00000000 00:00 0\n");
 	tree_write(process, map->is_older ? "root/tmp/perf-77.map" : "root/tmp/other", "");
 	pause_a_little();
 	clock_gettime(CLOCK_BOOTTIME, &start);
 	tree_write(process, "stat",
-		   test_format("77 (a) R 1 1 1 0 -1 %u 0 0 0 0 0 0 0 0 20 0 1 0 %ld 0\n", map->flags,
+		   test_format("77 (a) R 1 1 1 0 -1 %u 0 0 0 0 0 0 0 0 20 0 1 0 %ld 0\n",
+			       map->flags,
 			       start.tv_sec * ticks + start.tv_nsec / (1000000000 / ticks)));
 	pause_a_little();
 	put_in(test_format("%s/root/tmp/perf-77.map", process), "a", map->lines);
 	if (map->open_flags) {
 		tree_link(process, "fd/3", "../root/tmp/perf-77.map");
-		tree_write(process, "fdinfo/3", test_format("pos:\t0\nflags:\t%s\n", map->open_flags));
+		tree_write(process, "fdinfo/3",
+			   test_format("pos:\t0\nflags:\t%s\n", map->open_flags));
 	}
 	pause_a_little();
 	return root;

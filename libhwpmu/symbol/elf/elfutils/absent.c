@@ -107,6 +107,12 @@ int hwp_dwarf_frames(struct hwp_dwarf *dwarf, uint64_t address, uint64_t start,
 	return -ENOTSUP;
 }
 
+int hwp_dwarf_marks(struct hwp_dwarf *dwarf, uint64_t address, uint64_t start,
+		    struct hwp_source_marks *out)
+{
+	return -ENOTSUP;
+}
+
 int hwp_dwarf_type_at(struct hwp_dwarf *dwarf, uint64_t address, uint64_t size,
 		      struct hwp_pool *pool, const struct hwp_type **out)
 {
