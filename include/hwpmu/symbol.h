@@ -63,7 +63,7 @@ struct hwpmu_module {
 enum hwpmu_symbol_flag {
 	/** The binary could not be read, so `address` is an offset in its file. */
 	HWPMU_SYMBOL_FILE_OFFSET = 1 << 0,
-	/** Other code had this address too, and the source has no times to tell which one ran. */
+	/** Other code had this address too, or may have, and nothing tells which one ran. */
 	HWPMU_SYMBOL_AMBIGUOUS = 1 << 1,
 };
 

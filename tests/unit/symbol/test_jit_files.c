@@ -226,6 +226,7 @@ TEST_EACH(code_that_is_flushed_late_does_not_pass_for_the_older_code_at_its_addr
 }
 
 #define MS UINT64_C(1000000)
+#define HOUR (3600000 * MS)
 
 /* A sample each millisecond. The first of the three functions is written at once, or not. */
 TEST_EACH(functions_that_took_turns_in_a_writers_buffer_each_get_their_own_samples, 2)
@@ -377,11 +378,11 @@ TEST(a_runtime_that_is_killed_keeps_the_names_that_its_memory_confirmed)
 
 	follow_self(true, true);
 	confirmed = sample_self(100);
-	last = sample_self(hwp_sys_now() + 1000 * MS);
+	last = sample_self(hwp_sys_now() + HOUR);
 	rig_record(self.symbols,
-		   (struct hwpmu_record){ HWPMU_RECORD_EXIT, .time = hwp_sys_now() + 2000 * MS,
+		   (struct hwpmu_record){ HWPMU_RECORD_EXIT, .time = hwp_sys_now() + 3 * HOUR,
 					  .pid = self.pid, .tid = self.pid });
-	undelivered = sample_self(hwp_sys_now() + 1999 * MS);
+	undelivered = sample_self(hwp_sys_now() + 2 * HOUR);
 	ck_assert_str_eq(name_in_self(confirmed), "old");
 	ck_assert_str_eq(name_in_self(last), "old or another");
 	ck_assert_str_eq(name_in_self(undelivered), "old or another");
