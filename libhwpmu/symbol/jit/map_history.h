@@ -18,6 +18,7 @@ struct hwp_map_line {
 	uint64_t cut_by; /* the first later line that took a part at its edge; or 0 */
 	size_t rewrites; /* how many there had been when the file last listed it */
 	bool overlapped;
+	bool may_be_old; /* of an earlier process or program */
 	char name[];
 };
 
@@ -67,6 +68,8 @@ struct hwp_map_history {
 	size_t batches_to_sweep_at;
 	bool is_late; /* its writer lists code some time after that began to run */
 	uint64_t prompt_lines; /* how many came before the change that showed this */
+	bool lacks_lines; /* they are in its writer's buffer, or were lost with it */
+	uint64_t lacks_since; /* their code is no older */
 	HWP_ARRAY(struct hwp_map_batch) batches;
 	HWP_ARRAY(struct hwp_map_rewrite { uint64_t by; }) rewrites;
 	uint64_t misses[HWP_MISSES], miss_count; /* recent addresses that had no line */
