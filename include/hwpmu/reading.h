@@ -44,6 +44,9 @@ enum hwpmu_value_flag {
 	/** The machine had more cache groups than its hardware tracks the traffic of. */
 	HWPMU_VALUE_CROWDED = 1 << 12,
 	HWPMU_VALUE_NO_TURN = 1 << 13, /**< An event waited for a counter all the time. */
+	/** A cache group's traffic, from a time in which short-lived tasks could not be followed.
+	 */
+	HWPMU_VALUE_UNWATCHED = 1 << 14,
 };
 
 /** One measured quantity. Its size is fixed, since other structs embed it. */

@@ -38,6 +38,10 @@ struct hwp_cqm_slot {
 	/* What `follow` has found, until the caller clears it. */
 	bool had_absentees; /* members that ran uncounted */
 	bool had_strays; /* tasks that were counted, and were no members */
+	/* The same for tasks that no list showed. These are never the caller's own doing. */
+	bool had_brief_absentees;
+	bool had_brief_strays;
+	bool was_unwatched; /* there may have been either */
 };
 
 struct hwp_cqm_backend;

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "core/parse.h"
+#include "cqm/task_log.h"
 #include "hardware/units/cqm.h"
 
 #define RESCTRL_MAGIC 0x7655821
@@ -207,6 +208,8 @@ static void close_backend(struct hwp_cqm_backend *backend)
 	struct hwp_resctrl *resctrl = hwp_resctrl_of(backend);
 
 	hwp_held_close(&resctrl->presence);
+	hwp_task_log_close(resctrl->task_log);
+	HWP_ARRAY_FREE(&resctrl->watched);
 	HWP_ARRAY_FREE(&resctrl->release_times);
 	HWP_ARRAY_FREE(&resctrl->counter_files);
 	hwp_free(backend->domain_ids);

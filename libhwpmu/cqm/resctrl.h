@@ -27,6 +27,8 @@ struct hwp_resctrl {
 	uint32_t descriptors;
 	uint32_t counter_pool; /* see hwp_cqm_counter_pool() */
 	HWP_ARRAY(uint64_t) release_times; /* of ids that are surely still in limbo */
+	struct hwp_task_log *task_log; /* NULL before it is needed, or if it can't be had */
+	HWP_ARRAY(struct hwp_resctrl_slot *) watched; /* those whose `exits` have begun */
 };
 
 /* What a part's counters have shown in one domain, to tell what "Unavailable" means there. */
@@ -48,8 +50,22 @@ struct hwp_resctrl_part {
 	struct hwp_folder_watch brief_children; /* for those that come and go between samples */
 };
 
+/* What it takes to judge a task's exit. */
+struct hwp_resctrl_exits {
+	bool has_begun;
+	bool is_logged;
+	bool of_cgroup;
+	uint64_t cgroup_inode;
+	struct hwp_id_set counted; /* threads in the slot's folders, now or since the last check */
+	struct hwp_id_set born; /* those of them that are newer than that check */
+	struct hwp_id_set
+		ended_inside; /* the cgroup; the machine's record of that is yet to come */
+	struct hwp_id_set processes, threads; /* the target's, at the last check */
+};
+
 struct hwp_resctrl_slot {
 	struct hwp_cqm_slot slot;
+	struct hwp_resctrl_exits exits;
 	HWP_ARRAY(struct hwp_resctrl_part) parts;
 };
 
@@ -121,6 +137,15 @@ int hwp_resctrl_enrol(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot
 /* Whether the members differ from what that last found, or it can't be told. It takes no lock. */
 bool hwp_resctrl_members_changed(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
 				 const struct hwp_cqm_target *target);
+
+/* resctrl_exits.c */
+
+int hwp_resctrl_exits_begin(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
+			    const struct hwp_cqm_target *target, struct hwpmu_error *err);
+/* Call it right after `listed` was read from the slot's folders. It may mark any slot. */
+void hwp_resctrl_exits_check(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot,
+			     const struct hwp_cqm_target *target, const struct hwp_id_set *listed);
+void hwp_resctrl_exits_end(struct hwp_resctrl *resctrl, struct hwp_resctrl_slot *slot);
 
 /* resctrl_counters.c */
 

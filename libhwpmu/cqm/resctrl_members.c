@@ -97,6 +97,7 @@ static int compare(struct enrolment *job)
 		rc = read_present(job, &job->strays);
 	if (rc < 0)
 		return rc;
+	hwp_resctrl_exits_check(job->resctrl, job->slot, job->target, &job->strays);
 	job->present = (uint32_t)job->strays.count;
 	common = hwp_id_set_common(&job->missing, &job->strays);
 	hwp_id_set_subtract(&job->missing, &job->strays);

@@ -209,7 +209,12 @@ int hwp_resctrl_attach(struct hwp_cqm_backend *backend, const struct hwp_cqm_tar
 	} else {
 		rc = check_budget(resctrl, err);
 		if (rc >= 0)
+			rc = hwp_resctrl_exits_begin(resctrl, slot, target, err);
+		if (rc >= 0)
 			rc = hwp_resctrl_enrol(resctrl, slot, target, true, err);
+		/* The counts begin only now. */
+		slot->slot.had_brief_absentees = slot->slot.had_brief_strays = false;
+		slot->slot.was_unwatched = false;
 	}
 	if (rc < 0)
 		hwp_resctrl_detach(backend, &slot->slot, false);
@@ -271,6 +276,7 @@ void hwp_resctrl_detach(struct hwp_cqm_backend *backend, struct hwp_cqm_slot *ba
 	struct hwp_resctrl *resctrl = hwp_resctrl_of(backend);
 	struct hwp_resctrl_slot *slot = hwp_resctrl_slot_of(base);
 
+	hwp_resctrl_exits_end(resctrl, slot);
 	for (size_t i = slot->parts.count; i-- > 0;) {
 		struct hwp_resctrl_part *part = &slot->parts.items[i];
 

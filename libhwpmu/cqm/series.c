@@ -26,6 +26,7 @@ static void record_traffic(struct hwp_cqm_traffic *traffic, const struct hwp_cqm
 	tally->with_absentees += !!(flags & HWP_CQM_SAMPLE_ABSENTEES);
 	tally->with_strays += !!(flags & HWP_CQM_SAMPLE_STRAYS);
 	tally->crowded += !!(flags & HWP_CQM_SAMPLE_CROWDED);
+	tally->unwatched += !!(flags & HWP_CQM_SAMPLE_UNWATCHED);
 	/* A sum that lacks a part can't be compared with the one before. */
 	if (count->status != HWPMU_STATUS_EXACT) {
 		tally->gaps += traffic->seen;

@@ -18,6 +18,7 @@ struct hwp_cqm_tally {
 	uint64_t with_absentees;
 	uint64_t with_strays;
 	uint64_t crowded;
+	uint64_t unwatched;
 };
 
 struct hwp_cqm_traffic {
@@ -48,10 +49,11 @@ enum hwp_cqm_sample_flag {
 	HWP_CQM_SAMPLE_FIRST = 1 << 0, /* of a new id */
 	HWP_CQM_SAMPLE_RESTARTED = 1 << 1,
 	HWP_CQM_SAMPLE_WARMING = 1 << 2,
-	/* These three held at some time since the sample before. */
+	/* These held at some time since the sample before. */
 	HWP_CQM_SAMPLE_ABSENTEES = 1 << 3,
 	HWP_CQM_SAMPLE_STRAYS = 1 << 4,
 	HWP_CQM_SAMPLE_CROWDED = 1 << 5,
+	HWP_CQM_SAMPLE_UNWATCHED = 1 << 6,
 };
 
 /* `counts` has an entry for each event of each of the series' domains. */

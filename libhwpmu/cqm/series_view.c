@@ -97,6 +97,8 @@ static void doubt_traffic(struct hwpmu_value *value, const struct hwp_cqm_tally 
 		doubt(value, HWPMU_STATUS_ESTIMATED, HWPMU_VALUE_WRONG_MEMBERS);
 	if (tally->crowded)
 		doubt(value, HWPMU_STATUS_ESTIMATED, HWPMU_VALUE_CROWDED);
+	if (tally->unwatched)
+		doubt(value, HWPMU_STATUS_ESTIMATED, HWPMU_VALUE_UNWATCHED);
 }
 
 /* Traffic while we were not looking is left out and not guessed, so the sum is partial. */
@@ -165,10 +167,11 @@ static uint32_t view_traffic(const struct hwp_cqm_traffic *traffic,
 		.with_absentees = traffic->tally.with_absentees - mark->with_absentees,
 		.with_strays = traffic->tally.with_strays - mark->with_strays,
 		.crowded = traffic->tally.crowded - mark->crowded,
+		.unwatched = traffic->tally.unwatched - mark->unwatched,
 	};
-	uint32_t notes =
-		(change.with_absentees || change.with_strays ? HWPMU_CQM_NOTE_MEMBERS : 0) |
-		(change.crowded ? HWPMU_CQM_NOTE_CROWDED : 0);
+	bool doubts_members = change.with_absentees || change.with_strays || change.unwatched;
+	uint32_t notes = (doubts_members ? HWPMU_CQM_NOTE_MEMBERS : 0) |
+			 (change.crowded ? HWPMU_CQM_NOTE_CROWDED : 0);
 
 	*bytes = view_bytes(traffic, standing);
 	*delta = view_delta(&change, standing);

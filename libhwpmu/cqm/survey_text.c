@@ -218,7 +218,8 @@ static void print_causes(struct page *page)
 		const char *about;
 	} causes[] = { { HWPMU_VALUE_LOWER_BOUND, "\">=\" marks a lower bound: " },
 		       { HWPMU_VALUE_WRONG_MEMBERS, "where a row is not exact, " },
-		       { HWPMU_VALUE_CROWDED, "memory traffic is estimated: " } };
+		       { HWPMU_VALUE_CROWDED, "memory traffic is estimated: " },
+		       { HWPMU_VALUE_UNWATCHED, "where memory traffic is estimated, " } };
 	uint32_t flags = 0;
 
 	for (size_t i = 0; i < page->lines.count; i++) {

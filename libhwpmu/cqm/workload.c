@@ -50,14 +50,18 @@ static void note_members(struct hwp_cqm_workload *workload, bool asked)
 {
 	struct hwp_cqm_slot *slot = workload->slot;
 
-	if (slot->missed || (slot->had_absentees && !asked))
+	if (slot->missed || slot->had_brief_absentees || (slot->had_absentees && !asked))
 		workload->doubts |= HWP_CQM_SAMPLE_ABSENTEES;
-	if (slot->had_strays && !asked) {
+	if (slot->had_brief_strays || (slot->had_strays && !asked)) {
 		workload->doubts |= HWP_CQM_SAMPLE_STRAYS;
 		workload->has_strays_lines = true;
 	}
-	workload->lacks_lines |= slot->lacks_lines || slot->missed;
+	if (slot->was_unwatched)
+		workload->doubts |= HWP_CQM_SAMPLE_UNWATCHED;
+	workload->lacks_lines |= slot->lacks_lines || slot->missed || slot->had_brief_absentees ||
+				 slot->was_unwatched;
 	slot->had_absentees = slot->had_strays = false;
+	slot->had_brief_absentees = slot->had_brief_strays = slot->was_unwatched = false;
 }
 
 static int take_sample(struct hwpmu_cqm_monitor *monitor, struct hwp_cqm_workload *workload,

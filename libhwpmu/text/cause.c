@@ -33,8 +33,10 @@ const char *hwpmu_value_cause(uint32_t flags)
 		       "hardware then moves among them unseen";
 	if (flags & HWPMU_VALUE_WRONG_MEMBERS)
 		return "for a time the count lacked a member of its target, or took in a task that "
-		       "was "
-		       "none";
+		       "was none";
+	if (flags & HWPMU_VALUE_UNWATCHED)
+		return "short-lived tasks may be counted wrongly: perf events could not follow "
+		       "them, or too many began between two ticks";
 	if (flags & HWPMU_VALUE_LOWER_BOUND)
 		return "lines that the work loaded before it was counted are left out";
 	return NULL;
