@@ -47,6 +47,8 @@ enum hwpmu_value_flag {
 	/** A cache group's traffic, from a time in which short-lived tasks could not be followed.
 	 */
 	HWPMU_VALUE_UNWATCHED = 1 << 14,
+	/** The interval is too short for counters that are updated only periodically. */
+	HWPMU_VALUE_TOO_SHORT = 1 << 15,
 };
 
 /** One measured quantity. Its size is fixed, since other structs embed it. */

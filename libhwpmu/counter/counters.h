@@ -57,6 +57,7 @@ struct hwp_group {
 	bool stays_on;
 	bool read_stopped; /* the driver over-counts when a running event is read */
 	bool counts_while_stopped; /* the driver adds that to the first read after a start */
+	bool is_periodic; /* its counts grow in steps, at times that the kernel does not tell */
 	bool is_mapped; /* each member has a control page */
 	bool has_high_fd; /* for its leader, so close reads may skip the check of it */
 	uint64_t max_per_ns; /* more is the hardware's nonsense; 0 for no limit */

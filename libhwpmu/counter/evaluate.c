@@ -6,6 +6,8 @@
 /* Our clock and the kernel's differ a little, and a pause for a read is usually negligible. */
 #define TOLERATED_SHARE 100
 #define TOLERATED_NS 2000000
+/* For periodic counts: a second, less what a loop that reads once a second may be early by. */
+#define LONG_ENOUGH_NS 900000000
 
 static const struct hwp_times no_times;
 
@@ -149,7 +151,9 @@ static void evaluate_member(const struct hwpmu_counters *counters, struct hwp_me
 			member->misses_cores ? HWPMU_STATUS_PARTIAL : HWPMU_STATUS_ESTIMATED;
 		value->count = member->misses_cores ? count : hwp_round_to_count(estimate);
 	}
-	if (counters->doubts & HWPMU_VALUE_WRONG_MEMBERS)
+	if (counters->groups.items[member->group].is_periodic && span < LONG_ENOUGH_NS)
+		value->flags |= HWPMU_VALUE_TOO_SHORT;
+	if (value->flags & (HWPMU_VALUE_WRONG_MEMBERS | HWPMU_VALUE_TOO_SHORT))
 		value->status = HWP_MAX(value->status, HWPMU_STATUS_ESTIMATED);
 	if (has_gap || (counters->doubts & ~(uint32_t)HWPMU_VALUE_WRONG_MEMBERS))
 		value->status = HWPMU_STATUS_PARTIAL;

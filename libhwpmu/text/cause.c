@@ -25,6 +25,9 @@ const char *hwpmu_value_cause(uint32_t flags)
 	if (flags & HWPMU_VALUE_NO_TURN)
 		return "an event got no turn on the counters: the work was too short for so many "
 		       "events, or others hold the counters that its group needs";
+	if (flags & HWPMU_VALUE_TOO_SHORT)
+		return "the hypervisor updates these counters only periodically, so less than a "
+		       "second may have too few or too many of its updates";
 	if (flags & HWPMU_VALUE_SPLIT)
 		return "the kernel's clocks ignore modifiers, so the time is shared out by the "
 		       "scheduler's ticks";

@@ -79,12 +79,19 @@ static void power_on(void)
 	install_catalog(1, READS);
 }
 
+/* A shorter count is an estimate. */
+static void start_for_a_second(struct hwpmu_counters *counters)
+{
+	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	sleep(1);
+}
+
 static struct hwpmu_counters *start(const struct hwpmu_24x7_opts *opts)
 {
 	struct hwpmu_counters *counters;
 
 	ASSERT_OK(hwpmu_24x7_counters_open(NULL, opts, &counters, &err));
-	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	start_for_a_second(counters);
 	return counters;
 }
 
@@ -313,7 +320,7 @@ STOCK_TEST(only_what_lies_between_start_and_stop_counts)
 	ASSERT_OK(hwpmu_24x7_counters_open(NULL, OPTS(.events = "BUS"), &counters, &err));
 	for (int round = 1; round <= 2; round++) {
 		add(HWPMU_24X7_CHIP, 0, 0, BUS, 1000);
-		ASSERT_OK(hwpmu_counters_start(counters, &err));
+		start_for_a_second(counters);
 		add(HWPMU_24X7_CHIP, 0, 0, BUS, round);
 		ASSERT_OK(hwpmu_counters_stop(counters, &err));
 		add(HWPMU_24X7_CHIP, 0, 0, BUS, 1000);
@@ -393,7 +400,7 @@ STOCK_TEST_EACH(a_failed_call_gives_no_wrong_count, 2)
 	ck_assert_uint_eq(value.status, HWPMU_STATUS_PARTIAL);
 
 	SCRIPT("fail 0");
-	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	start_for_a_second(counters);
 	add(HWPMU_24X7_CHIP, 0, 0, BUS, 3);
 	expect(counters, "BUS", "", 3);
 }

@@ -141,9 +141,9 @@ void stock_count(unsigned domain, unsigned index, uint64_t offset, uint64_t amou
 			stock.events[i].hypervisor += amount;
 }
 
-void stock_pass_seconds(unsigned seconds)
+void stock_pass_seconds(double seconds)
 {
-	uint64_t nanoseconds = seconds * UINT64_C(1000000000);
+	uint64_t nanoseconds = (uint64_t)(seconds * 1e9);
 
 	stock.now += nanoseconds;
 	for (size_t i = 0; i < stock.event_count; i++)

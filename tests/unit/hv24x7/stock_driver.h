@@ -33,7 +33,7 @@ void stock_install(void);
 
 /* Advances one counter, in every event that is open on it. */
 void stock_count(unsigned domain, unsigned index, uint64_t offset, uint64_t amount);
-void stock_pass_seconds(unsigned seconds);
+void stock_pass_seconds(double seconds);
 
 size_t stock_open_events(void);
 size_t stock_open_groups(void);

@@ -87,6 +87,68 @@ TEST(each_region_counts_from_zero_though_the_driver_does_not)
 	hwpmu_counters_close(counters);
 }
 
+static void expect_too_short(struct hwpmu_value value, bool is_short)
+{
+	ck_assert_str_eq(hwpmu_status_name(value.status), is_short ? "estimated" : "exact");
+	ck_assert_uint_eq(value.flags, is_short ? HWPMU_VALUE_TOO_SHORT : 0);
+	if (is_short)
+		ASSERT_CONTAINS(hwpmu_value_cause(value.flags), "only periodically");
+}
+
+static void expect_rows(struct hwpmu_counters *counters, bool short_values, bool short_rates)
+{
+	struct hwpmu_reading *reading;
+	const struct hwpmu_row *row;
+	struct hwpmu_error err;
+
+	stock_count(1, 0, 0x18, 4000);
+	stock_count(1, 1, 0x18, 4000);
+	ASSERT_OK(hwpmu_counters_reading(counters, &reading, &err));
+	/* Two events, one of which stays at zero, and the formula: each a total and two chips. */
+	ck_assert_ptr_nonnull(hwpmu_reading_row(reading, 8));
+	for (size_t i = 0; (row = hwpmu_reading_row(reading, i)); i++) {
+		expect_too_short(row->value, short_values);
+		expect_too_short(row->rate, short_rates);
+	}
+	hwpmu_reading_close(reading);
+}
+
+TEST(a_short_interval_is_an_estimate)
+{
+	struct hwpmu_counters *counters = start(OPTS(.events = "BUSY%"));
+	struct hwpmu_error err;
+
+	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	stock_pass_seconds(0.001);
+	expect_rows(counters, true, true);
+	stock_pass_seconds(0.99);
+	expect_rows(counters, false, false);
+	stock_pass_seconds(0.1);
+	expect_rows(counters, false, true);
+	hwpmu_counters_close(counters);
+}
+
+TEST(a_short_interval_is_an_estimate_in_perfs_syntax_too)
+{
+	HWPMU_OPTS(hwpmu_counters_opts, opts, .events = "hv_24x7/domain=1,offset=0x18,chip=0/",
+		   .target.scope = HWPMU_SCOPE_MACHINE);
+	const char *root = partition_tree();
+	struct hwpmu_context *ctx = tree_context(root);
+	struct hwpmu_counters *counters;
+	struct hwpmu_error err;
+
+	tree_write(root, "sys/devices/system/cpu/online", "0-15\n");
+	stock_install();
+	ASSERT_OK(hwpmu_counters_open(ctx, &opts, &counters, &err));
+	ASSERT_OK(hwpmu_counters_start(counters, &err));
+	stock_pass_seconds(0.5);
+	expect_too_short(value_of(counters, 0), true);
+	stock_pass_seconds(0.5);
+	expect_too_short(value_of(counters, 0), false);
+	hwpmu_counters_close(counters);
+	hwpmu_context_close(ctx);
+}
+
 TEST(a_partition_is_its_virtual_cpus_wherever_they_ran)
 {
 	struct hwpmu_counters *counters = start(OPTS(.events = "CYCLES", .partition = 7));
