@@ -176,17 +176,19 @@ TEST(own_virtual_cpus_need_no_leave_to_collect)
 	hwpmu_counters_close(counters);
 }
 
-TEST(a_core_that_does_not_answer_makes_the_total_partial)
+/* The kernel says that there are six. One of them does not answer, or three more do. */
+TEST_EACH(a_total_is_partial_only_with_fewer_cores_than_the_kernel_says, 2)
 {
 	struct hwpmu_counters *counters;
 
 	stock_install();
-	stock.absent_core = 2;
+	stock.cores = _i ? 9 : 6;
+	stock.absent_core = _i ? -1 : 2;
 	counters = start_on(partition_tree(), OPTS(.events = "CYCLES"));
-	stock_count(2, 5, 0x58, 3);
-	ck_assert_uint_eq(stock_open_events(), 5);
+	stock_count(2, stock.cores - 1, 0x58, 3);
+	ck_assert_uint_eq(stock_open_events(), _i ? 9 : 5);
 	ck_assert_uint_eq(value_of(counters, 0).count, 3);
-	ck_assert_uint_eq(value_of(counters, 0).status, HWPMU_STATUS_PARTIAL);
+	ck_assert_str_eq(hwpmu_status_name(value_of(counters, 0).status), _i ? "exact" : "partial");
 	hwpmu_counters_close(counters);
 }
 
@@ -247,19 +249,6 @@ TEST_EACH(cores_behind_a_gap_in_the_numbers_are_counted, 2)
 	ck_assert_str_eq(hwpmu_status_name(value_of(counters, 0).status), _i ? "exact" : "partial");
 	if (!_i)
 		ASSERT_CONTAINS(hwpmu_value_cause(value_of(counters, 0).flags), "does not answer");
-	hwpmu_counters_close(counters);
-}
-
-TEST(cores_beyond_the_kernels_count_are_counted)
-{
-	struct hwpmu_counters *counters;
-
-	stock_install();
-	stock.cores = 9;
-	counters = start_on(partition_tree(), OPTS(.events = "CYCLES"));
-	stock_count(2, 8, 0x58, 3);
-	ck_assert_uint_eq(value_of(counters, 0).count, 3);
-	ck_assert_uint_eq(value_of(counters, 0).status, HWPMU_STATUS_EXACT);
 	hwpmu_counters_close(counters);
 }
 
