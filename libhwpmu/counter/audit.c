@@ -108,7 +108,10 @@ int hwp_counters_audit(struct hwpmu_counters *counters, struct hwpmu_error *err)
 {
 	int rc = 0;
 
-	if (counters->cpu_watch.changes)
+	if (counters->shared_pmus.count)
+		counters->misses_parts =
+			counters->misses_parts || hwp_counters_miss_package(counters);
+	else if (counters->cpu_watch.changes)
 		look_at_cpus(counters);
 	if (counters->execs)
 		counters->doubts |= hwp_exec_watch_drain(counters->execs);

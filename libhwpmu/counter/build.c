@@ -427,6 +427,7 @@ void hwpmu_counters_close(struct hwpmu_counters *counters)
 	HWP_ARRAY_FREE(&counters->totals);
 	HWP_ARRAY_FREE(&counters->parts);
 	HWP_ARRAY_FREE(&counters->witnesses);
+	HWP_ARRAY_FREE(&counters->shared_pmus);
 	hwp_free(counters->buffer);
 	hwp_owner_release(&counters->owner);
 	hwpmu_context_close(counters->ctx);

@@ -149,6 +149,12 @@ struct hwp_part {
 	} labels[HWP_MAX_PART_LABELS];
 };
 
+/* A PMU with hardware in each package, or die or cache, that has a CPU online. */
+struct hwp_shared_pmu {
+	char name[64];
+	unsigned cpus; /* how many its cpumask listed at the open */
+};
+
 enum hwp_counters_state {
 	HWP_COUNTERS_UNMEASURED,
 	HWP_COUNTERS_RUNNING,
@@ -174,6 +180,7 @@ struct hwpmu_counters {
 	size_t hidden_totals; /* so many at the end are inputs that the user did not name */
 	HWP_ARRAY(struct hwp_part) parts;
 	HWP_ARRAY(struct hwp_witness) witnesses;
+	HWP_ARRAY(struct hwp_shared_pmu) shared_pmus; /* only if all events are of shared PMUs */
 	struct hwp_held_list cgroup_clocks;
 	struct hwp_tripwire tripwire;
 	struct hwp_exec_watch *execs; /* optional */
@@ -193,6 +200,7 @@ struct hwpmu_counters {
 	bool is_plain; /* simple, running, and with nothing to scale or to explain */
 	bool begins_at_exec; /* and not at a start */
 	bool misses_parts;
+	bool has_new_cpus; /* since the open, for `shared_pmus` */
 	bool user_only; /* the kernel has refused to count itself */
 	bool inherits_processes; /* the kernel can't follow threads alone */
 	bool has_children;
@@ -269,6 +277,11 @@ int hwp_counters_keep_cgroup_clock(struct hwpmu_counters *counters, struct hwp_p
 				   struct hwpmu_error *err);
 /* Undoes those three. */
 void hwp_counters_drop_guards(struct hwpmu_counters *counters);
+
+int hwp_counters_note_shared(struct hwpmu_counters *counters, const struct hwp_event *event,
+			     struct hwpmu_error *err);
+/* Whether one of those PMUs may have had hardware that the events are not open on. */
+bool hwp_counters_miss_package(struct hwpmu_counters *counters);
 
 /* After a read of every group, adds to the doubts. */
 int hwp_counters_audit(struct hwpmu_counters *counters, struct hwpmu_error *err);

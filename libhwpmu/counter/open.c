@@ -389,14 +389,19 @@ static int add_labels(struct opener *opener, const struct hwpmu_counters_opts *o
 }
 
 /* The times of a whole CPU's events show that it has been offline, but those of a cgroup don't. */
-static void watch_cpus(struct opener *opener, bool are_listed)
+static int watch_cpus(struct opener *opener, bool are_listed, struct hwpmu_error *err)
 {
 	unsigned changes = opener->target.cgroup_fd >= 0 ? HWP_CPU_LEFT : 0;
+	int rc = 0;
 
 	for (size_t i = 0; !are_listed && i < opener->events.count; i++)
 		changes |= opener->events.items[i].is_shared ? 0 : HWP_CPU_ARRIVED;
+	for (size_t i = 0; rc == 0 && !are_listed && !changes && i < opener->events.count; i++)
+		rc = hwp_counters_note_shared(opener->counters, &opener->events.items[i], err);
 	hwp_cpu_watch_begin(opener->counters->ctx, &opener->counters->cpu_watch,
-			    &opener->target.cpus, changes);
+			    &opener->target.cpus,
+			    opener->counters->shared_pmus.count ? HWP_CPU_ARRIVED : changes);
+	return rc;
 }
 
 static int open_on_target(struct opener *opener, const struct hwpmu_counters_opts *opts,
@@ -408,6 +413,8 @@ static int open_on_target(struct opener *opener, const struct hwpmu_counters_opt
 
 	if (rc >= 0)
 		rc = add_labels(opener, opts, err);
+	if (rc >= 0 && !hwp_target_is_task(target))
+		rc = watch_cpus(opener, opts->target.cpus, err);
 	if (rc < 0)
 		return rc;
 	counters->pid = target->pid;
@@ -415,8 +422,6 @@ static int open_on_target(struct opener *opener, const struct hwpmu_counters_opt
 	counters->has_children = target->flags & HWPMU_TARGET_CHILDREN;
 	counters->has_more_pids = target->listed.count > 1;
 	counters->begins_at_exec = target->flags & HWPMU_TARGET_ON_EXEC;
-	if (!hwp_target_is_task(target))
-		watch_cpus(opener, opts->target.cpus);
 	if (target->scope == HWPMU_SCOPE_THREAD)
 		rc = open_on_thread(opener, err);
 	else if (target->scope == HWPMU_SCOPE_PROCESS)
