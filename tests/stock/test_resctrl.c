@@ -264,6 +264,36 @@ STOCK_TEST(a_newcomer_to_a_cgroup_makes_it_partial_and_a_zombie_does_not)
 	ASSERT_LINES(read_group(group)->total_delta, EXACT, 60);
 }
 
+/* It loads its lines in this cgroup, if one is given, and is gone by the next read. */
+static void run_briefly(const char *cgroup, int lines)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		if (cgroup)
+			put_in_cgroup(cgroup, getpid());
+		load(0, lines);
+		_exit(EXIT_SUCCESS);
+	}
+	test_wait_for_success(child);
+}
+
+STOCK_TEST(a_brief_task_marks_a_cgroup_only_if_it_was_counted_wrongly)
+{
+	put_in_cgroup("visited", getpid());
+	put_in_cgroup("home", getpid());
+	start();
+	struct hwpmu_cqm *home = open_group(OPTS(.target.cgroup = "home"));
+	struct hwpmu_cqm *visited = open_group(OPTS(.target.cgroup = "visited"));
+
+	run_briefly(NULL, 30);
+	ASSERT_LINES(read_group(home)->total_delta, EXACT, 30);
+	ASSERT_LINES(read_group(visited)->total_delta, EXACT, 0);
+	run_briefly("visited", 50);
+	ASSERT_LINES(read_group(home)->total_delta, ESTIMATED, 50);
+	ASSERT_LINES(read_group(visited)->total_delta, PARTIAL, 0);
+}
+
 STOCK_TEST_EACH(unavailable_and_error_are_not_measured, 2)
 {
 	const char *knob = _i ? "failing_rmids" : "unavailable_rmids";
