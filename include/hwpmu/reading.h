@@ -44,8 +44,7 @@ enum hwpmu_value_flag {
 	/** The machine had more cache groups than its hardware tracks the traffic of. */
 	HWPMU_VALUE_CROWDED = 1 << 12,
 	HWPMU_VALUE_NO_TURN = 1 << 13, /**< An event waited for a counter all the time. */
-	/** A cache group's traffic, from a time in which short-lived tasks could not be followed.
-	 */
+	/** Short-lived tasks could not be followed for a part of a cache group's traffic. */
 	HWPMU_VALUE_UNWATCHED = 1 << 14,
 	/** The interval is too short for counters that are updated only periodically. */
 	HWPMU_VALUE_TOO_SHORT = 1 << 15,

@@ -232,8 +232,7 @@ static int keep_member(struct hwpmu_counters *counters, const struct hwp_count *
 	group = &counters->groups.items[counters->groups.count - 1];
 	group->length++;
 	adopt_quirks(group, hwp_driver_of(count->event->pmu));
-	/* Counters that can't be stopped are the firmware's, and the driver reads its copy of them.
-	 */
+	/* Counters that can't be stopped are the firmware's, and the driver reads a copy. */
 	group->is_periodic |= group->counts_while_stopped && !count->event->simulated;
 	counters->members.items[index] = (struct hwp_member){
 		.event = hwp_hold_event(fd),

@@ -58,8 +58,7 @@ struct hwp_resctrl_exits {
 	uint64_t cgroup_inode;
 	struct hwp_id_set counted; /* threads in the slot's folders, now or since the last check */
 	struct hwp_id_set born; /* those of them that are newer than that check */
-	struct hwp_id_set
-		ended_inside; /* the cgroup; the machine's record of that is yet to come */
+	struct hwp_id_set ended_inside; /* the cgroup, before the machine's record of that */
 	struct hwp_id_set processes, threads; /* the target's, at the last check */
 };
 
