@@ -228,8 +228,7 @@ def test_the_command_names_what_is_wrong(run, builds, words, status, message):
 def test_the_guides_commands(run, source, tmp_path):
     """The program is rebuilt in place, so the first recording must bring its own names."""
     shutil.copy(source / "tests/integration/ordinary/words.c", tmp_path)
-    # A busy machine could hide the guide's smaller change.
-    page = (source / "doc/guide-compare.md").read_text().replace("SLOTS=1021", "SLOTS=251")
+    page = (source / "doc/guide-compare.md").read_text()
     commands = re.findall(r"^\$ (.*)", page, re.M)
     outputs = [
         run(*(HWPMU if program == "hwpmu" else [program]), *words, cwd=tmp_path).stdout
