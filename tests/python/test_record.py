@@ -2,6 +2,8 @@
 
 import collections
 import ctypes
+import hashlib
+import itertools
 import json
 import mmap
 import os
@@ -9,7 +11,9 @@ import re
 import resource
 import shutil
 import signal
+import statistics
 import subprocess
+import threading
 import time
 
 import hwpmu
@@ -288,3 +292,32 @@ def test_the_guides_commands_give_what_it_shows(run, tool, source, tmp_path):
     recorded, reported, by_perf = outputs
     assert "wrote job.data" in recorded and "source: wall-clock" in reported
     assert "parse.<locals>.<genexpr>" in reported and "[k] fetch" in by_perf
+
+
+@pytest.mark.statistical
+def test_a_samples_period_is_the_time_since_the_last_while_short_threads_vary_it(tmp_path):
+    """The kernel goes on reporting an old period for a thread that was there at the open."""
+    done, block = threading.Event(), bytes(1 << 20)
+
+    def keep_hashing():
+        while not done.is_set():
+            hashlib.sha256(block)
+
+    worker = threading.Thread(target=keep_hashing)
+    worker.start()
+    with hwpmu.profile(record=tmp_path / "perf.data"):
+        for _ in range(500):
+            short = threading.Thread(target=time.sleep, args=[0.002])
+            short.start()
+            short.join()
+    done.set()
+    worker.join()
+    table = hwpmu.replay(tmp_path / "perf.data").table("tid", "time", "period")
+    rows = zip(table["tid"], table["time"], table["period"], strict=True)
+    samples = sorted((int(at), int(period)) for tid, at, period in rows if tid == worker.native_id)
+    assert len({period for _, period in samples}) > 5
+    # Waiting for a CPU lengthens some gaps, and nothing shortens them.
+    deciles = statistics.quantiles(
+        [(at - before) / period for (before, _), (at, period) in itertools.pairwise(samples)], n=10
+    )
+    assert deciles[4] < 1.15 * deciles[0], deciles

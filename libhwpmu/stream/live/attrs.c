@@ -294,10 +294,13 @@ int hwp_live_prepare_events(struct hwp_live *live, const struct hwp_live_request
 		live->opts.fields |= HWPMU_FIELD_CALLCHAIN | FIELDS_OF_COPY;
 		live->fits_copies = FIELDS_OF_COPY != 0 && !live->opts.stack_bytes;
 	}
-	fields = live->opts.fields;
 	live->adapts_rate =
 		(request->extras & HWP_LIVE_ADAPTS_RATE) &&
 		highest_frequency(live) >= (uint64_t)2 * HWP_FASTER_BY * HWP_DEFAULT_FREQUENCY;
+	/* It tells the timers that we hold from their inherited copies; see variation.c. */
+	if (live->adapts_rate && hwp_attr_is_clock(&request->events[0].attr))
+		live->opts.fields |= HWPMU_FIELD_STREAM_ID;
+	fields = live->opts.fields;
 	live->events = hwp_calloc(3 * request->event_count + 3, sizeof(*live->events));
 	if (!live->events)
 		return hwp_fail_memory(err);

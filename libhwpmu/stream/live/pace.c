@@ -9,9 +9,6 @@
 /* It pays when ended tasks may hide more than this part of the time. */
 #define HIDDEN_SHARE 10
 #define MOST_BUSY_CPUS 8
-#define VARIATION_NS (20 * UINT64_C(1000000))
-#define SURE_VARIATIONS 10
-#define LONGEST_FASTER_PERIOD_NS 560000
 
 static uint64_t samples_taken(const struct hwp_live *live)
 {
@@ -35,45 +32,6 @@ static int tell_of_copies(struct hwp_live *live, struct hwpmu_error *err)
 		"while many short tasks raise the rate, samples copy %u bytes of "
 		"stack; deeper stacks may be cut",
 		bytes);
-}
-
-/*
- * With one period, tasks that all do the same are sampled at the same steps, and others never. A
- * new task takes the period that holds at its birth, so that is varied over a range of one to four.
- * With short ones as frequent as here, all moments after a task's first are about equally likely.
- */
-static void vary_period(struct hwp_live *live, uint64_t now)
-{
-	const struct hwp_live_event *faster = live->events[0].faster;
-	double step;
-	uint64_t period;
-
-	if (!hwp_attr_is_clock(&faster->attr) || now - live->varied_at < VARIATION_NS)
-		return;
-	live->varied_at = now;
-	/* Multiples of the golden ratio spread evenly, however few are taken. */
-	step = 1 + (double)(uint16_t)(++live->variations * 40503) / (UINT16_MAX + 1);
-	period = (uint64_t)(LONGEST_FASTER_PERIOD_NS / (step * step));
-	for (size_t i = 0; i < live->attachments.count; i++)
-		hwp_sys_ioctl(
-			hwp_held_fd(
-				&live->attachments.items[i]->channels[faster - live->events].held),
-			HWP_IOC_PERIOD, (uintptr_t)&period);
-}
-
-/* The kernel ignores a new period once a swap (see spawners.c) has ended the event that we hold. */
-static int tell_of_fixed_period(struct hwp_live *live, struct hwpmu_error *err)
-{
-	uint64_t first_period = HWP_NANOSECONDS / HWP_DEFAULT_FREQUENCY / HWP_FASTER_BY;
-
-	if (live->told_of_fixed_period || live->variations < SURE_VARIATIONS ||
-	    live->events[0].taken.periods % first_period)
-		return 0;
-	live->told_of_fixed_period = true;
-	return hwp_stream_add_note(
-		live->stream, 0, err,
-		"short tasks were sampled every 0.25 ms from their start; if they all do "
-		"the same, a shorter step may be shown as its neighbour");
 }
 
 int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err)
@@ -106,7 +64,6 @@ int hwp_live_adjust_pace(struct hwp_live *live, struct hwpmu_error *err)
 		return hwp_fail_system(err, rc, "can't change the rate of sampling");
 	if (!pace->is_fast)
 		return 0;
-	vary_period(live, now);
-	rc = tell_of_fixed_period(live, err);
+	rc = hwp_live_vary_period(live, err);
 	return rc < 0 ? rc : tell_of_copies(live, err);
 }

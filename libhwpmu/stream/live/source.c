@@ -161,6 +161,8 @@ static int continue_pass(struct hwp_live *live, struct hwp_span *span, struct hw
 		if (rc == HWP_NEXT_IDLE)
 			continue;
 		span->origin = live->events[channel->event].origin;
+		if (hwp_live_is_varied(live, channel) && rc == HWP_NEXT_SPAN)
+			hwp_live_mend_period(live, &channel->ring, span);
 		if (live->clock_offset && rc == HWP_NEXT_SPAN)
 			hwp_live_shift_times(live, span);
 		if (live->opts.flags & HWPMU_LIVE_STACKS) {

@@ -172,8 +172,8 @@ struct hwp_live {
 	struct hwp_task_clock task_clock;
 	bool adapts_rate;
 	struct hwp_pace pace;
-	uint64_t varied_at, variations; /* of the faster period */
-	bool told_of_faster_copies, told_of_fixed_period;
+	uint64_t varied_at, variations; /* of the faster period; on the kernel's clock */
+	bool told_of_faster_copies, told_of_fixed_period, was_variation_inherited;
 	struct hwp_spawner spawners[16];
 	uint64_t exits; /* of the target's threads, while they were sampled */
 	uint64_t enabled_at, disabled_at;
@@ -241,6 +241,12 @@ static inline bool hwp_live_event_is_substitute(const struct hwp_live_event *eve
 	return event->companion == HWP_COMPANION_FASTER ||
 	       event->companion == HWP_COMPANION_STANDBY ||
 	       event->companion == HWP_COMPANION_SIGNALLER;
+}
+
+static inline bool hwp_live_is_varied(const struct hwp_live *live,
+				      const struct hwp_channel *channel)
+{
+	return live->variations && channel->event == 0;
 }
 
 static inline bool hwp_live_has_lineage(const struct hwp_live *live)
@@ -404,6 +410,14 @@ void hwp_live_release_spawners(struct hwp_live *live);
 void hwp_copier_look(struct hwp_channel *channel);
 int hwp_copier_next(struct hwp_live *live, struct hwp_channel *channel, struct hwp_span *span,
 		    struct hwpmu_error *err);
+
+/* variation.c: of the faster timer's period. The last two need a varied channel. */
+int hwp_live_vary_period(struct hwp_live *live, struct hwpmu_error *err);
+uint64_t hwp_live_varied_period(struct hwp_live *live, const struct hwp_ring *ring,
+				uint64_t position);
+/* Shortens a ring's span to its first record, with the period that it really had. */
+void hwp_live_mend_period(struct hwp_live *live, const struct hwp_ring *ring,
+			  struct hwp_span *span);
 
 /* shift.c: replaces a ring's span with a copy of its first records, on our clock. */
 void hwp_live_shift_times(struct hwp_live *live, struct hwp_span *span);

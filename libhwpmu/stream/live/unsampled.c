@@ -23,9 +23,12 @@ void hwp_live_sum_samples(struct hwp_live *live, struct hwp_channel *channel, ui
 			continue;
 		channel->samples++;
 		event->taken.samples++;
-		event->taken.periods += attr->sample_type & HWPMU_FIELD_PERIOD
-						? hwp_ring_word(ring, ring->summed, period_at)
-						: attr->sample_period;
+		if (hwp_live_is_varied(live, channel))
+			event->taken.periods += hwp_live_varied_period(live, ring, ring->summed);
+		else if (attr->sample_type & HWPMU_FIELD_PERIOD)
+			event->taken.periods += hwp_ring_word(ring, ring->summed, period_at);
+		else
+			event->taken.periods += attr->sample_period;
 	}
 }
 
