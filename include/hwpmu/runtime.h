@@ -57,7 +57,8 @@ struct hwpmu_frames {
 	const char *note; /**< A sentence for the profile's notes, or NULL. */
 	/**
 	 * If not NULL, the names of the regions that the thread is in now, outermost first. They
-	 * replace those that it began. This is for tasks that switch without telling the runtime.
+	 * replace those that it began, until the next such answer. This is for tasks that switch
+	 * without telling the runtime. The array must hold until the next call, as the texts do.
 	 */
 	const char *const *regions;
 };
