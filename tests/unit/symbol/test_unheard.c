@@ -62,19 +62,26 @@ static void expect_name(size_t page, const char *name)
 }
 
 /* The thread that swaps is older than the stream, or younger. */
-TEST_EACH(a_library_that_comes_and_goes_on_another_thread_has_its_names, 2)
+static pthread_t watch_beside_swapper(uint32_t descriptors, int swaps, bool is_younger)
 {
 	pthread_t swapper;
 
 	watch.opts.target.scope = HWPMU_SCOPE_THREAD;
-	watch.opts.max_descriptors = ANY_NUMBER;
+	watch.opts.max_descriptors = descriptors;
 	begin(BEFORE_OPEN);
 	load_first();
-	if (_i)
+	if (is_younger)
 		open_watch();
-	swapper = start_swapper(2);
+	swapper = start_swapper(swaps);
 	touch_with(&swap.plugin);
 	drain();
+	return swapper;
+}
+
+TEST_EACH(a_library_that_comes_and_goes_on_another_thread_has_its_names, 2)
+{
+	pthread_t swapper = watch_beside_swapper(ANY_NUMBER, 2, _i);
+
 	for (int i = 0; i < 2; i++) {
 		swap_elsewhere();
 		touch_with(&swap.plugin);
@@ -87,20 +94,10 @@ TEST_EACH(a_library_that_comes_and_goes_on_another_thread_has_its_names, 2)
 	end();
 }
 
-/* The thread that swaps is older than the stream, or younger. */
 TEST_EACH(a_library_that_an_unheard_thread_swaps_lends_no_names, 2)
 {
-	pthread_t swapper;
+	pthread_t swapper = watch_beside_swapper(NO_ROOM_TO_LISTEN, 1, _i);
 
-	watch.opts.target.scope = HWPMU_SCOPE_THREAD;
-	watch.opts.max_descriptors = NO_ROOM_TO_LISTEN;
-	begin(BEFORE_OPEN);
-	load_first();
-	if (_i)
-		open_watch();
-	swapper = start_swapper(1);
-	touch_with(&swap.plugin);
-	drain();
 	swap_elsewhere();
 	pthread_join(swapper, NULL);
 	for (int i = 0; i < 2; i++) {
