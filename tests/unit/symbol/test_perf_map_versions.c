@@ -3,6 +3,7 @@
 
 #include "os/file_time.h"
 #include "perf_map_rig.h"
+#include "support/tree.h"
 
 TEST(versions_at_one_address_keep_their_samples)
 {
